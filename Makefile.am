@@ -1,0 +1,45 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -I$(srcdir)/src/lib -I$(srcdir)/src $(CORE_CFLAGS) $(TOOLS_CFLAGS) $(XROOTD_CFLAGS)
+AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow $(WERROR)
+
+# Each folder's local.am adds to these.
+core_sources =
+tool_sources =
+cli_sources =
+unit_sources =
+pkglib_LTLIBRARIES =
+EXTRA_PROGRAMS =
+EXTRA_DIST =
+CLEANFILES =
+
+include src/lib/util/local.am
+include src/lib/tags/local.am
+include src/lib/config/local.am
+include src/lib/policy/local.am
+include src/lib/state/local.am
+include src/lib/control/local.am
+include src/lib/monitor/local.am
+include src/lib/sim/local.am
+include src/lib/report/local.am
+include src/lib/submit/local.am
+include src/lib/usage/local.am
+include src/lib/slurm/local.am
+include src/plugin/ctld/local.am
+include src/plugin/spank/local.am
+include src/demo/local.am
+include etc/local.am
+include doc/local.am
+include test/local.am
+include test/bench/local.am
+include test/fuzz/local.am
+
+# libcore is all that slurmctld loads. Network and cgroup libraries stay in libtools.
+noinst_LTLIBRARIES = libcore.la libtools.la
+libcore_la_SOURCES = $(core_sources)
+libcore_la_LIBADD = $(CORE_LIBS)
+libtools_la_SOURCES = $(tool_sources)
+libtools_la_LIBADD = $(TOOLS_LIBS) $(XROOTD_LIBS) $(CGROUP_LIBS)
+
+bin_PROGRAMS = iogate
+iogate_SOURCES = src/cli/main.cpp src/cli/command.hpp $(cli_sources)
+iogate_LDADD = libtools.la libcore.la

@@ -1,0 +1,24 @@
+AC_INIT([iogate], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CXX
+AM_PROG_AR
+AC_LANG([C++])
+LT_INIT([disable-static])
+
+PKG_CHECK_MODULES([CORE], [jansson fmt])
+PKG_CHECK_MODULES([TOOLS], [libcurl pugixml])
+PKG_CHECK_MODULES([CGROUP], [libcgroup])
+PKG_CHECK_MODULES([CHECK], [check])
+IOGATE_XROOTD
+IOGATE_SLURM
+
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [treat compiler warnings in src/ as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

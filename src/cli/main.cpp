@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "cli/command.hpp"
+
+namespace iogate {
+namespace {
+
+struct Definition {
+  const char* summary;
+  void (*define)(Command);
+};
+
+std::map<std::string, Definition>& definitions() {
+  static std::map<std::string, Definition> all;
+  return all;
+}
+
+std::function<int()> chosen_action;
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Storage-aware job admission for Slurm", "iogate");
+  app.set_version_flag("--version", PACKAGE_STRING);
+  for (const auto& [name, definition] : definitions()) {
+    definition.define(Command(&app).subcommand(name, definition.summary));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (chosen_action) return chosen_action();
+  fmt::print(stderr, "{}", app.help());
+  return 2;
+}
+
+}  // namespace
+
+Subcommand::Subcommand(const char* name, const char* summary, void (*define)(Command)) noexcept {
+  definitions()[name] = {summary, define};
+}
+
+Command Command::subcommand(const std::string& name, const std::string& summary) {
+  app_->require_subcommand(0, 1);
+  return Command(app_->add_subcommand(name, summary));
+}
+
+void Command::flag(const std::string& name, bool& target, const std::string& help) {
+  app_->add_flag(name, target, help);
+}
+
+template <typename Value>
+void Command::option(const std::string& name, Value& target, const std::string& help) {
+  app_->add_option(name, target, help);
+}
+
+template void Command::option(const std::string&, std::string&, const std::string&);
+template void Command::option(const std::string&, int&, const std::string&);
+template void Command::option(const std::string&, double&, const std::string&);
+template void Command::option(const std::string&, std::optional<std::string>&, const std::string&);
+template void Command::option(const std::string&, std::optional<int>&, const std::string&);
+template void Command::option(const std::string&, std::optional<double>&, const std::string&);
+template void Command::option(const std::string&, std::vector<std::string>&, const std::string&);
+
+void Command::required(const std::string& name, std::string& target, const std::string& help) {
+  app_->add_option(name, target, help)->required();
+}
+
+void Command::run(std::function<int()> action) {
+  app_->callback([action = std::move(action)] {
+    if (!chosen_action) chosen_action = action;
+  });
+}
+
+}  // namespace iogate
+
+int main(int argc, char** argv) {
+  try {
+    return iogate::dispatch(argc, argv);
+  } catch (const iogate::UsageError& error) {
+    std::cerr << "iogate: " << error.message << '\n';
+    return 2;
+  } catch (const std::exception& error) {
+    std::cerr << "iogate: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "config/config.hpp"
+
+namespace iogate {
+
+/// $SLURM_CONF, or the installed Slurm's default.
+std::string slurm_conf_path();
+/// iogate.conf beside the given slurm.conf.
+std::string iogate_conf_path(const std::string& slurm_conf = slurm_conf_path());
+
+Config load_config(const std::string& path, const Settings& settings);
+
+/// iogate.conf (at `path`, or beside slurm.conf) with the settings of slurm.conf, if that exists.
+Config load_site_config(const std::optional<std::string>& path = std::nullopt);
+
+}  // namespace iogate

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "util/time.hpp"
+
+namespace iogate {
+
+enum class Mode { kEnforce, kObserve, kOff };
+std::string_view name_of(Mode mode);
+
+/// The iogate_* keys of SchedulerParameters in slurm.conf.
+struct Settings {
+  Mode mode = Mode::kEnforce;
+  double low = 0.6;
+  double high = 1.0;
+  double cpu_bound = 0.1;
+  Seconds max_wait{3600};
+  /// Starts per file and window; 0 is no limit.
+  int same_file = 4;
+  Seconds same_file_window{10};
+  /// Running jobs per file; 0 is no limit.
+  int same_file_running = 0;
+  /// Starts per window of one user's IO-bound jobs that name no file; 0 is no limit. If empty it
+  /// follows the budget.
+  std::optional<int> burst;
+  std::optional<double> node_slots;
+  int boost = 10000;
+};
+
+/// Reads a SchedulerParameters value, ignoring Slurm's own keys. `origin` starts error messages.
+Settings read_settings(std::string_view scheduler_parameters, const std::string& origin);
+
+}  // namespace iogate

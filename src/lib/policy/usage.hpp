@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+namespace iogate {
+
+/// What the gate has let onto one resource, and what waits for it.
+struct Usage {
+  /// The budget in force.
+  double slots = 0;
+  double slots_used = 0;
+  int running = 0;
+  /// Jobs held for any cause; in observe mode, those that would be.
+  int held = 0;
+  /// Of those, the jobs that a larger budget would let start.
+  int held_for_budget = 0;
+  /// Counters of IO-bound jobs. They return to 0 when slurmctld restarts.
+  std::uint64_t started = 0;
+  std::uint64_t completed = 0;
+  /// Ended with one of the site's storage failure codes.
+  std::uint64_t failed = 0;
+  /// Starts that observe mode let through and enforce mode would have held.
+  std::uint64_t would_hold = 0;
+};
+
+enum class LoadState { kUnknown, kUnderused, kNormal, kOverloaded };
+
+}  // namespace iogate

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tags/file_name.hpp"
+
+namespace iogate {
+
+/// What a job says about itself.
+struct Tag {
+  /// From IOWeight, CPUWeight or a boolean, in that order.
+  std::optional<double> io_weight;
+  /// PanDA's kB/s per core. Empty if absent or 0.
+  std::optional<double> io_intensity;
+  std::vector<FileName> files;
+  /// Files that came as compact keys.
+  std::vector<FileKey> file_keys;
+  std::vector<std::string> storage;
+  std::optional<std::string> vo;
+  std::optional<std::string> job_type;
+  /// One entry for each of the site's own weight attributes, in the order given to read_tag.
+  std::vector<std::optional<double>> site_weights;
+};
+
+/// The ioIntensity that counts as weight 1 unless the site sets IntensityScale.
+inline constexpr double kDefaultIntensityScale = 1000;
+
+/// The weight that the tag gives, if any.
+std::optional<double> declared_weight(const Tag& tag, double intensity_scale);
+
+/// Reads a job comment or a whole JDL file. Throws Error, naming the attribute, the value and what
+/// is allowed, if a tag is there but wrong.
+Tag read_tag(std::string_view text, std::span<const std::string> site_attributes = {});
+
+}  // namespace iogate

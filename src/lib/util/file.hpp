@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+
+namespace iogate {
+
+/// Owns a file descriptor. A negative one stands for none.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { reset(); }
+
+  int get() const { return fd_; }
+  void reset(int fd = -1);
+
+ private:
+  int fd_;
+};
+
+/// The system's text for the current errno.
+std::string errno_text();
+
+/// Throws Error, naming the path, if the file is unreadable or longer than `limit` bytes.
+std::string read_file(const std::string& path, std::size_t limit);
+
+/// Readers see the old content or the new, never a part. With `durable`, so does a reboot.
+void replace_file(const std::string& path, std::string_view content, mode_t mode,
+                  bool durable = false);
+
+}  // namespace iogate

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "util/time.hpp"
+
+namespace iogate {
+
+struct ProcessOptions {
+  std::string input;
+  Seconds deadline{60};
+  std::size_t output_limit = std::size_t{256} << 20;
+};
+
+struct ProcessResult {
+  /// The exit status, or 128 plus the signal that ended the process.
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+/// Runs a program from PATH, without a shell. Throws Error if it cannot start; past the deadline
+/// or the output limit, kills its process group and throws.
+ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOptions& options = {});
+
+}  // namespace iogate

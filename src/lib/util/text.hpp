@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace iogate {
+
+/// Case is folded for ASCII only, whatever the locale.
+bool iequals(std::string_view left, std::string_view right);
+bool istarts_with(std::string_view text, std::string_view prefix);
+std::string lower(std::string_view text);
+
+std::string_view trim(std::string_view text);
+std::string_view without_bom(std::string_view text);
+
+/// Keeps empty parts. The parts point into `text`.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// The whole text as a finite decimal number, with an optional sign and exponent.
+std::optional<double> parse_number(std::string_view text);
+
+/// Users' text made fit for a log line or terminal: printable ASCII only, cut to `limit` bytes.
+std::string printable(std::string_view text, std::size_t limit = 80);
+
+}  // namespace iogate
