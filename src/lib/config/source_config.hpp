@@ -1,22 +1,110 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "config/record.hpp"
 
 namespace iogate {
 
+enum class SourceKind { kJson, kCommand, kPrometheus, kMetrics, kXrootd, kDcache, kCgroup };
+/// How the loads of several servers, series or pools become one.
+enum class Combine { kMax, kMean };
+enum class CgroupLoad { kIo, kCpu };
+
+/// The figures at which the load is 1.0. Of those that are set, the one reached first counts.
+struct Optimum {
+  std::optional<double> load;
+  /// Bytes per second.
+  std::optional<double> throughput;
+  std::optional<double> streams;
+
+  bool operator==(const Optimum&) const = default;
+};
+
+struct HttpConfig {
+  std::optional<std::string> token_file;
+  std::optional<std::string> ca_file;
+  std::optional<std::string> ca_dir;
+  std::optional<std::string> cert_file;
+  std::optional<std::string> key_file;
+
+  bool operator==(const HttpConfig&) const = default;
+};
+
+/// Where each figure is in a reply: a JSON Pointer, a PromQL query or a series selector.
+struct Selectors {
+  std::optional<std::string> load;
+  std::optional<std::string> throughput;
+  std::optional<std::string> streams;
+  /// A counter of bytes, whose rate is the throughput.
+  std::optional<std::string> bytes;
+  /// When the figures were taken; for Prometheus, how long ago.
+  std::optional<std::string> time;
+
+  bool any_figure() const { return load || throughput || streams || bytes; }
+  bool operator==(const Selectors&) const = default;
+};
+
+/// One thing that the monitor polls.
+struct SourceConfig {
+  /// The ServerName. Empty if the resource's own line describes the source.
+  std::string name;
+  SourceKind kind = SourceKind::kJson;
+  std::string url;
+  std::vector<std::string> command;
+  std::string cgroup;
+  CgroupLoad cgroup_load = CgroupLoad::kIo;
+  /// dCache's mover queues that count. Empty counts all.
+  std::vector<std::string> queues;
+  Selectors select;
+  /// Bytes in one unit of the reply's throughput.
+  double throughput_unit = 1;
+  Combine combine = Combine::kMax;
+  /// This server's own optimum.
+  Optimum optimum;
+  HttpConfig http;
+  std::optional<Seconds> timeout;
+  /// 0 accepts figures of any age.
+  std::optional<Seconds> max_age;
+  Seconds rate_window{0};
+
+  bool operator==(const SourceConfig&) const = default;
+};
+
 /// How the monitor process reads one resource's load.
 struct MonitorConfig {
+  std::vector<SourceConfig> sources;
+  /// The optimum of all servers together.
+  Optimum optimum;
+  Combine combine = Combine::kMax;
+  /// How many servers must answer. All, if empty.
+  std::optional<int> min_servers;
+
   /// Whether any source is configured.
-  bool monitored() const;
+  bool monitored() const { return !sources.empty(); }
 };
 
 /// `line` is the resource's own line; `servers` are the ServerName lines that name it.
 MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& servers);
 
+struct ListenAddress {
+  std::string host;
+  int port = 0;
+
+  bool operator==(const ListenAddress&) const = default;
+};
+
 /// Settings of the monitor process as a whole.
-struct ServiceConfig {};
+struct ServiceConfig {
+  std::optional<ListenAddress> listen;
+  std::optional<std::string> metrics_file;
+  /// The poll interval, if empty.
+  std::optional<Seconds> history_interval;
+  /// Bytes. 0 records nothing.
+  std::size_t history_size = std::size_t{128} << 20;
+};
 
 ServiceConfig read_service_config(Record& globals);
 
