@@ -1,0 +1,22 @@
+#include "control/controller.hpp"
+
+#include "control/auto.hpp"
+#include "control/score.hpp"
+
+namespace iogate {
+
+std::unique_ptr<Controller> make_controller(const Config& config, ResourceId resource,
+                                            std::uint64_t /*seed*/) {
+  const ResourceConfig& own = config.resources.at(resource);
+  switch (own.control.kind) {
+    case ControllerKind::kAuto:
+      return std::make_unique<AutoController>(own.control, own.slots);
+    case ControllerKind::kScore:
+      return std::make_unique<ScoreController>(own.control.score, own.slots);
+    case ControllerKind::kThreshold:
+      break;
+  }
+  return nullptr;
+}
+
+}  // namespace iogate
