@@ -43,3 +43,9 @@ libtools_la_LIBADD = $(TOOLS_LIBS) $(XROOTD_LIBS) $(CGROUP_LIBS)
 bin_PROGRAMS = iogate
 iogate_SOURCES = src/cli/main.cpp src/cli/command.hpp $(cli_sources)
 iogate_LDADD = libtools.la libcore.la
+
+# For .ci/lint.
+lint-flags:
+	@:$(info $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS) $(SLURM_CPPFLAGS) $(CGROUP_CFLAGS) $(AM_CXXFLAGS))
+
+.PHONY: lint-flags

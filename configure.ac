@@ -8,6 +8,7 @@ AC_PROG_CXX
 AM_PROG_AR
 AC_LANG([C++])
 LT_INIT([disable-static])
+IOGATE_CXX
 
 PKG_CHECK_MODULES([CORE], [jansson fmt])
 PKG_CHECK_MODULES([TOOLS], [libcurl pugixml])

@@ -120,7 +120,7 @@ daemon_stop() {
   [[ -e $CLUSTER_DIR/pid/$1 ]] || return 0
   local pid
   pid=$(daemon_pid "$1")
-  kill -s "${2:-TERM}" "$pid" 2>/dev/null && kill -s CONT "$pid" 2>/dev/null || true
+  { kill -s "${2:-TERM}" "$pid" && kill -s CONT "$pid"; } 2>/dev/null || true
   wait_until _daemon_gone "$1" || return
   kill -s KILL -- "-$pid" 2>/dev/null || true
   rm "$CLUSTER_DIR/pid/$1"
@@ -218,7 +218,7 @@ END
     >"$CLUSTER_DIR/iogate.conf"
   # Either keeps slurmd from asking systemd for a cgroup. Older releases lack "disabled".
   local cgroup=disabled
-  [[ $(slurmd -V | tr -dc 0-9.) > 24.11 ]] || cgroup=cgroup/v1
+  (($(slurmd -V | tr -dc 0-9 | cut -c 1-4) >= 2411)) || cgroup=cgroup/v1
   echo "CgroupPlugin=$cgroup" >"$CLUSTER_DIR/cgroup.conf"
 }
 

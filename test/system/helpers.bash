@@ -31,7 +31,7 @@ common_setup() {
 common_teardown() {
   if [[ -z ${BATS_TEST_COMPLETED-} && -z ${BATS_TEST_SKIPPED-} ]]; then
     if daemon_alive slurmctld; then timeout 5 squeue -o '%i %T %N %k %r' | head -n 25 || true; fi
-    cluster_logs
+    cluster_logs 25
   fi
   cluster_stop
 }
