@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace iogate {
 
@@ -13,7 +14,7 @@ struct FileName {
   std::string host;
   std::string path;
 
-  /// The path alone, or "//host/path".
+  /// The path alone, or "//host/path". A path that Rucio derived reads "scope:name".
   std::string text() const;
   bool operator==(const FileName&) const = default;
 };
@@ -24,5 +25,13 @@ std::optional<FileName> normalise_file_name(std::string_view spelling);
 /// Identifies a file by its normalised text. Equal to its compact key in a comment.
 using FileKey = std::uint64_t;
 FileKey file_key(std::string_view normalised);
+
+/// A compact key is this many characters of URL-safe base 64. Keys are joined without a separator.
+inline constexpr std::size_t kFileKeyLength = 11;
+std::string encode_file_key(FileKey key);
+std::optional<std::vector<FileKey>> decode_file_keys(std::string_view text);
+
+/// Whether gLite, DIRAC or a shell would still substitute something in the text.
+bool has_placeholder(std::string_view text);
 
 }  // namespace iogate

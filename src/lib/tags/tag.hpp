@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tags/file_name.hpp"
+#include "tags/jdl.hpp"
 
 namespace iogate {
 
@@ -35,5 +36,12 @@ std::optional<double> declared_weight(const Tag& tag, double intensity_scale);
 /// Reads a job comment or a whole JDL file. Throws Error, naming the attribute, the value and what
 /// is allowed, if a tag is there but wrong.
 Tag read_tag(std::string_view text, std::span<const std::string> site_attributes = {});
+
+/// The same for attributes that are already scanned.
+Tag tag_of(std::span<const jdl::Attribute> attributes,
+           std::span<const std::string> site_attributes = {});
+
+/// Whether the name is one of the built-in tag attributes.
+bool is_tag_attribute(std::string_view name);
 
 }  // namespace iogate
