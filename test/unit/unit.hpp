@@ -21,23 +21,23 @@ std::string error_of(Action action) {
 }  // namespace unit
 
 /// Defines a test and adds it to the Check suite of that name. CK_RUN_SUITE selects one suite.
-#define TEST(suite, name)                                                           \
-  static void suite##_##name(int);                                                  \
-  static const TTest suite##_##name##_test{#name, suite##_##name, __FILE__, __LINE__}; \
+#define TEST(suite, name)                                                               \
+  static void suite##_##name(int);                                                      \
+  static const TTest suite##_##name##_test{#name, suite##_##name, __FILE__, __LINE__};  \
   static const bool suite##_##name##_added = unit::add(#suite, &suite##_##name##_test); \
   static void suite##_##name(int)
 
-#define ASSERT_TEXT(actual, expected)                          \
-  do {                                                         \
-    const std::string actual_text(actual);                     \
-    const std::string expected_text(expected);                 \
+#define ASSERT_TEXT(actual, expected)                             \
+  do {                                                            \
+    const std::string actual_text(actual);                        \
+    const std::string expected_text(expected);                    \
     ck_assert_str_eq(actual_text.c_str(), expected_text.c_str()); \
   } while (false)
 
-#define ASSERT_CONTAINS(actual, part)                                                   \
-  do {                                                                                  \
-    const std::string actual_text(actual);                                              \
-    const std::string part_text(part);                                                  \
+#define ASSERT_CONTAINS(actual, part)                                                  \
+  do {                                                                                 \
+    const std::string actual_text(actual);                                             \
+    const std::string part_text(part);                                                 \
     ck_assert_msg(actual_text.find(part_text) != std::string::npos, "'%s' lacks '%s'", \
-                  actual_text.c_str(), part_text.c_str());                              \
+                  actual_text.c_str(), part_text.c_str());                             \
   } while (false)

@@ -50,7 +50,8 @@ struct ResourceConfig {
   std::vector<std::string> prestage_command;
   int prestage_concurrency = 4;
   std::vector<PathRule> paths;
-  /// Percent of the budget by VoId. Empty if the budget is not shared out.
+  /// Percent of the budget by VoId. VOs with 0, or past the end, share entry 0. Empty if the budget
+  /// is not shared out.
   std::vector<double> shares;
   /// The VOs that may choose this replica. Empty allows all.
   std::vector<VoId> allowed_vos;
@@ -67,7 +68,7 @@ struct VoConfig {
   std::vector<std::string> groups;
 };
 
-/// A default for jobs that match. Each list holds glob patterns; an empty one matches all.
+/// A default for jobs that match. An empty list matches all. All but `users` hold glob patterns.
 struct Rule {
   std::string name;
   std::vector<std::string> vos, job_types, accounts, partitions, qos, users, job_names;
@@ -77,7 +78,8 @@ struct Rule {
 };
 
 struct NodeConfig {
-  std::vector<std::string> names;
+  /// In Slurm's host list syntax.
+  std::string names;
   double slots = 0;
 };
 

@@ -7,6 +7,8 @@
 
 namespace iogate {
 
+inline constexpr std::size_t kMaxConfigBytes = std::size_t{1} << 20;
+
 /// $SLURM_CONF, or the installed Slurm's default.
 std::string slurm_conf_path();
 /// iogate.conf beside the given slurm.conf.

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <initializer_list>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -56,6 +57,13 @@ class Json {
   bool is_array() const;
   std::optional<double> number() const;
   std::optional<std::string> text() const;
+  /// 0 unless the value is a number from 0 to the type's largest.
+  template <std::integral Integer>
+  Integer count() const {
+    const double value = number().value_or(0);
+    const auto most = static_cast<double>(std::numeric_limits<Integer>::max());
+    return value > 0 && value < most ? static_cast<Integer>(value) : 0;
+  }
 
   std::string dump(int indent = 0) const;
 

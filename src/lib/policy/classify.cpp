@@ -1,0 +1,253 @@
+#include "policy/classify.hpp"
+
+#include <fnmatch.h>
+
+#include <array>
+
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+bool covers(const FileName& prefix, const FileName& file) {
+  return (prefix.host.empty() || prefix.host == file.host) && file.path.starts_with(prefix.path) &&
+         (file.path.size() == prefix.path.size() || file.path[prefix.path.size()] == '/');
+}
+
+bool matches(const std::vector<std::string>& patterns, std::string_view value) {
+  if (patterns.empty()) return true;
+  if (value.empty()) return false;
+  const std::string text(value);
+  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
+  });
+}
+
+bool applies(const Rule& rule, const Tag& tag, const JobFacts& facts, std::string_view site_vo) {
+  const auto in_partition = [&] {
+    const std::vector<std::string_view> names = split(facts.partition, ',');
+    return std::any_of(names.begin(), names.end(),
+                       [&](std::string_view name) { return matches(rule.partitions, name); });
+  };
+  return (matches(rule.vos, site_vo) || matches(rule.vos, tag.vo.value_or(""))) &&
+         matches(rule.job_types, tag.job_type.value_or("")) &&
+         matches(rule.accounts, facts.account) && matches(rule.qos, facts.qos) &&
+         matches(rule.job_names, facts.name) && (rule.partitions.empty() || in_partition()) &&
+         (rule.users.empty() || std::count(rule.users.begin(), rule.users.end(), facts.user) > 0);
+}
+
+void add_claim(std::vector<Claim>& claims, const Claim& claim) {
+  for (Claim& earlier : claims) {
+    if (earlier.resource != claim.resource) continue;
+    earlier.slots += claim.slots;
+    earlier.io_bound = earlier.io_bound || claim.io_bound;
+    return;
+  }
+  claims.push_back(claim);
+}
+
+bool add_file(std::vector<FileUse>& files, const FileUse& file) {
+  const bool known = std::any_of(files.begin(), files.end(), [&](const FileUse& other) {
+    return other.key == file.key && other.storage == file.storage;
+  });
+  if (!known) files.push_back(file);
+  return !known;
+}
+
+std::string storage_names(const Config& config) {
+  std::vector<std::string> names;
+  for (const ResourceConfig& resource : config.resources) {
+    if (resource.is_storage()) names.push_back(resource.name);
+  }
+  return printable(join(names, ", "), 300);
+}
+
+}  // namespace
+
+PlacedFile place_file(const Config& config, const FileName& file) {
+  const PathRule* best = nullptr;
+  std::optional<ResourceId> storage;
+  const auto rank = [](const PathRule& rule) {
+    return std::pair(rule.prefix.path.size(), rule.prefix.host.size());
+  };
+  for (ResourceId id = 0; id < config.resources.size(); ++id) {
+    for (const PathRule& rule : config.resources[id].paths) {
+      if (!covers(rule.prefix, file) || (best != nullptr && rank(rule) <= rank(*best))) continue;
+      best = &rule;
+      storage = id;
+    }
+  }
+  if (best == nullptr) return {std::nullopt, file.text()};
+  return {storage, file.path.substr(best->strip ? best->prefix.path.size() : 0)};
+}
+
+std::string_view name_of(WeightSource source) {
+  constexpr std::array kNames{"tag", "rule", "learned", "default", "floor"};
+  return kNames.at(static_cast<std::size_t>(source));
+}
+
+Classifier::Classifier(const Config& config) : config_(&config) {
+  for (ResourceId id = 0; id < config.resources.size(); ++id) {
+    if (config.resources[id].is_storage()) continue;
+    attributes_.push_back(config.resources[id].attribute);
+    attribute_resources_.push_back(id);
+  }
+}
+
+bool Classifier::is_io_bound(double weight) const {
+  // The margin keeps 1 - 0.9, and 0.1 in single precision, at a threshold of 0.1.
+  return weight > config_->settings.cpu_bound + 1e-6;
+}
+
+Classification Classifier::classify(std::string_view comment, const JobFacts& facts) const {
+  Tag tag;
+  try {
+    if (!comment.empty()) tag = read_tag(comment, attributes_);
+  } catch (const Error& error) {
+    Classification job = classify(Tag{}, facts);
+    job.problem = error.what();
+    return job;
+  }
+  return classify(tag, facts);
+}
+
+Classification Classifier::classify(const Tag& tag, const JobFacts& facts) const {
+  Classification job;
+  Demand& demand = job.demand;
+  demand.user = facts.uid;
+  demand.vo = vo_of(facts);
+  const std::optional<ResourceId> by_rule = weigh(tag, facts, job);
+  const std::vector<ResourceId> named = named_storage(tag, job);
+  demand.storage = named.empty() ? by_rule.value_or(config_->default_storage.value_or(kNoResource))
+                                 : named.front();
+  add_files(tag, named.empty(), job);
+  add_claims(tag, named, facts.cpus, demand);
+  return job;
+}
+
+VoId Classifier::vo_of(const JobFacts& facts) const {
+  VoId by_group = 0;
+  for (VoId id = 1; id < config_->vos.size(); ++id) {
+    const VoConfig& vo = config_->vos[id];
+    if (!vo.accounts.empty() && matches(vo.accounts, facts.account)) return id;
+    if (by_group == 0 && std::count(vo.groups.begin(), vo.groups.end(), facts.group) > 0) {
+      by_group = id;
+    }
+  }
+  return by_group;
+}
+
+std::optional<ResourceId> Classifier::weigh(const Tag& tag, const JobFacts& facts,
+                                            Classification& job) const {
+  std::optional<double> weight = declared_weight(tag, config_->intensity_scale);
+  if (weight) job.source = WeightSource::kTag;
+  // A VO that the site has not named is known by its account.
+  const std::string_view site_vo =
+      job.demand.vo != 0 ? std::string_view(config_->vos[job.demand.vo].name) : facts.account;
+  std::optional<ResourceId> storage;
+  const Rule* floor = nullptr;
+  for (const Rule& rule : config_->rules) {
+    if (!applies(rule, tag, facts, site_vo)) continue;
+    if (!weight && rule.weight) {
+      weight = rule.weight;
+      job.source = WeightSource::kRule;
+      job.rule = &rule;
+    }
+    if (!storage) storage = rule.storage;
+    if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
+  }
+  if (!weight) weight = config_->default_weight;
+  if (floor != nullptr && floor->min_weight > weight) {
+    weight = floor->min_weight;
+    job.source = WeightSource::kFloor;
+    job.rule = floor;
+  }
+  job.demand.weight = static_cast<float>(weight.value_or(0));
+  return storage;
+}
+
+/// The SEs of the tag that this site has and the job's VO may use. A list may name others too.
+std::vector<ResourceId> Classifier::named_storage(const Tag& tag, Classification& job) const {
+  std::vector<ResourceId> named;
+  bool known = false;
+  for (const std::string& name : tag.storage) {
+    const std::optional<ResourceId> id = config_->find_resource(name);
+    if (!id || !config_->resources[*id].is_storage()) continue;
+    known = true;
+    const std::vector<VoId>& allowed = config_->resources[*id].allowed_vos;
+    const bool usable =
+        allowed.empty() || std::count(allowed.begin(), allowed.end(), job.demand.vo) > 0;
+    if (usable && std::count(named.begin(), named.end(), *id) == 0) named.push_back(*id);
+  }
+  if (named.empty() && !tag.storage.empty() && !config_->resources.empty()) {
+    job.problem = fmt::format("StorageElement \"{}\" {}", printable(join(tag.storage, ", ")),
+                              known ? "is not open to VO " + config_->vos[job.demand.vo].name
+                                    : "is unknown; this site has " + storage_names(*config_));
+  }
+  return named;
+}
+
+void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) const {
+  Demand& demand = job.demand;
+  const ResourceId fallback = by_prefix ? demand.storage : kNoResource;
+  const auto add = [&](FileKey key, ResourceId storage, std::string name) {
+    // Longer lists do not fit in a comment; the bound keeps the search for repeats short.
+    constexpr std::size_t kMaxFiles = 1024;
+    if ((by_prefix && storage == kNoResource) || demand.files.size() == kMaxFiles) return;
+    if (add_file(demand.files, {key, storage})) job.file_names.push_back(std::move(name));
+  };
+  for (const FileName& file : tag.files) {
+    PlacedFile placed = place_file(*config_, file);
+    const FileKey key = file_key(placed.name);
+    add(key, by_prefix ? placed.storage.value_or(fallback) : kNoResource, std::move(placed.name));
+  }
+  for (const FileKey key : tag.file_keys) add(key, fallback, "");
+  if (by_prefix && !demand.files.empty()) demand.storage = demand.files.front().storage;
+}
+
+void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named, double cpus,
+                            Demand& demand) const {
+  const bool io_bound = is_io_bound(demand.weight);
+  const double slots = demand.weight * cpus;
+  if (named.size() > 1) {
+    for (const ResourceId id : named) {
+      demand.claims.push_back({id, io_bound, true, static_cast<float>(slots)});
+    }
+  } else if (slots > 0 && named.empty() && !demand.files.empty()) {
+    // Files on several SEs divide the cost by their number.
+    for (const FileUse& file : demand.files)
+      add_claim(demand.claims, {file.storage, io_bound, false, 1});
+    for (Claim& claim : demand.claims) {
+      claim.slots =
+          static_cast<float>(slots * claim.slots / static_cast<double>(demand.files.size()));
+    }
+  } else if (slots > 0 && demand.storage != kNoResource) {
+    demand.claims.push_back({demand.storage, io_bound, false, static_cast<float>(slots)});
+  }
+  for (std::size_t i = 0; i < tag.site_weights.size(); ++i) {
+    const double weight = tag.site_weights[i].value_or(0);
+    if (weight == 0) continue;
+    demand.claims.push_back({attribute_resources_.at(i), is_io_bound(weight), false,
+                             static_cast<float>(weight * cpus)});
+  }
+}
+
+void add_component(Demand& whole, const Demand& component) {
+  for (Claim claim : component.claims) {
+    if (!claim.applies(component.storage)) continue;
+    claim.replica = false;
+    add_claim(whole.claims, claim);
+  }
+  for (const FileUse& file : component.files) {
+    add_file(whole.files, {file.key, file.storage_given(component.storage)});
+  }
+  if (whole.storage == kNoResource || component.weight > whole.weight) {
+    whole.storage = component.storage;
+    whole.weight = component.weight;
+  }
+  whole.user = component.user;
+  whole.vo = component.vo;
+}
+
+}  // namespace iogate

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/demand.hpp"
+
+namespace iogate {
+
+/// What the scheduler knows about a job, besides its tag.
+struct JobFacts {
+  std::string_view account{};
+  std::string_view group{};
+  /// One partition, or several with commas between.
+  std::string_view partition{};
+  std::string_view qos{};
+  std::string_view user{};
+  std::string_view name{};
+  std::uint32_t uid = 0;
+  std::uint32_t cpus = 1;
+};
+
+struct PlacedFile {
+  /// Empty if no Prefix or Root matches.
+  std::optional<ResourceId> storage;
+  /// The name under which the gate keys the file.
+  std::string name;
+};
+
+/// Applies the longest matching Prefix or Root.
+PlacedFile place_file(const Config& config, const FileName& file);
+
+enum class WeightSource { kTag, kRule, kLearned, kDefault, kFloor };
+std::string_view name_of(WeightSource source);
+
+struct Classification {
+  Demand demand;
+  WeightSource source = WeightSource::kDefault;
+  /// The rule that set the weight or its floor.
+  const Rule* rule = nullptr;
+  /// The names of Demand::files; empty for one that came as a compact key.
+  std::vector<std::string> file_names;
+  /// What is wrong with the tag. The job is then classed without the wrong part.
+  std::string problem;
+};
+
+/// Weighs jobs by their tags and the site's rules. The configuration must outlive it.
+class Classifier {
+ public:
+  explicit Classifier(const Config& config);
+
+  Classification classify(std::string_view comment, const JobFacts& facts) const;
+  Classification classify(const Tag& tag, const JobFacts& facts) const;
+
+  /// Whether a job without a comment can have a weight or an SE of its own.
+  bool weighs_untagged() const { return !config_->rules.empty() || config_->default_weight > 0; }
+  bool is_io_bound(double weight) const;
+
+ private:
+  VoId vo_of(const JobFacts& facts) const;
+  /// Returns the SE that the rules name.
+  std::optional<ResourceId> weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
+  std::vector<ResourceId> named_storage(const Tag& tag, Classification& job) const;
+  void add_files(const Tag& tag, bool by_prefix, Classification& job) const;
+  void add_claims(const Tag& tag, const std::vector<ResourceId>& named, double cpus,
+                  Demand& demand) const;
+
+  const Config* config_;
+  std::vector<std::string> attributes_;
+  std::vector<ResourceId> attribute_resources_;
+};
+
+/// Adds a component of a heterogeneous job to the demand of the whole, which starts or waits as
+/// one. A component with replicas takes the first.
+void add_component(Demand& whole, const Demand& component);
+
+}  // namespace iogate

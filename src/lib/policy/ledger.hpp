@@ -1,0 +1,61 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "policy/demand.hpp"
+#include "policy/resource.hpp"
+
+namespace iogate {
+
+/// A token bucket that stores what is spent, so that it starts full and its size may change.
+struct Bucket {
+  double spent = 0;
+  Time updated;
+
+  double spent_at(Time now, double rate) const {
+    return spent <= 0 ? 0 : std::max(0.0, spent - rate * std::max(0.0, (now - updated).count()));
+  }
+  /// A negative amount is a refund.
+  void spend(double amount, Time now, double rate) {
+    *this = {std::max(0.0, spent_at(now, rate) + amount), now};
+  }
+};
+
+/// The charges on one resource.
+struct Account {
+  double used = 0;
+  int running = 0;
+  int io_running = 0;
+  Bucket pace;
+  std::vector<double> used_by_vo;
+  /// When the next overdue job may have its turn.
+  Time next_trickle = Time::min();
+};
+
+/// What has been charged. The planner works on a copy.
+struct Ledger {
+  std::vector<Account> accounts;
+  /// By burst_id().
+  std::unordered_map<std::uint64_t, Bucket> bursts;
+};
+
+enum class Posting {
+  kStart,
+  /// A job that was running already: it is counted, but is no new start.
+  kRestore,
+  /// An ended job also gives back its pacing, so that short jobs can keep a budget full.
+  kEnd,
+};
+
+inline std::uint64_t burst_id(std::uint32_t user, ResourceId storage) {
+  return std::uint64_t{user} << 16 | storage;
+}
+
+/// Whether the job is staggered with its user's other jobs on `storage`, for want of a file name.
+bool in_burst(const Demand& demand, ResourceId storage);
+
+void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId storage,
+          const std::vector<Resource>& resources, const Settings& settings, Time now);
+
+}  // namespace iogate

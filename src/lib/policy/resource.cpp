@@ -1,0 +1,90 @@
+#include "policy/resource.hpp"
+
+#include <algorithm>
+
+namespace iogate {
+namespace {
+constexpr double kHysteresis = 0.05;
+/// So few slots are no flood, and pacing them would only idle a small site.
+constexpr double kLeastPaceBurst = 4;
+constexpr double kFallbackWithoutSlots = 4;
+}  // namespace
+
+Resource::Resource(const Config& config, ResourceId id)
+    : config_(&config),
+      own_(&config.resources.at(id)),
+      low_(own_->low.value_or(config.settings.low)),
+      high_(own_->high.value_or(config.settings.high)) {
+  if (low_ > high_) low_ = high_ * config.settings.low / config.settings.high;
+  margin_ = std::min(kHysteresis * high_, (high_ - low_) / 2);
+  stale_ = derive(LoadState::kUnknown);
+}
+
+void Resource::observe(const Signal& signal, Time taken_at) {
+  const LoadState before = limits(taken_at).state;
+  signal_ = signal;
+  if (own_->control.kind == ControllerKind::kThreshold) signal_.budget.reset();
+  if (signal_.budget) last_budget_ = signal_.budget;
+  LoadState state = signal_.budget ? LoadState::kNormal : LoadState::kUnknown;
+  if (signal_.load) state = state_for(*signal_.load, before);
+  stale_at_ = taken_at + config_->stale_after;
+  fresh_ = derive(state);
+  stale_ = derive(LoadState::kUnknown);
+}
+
+void Resource::set_override(const Override& order) {
+  override_ = order;
+  fresh_ = derive(fresh_.state);
+  stale_ = derive(LoadState::kUnknown);
+}
+
+LoadState Resource::state_for(double load, LoadState before) const {
+  if (load >= high_ - (before == LoadState::kOverloaded ? margin_ : 0)) {
+    return LoadState::kOverloaded;
+  }
+  const bool underused = load < low_ + (before == LoadState::kUnderused ? margin_ : 0);
+  return underused ? LoadState::kUnderused : LoadState::kNormal;
+}
+
+double Resource::fallback_budget() const {
+  if (own_->fallback_slots) return *own_->fallback_slots;
+  double usual = own_->slots.value_or(kFallbackWithoutSlots * 2);
+  if (own_->control.kind != ControllerKind::kThreshold) {
+    usual = last_budget_.value_or(kFallbackWithoutSlots * 2);
+  }
+  const double half = std::max(usual / 2, 1.0);
+  return std::min(half, own_->slots.value_or(half));
+}
+
+Limits Resource::derive(LoadState state) const {
+  const bool known = state != LoadState::kUnknown;
+  const bool fixed = own_->control.kind == ControllerKind::kThreshold;
+  const bool opened = override_.action == Override::Action::kOpen;
+  Limits limits;
+  limits.state = state;
+  limits.closed = override_.action == Override::Action::kClose;
+  limits.load_blocks = state == LoadState::kOverloaded && !opened;
+  if (known) limits.load = signal_.load;
+  limits.threshold = limits.load.value_or(high_) >= high_ ? high_ : high_ - margin_;
+
+  if (override_.action == Override::Action::kBudget) {
+    limits.budget = override_.slots;
+  } else if (fixed && (known || opened || !own_->monitor.monitored())) {
+    limits.budget = own_->slots.value_or(0);
+  } else if (known && signal_.budget) {
+    limits.budget = std::min(*signal_.budget, own_->slots.value_or(*signal_.budget));
+  } else {
+    limits.budget = fallback_budget();
+    limits.fallback = true;
+  }
+
+  const double per_poll = std::max(own_->pace * limits.budget, 1.0);
+  limits.pace_burst = std::max(per_poll, kLeastPaceBurst);
+  limits.pace_rate = per_poll / config_->poll_interval.count();
+  const Settings& settings = config_->settings;
+  const double scaled = std::max(4.0 * settings.same_file, limits.budget / 4);
+  limits.user_burst = settings.burst ? *settings.burst : (settings.same_file > 0 ? scaled : 0);
+  return limits;
+}
+
+}  // namespace iogate

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+
+#include "config/config.hpp"
+#include "policy/override.hpp"
+#include "policy/usage.hpp"
+
+namespace iogate {
+
+/// What the monitor says of a resource. With neither figure, the load is unknown.
+struct Signal {
+  std::optional<double> load;
+  std::optional<double> budget;
+};
+
+/// What one resource allows at one moment.
+struct Limits {
+  LoadState state = LoadState::kUnknown;
+  bool closed = false;
+  bool load_blocks = false;
+  bool fallback = false;
+  std::optional<double> load;
+  /// The threshold that the load is over: High, or the lower one at which the gate reopens.
+  double threshold = 0;
+  double budget = 0;
+  /// The slots that may start at once, and the slots per second after that.
+  double pace_burst = 0;
+  double pace_rate = 0;
+  /// Starts per window for one user's jobs that name no file; 0 is no limit.
+  double user_burst = 0;
+
+  bool operator==(const Limits&) const = default;
+};
+
+/// Turns one resource's readings into its state and budget.
+class Resource {
+ public:
+  Resource(const Config& config, ResourceId id);
+
+  void observe(const Signal& signal, Time taken_at);
+  void set_override(const Override& order);
+  const Limits& limits(Time now) const { return now < stale_at_ ? fresh_ : stale_; }
+
+  double low() const { return low_; }
+  double high() const { return high_; }
+
+ private:
+  LoadState state_for(double load, LoadState before) const;
+  Limits derive(LoadState state) const;
+  double fallback_budget() const;
+
+  const Config* config_;
+  const ResourceConfig* own_;
+  double low_;
+  double high_;
+  /// How far the load must come back over a threshold to leave a state.
+  double margin_;
+  Signal signal_;
+  std::optional<double> last_budget_;
+  Override override_;
+  Time stale_at_ = Time::min();
+  Limits fresh_;
+  Limits stale_;
+};
+
+}  // namespace iogate

@@ -1,0 +1,59 @@
+#include "state/overrides.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "util/error.hpp"
+#include "util/json.hpp"
+
+namespace iogate {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr std::array<std::string_view, 4> kActions{"none", "close", "open", "budget"};
+
+Json time_json(std::optional<WallTime> time) { return time ? Json(unix_seconds(*time)) : Json(); }
+
+std::optional<WallTime> time_from(const Json& json) {
+  const std::optional<double> seconds = json.number();
+  return seconds ? std::optional(from_unix(*seconds)) : std::nullopt;
+}
+
+Override order_from(const Json& entry) {
+  const auto* action = std::find(kActions.begin(), kActions.end(), entry["action"].text());
+  const double slots = entry["slots"].number().value_or(0);
+  if (action == kActions.end() || slots < 0) throw Error("an override has no valid action");
+  return {static_cast<Override::Action>(action - kActions.begin()), slots};
+}
+
+}  // namespace
+
+std::string overrides_path(const std::string& state_dir) { return state_dir + "/overrides.json"; }
+
+std::string encode_overrides(const Overrides& overrides) {
+  Json entries = Json::array();
+  for (const Overrides::Entry& entry : overrides.entries) {
+    entries.push(
+        Json::object({{"name", entry.resource},
+                      {"action", kActions.at(static_cast<std::size_t>(entry.order.action))},
+                      {"slots", entry.order.slots},
+                      {"until", time_json(entry.until)},
+                      {"reason", entry.reason}}));
+  }
+  return Json::object({{"version", kVersion},
+                       {"overrides", entries},
+                       {"released_at", time_json(overrides.released_at)}})
+      .dump();
+}
+
+Overrides decode_overrides(std::string_view text) {
+  const Json document = parse_versioned(text, kVersion);
+  Overrides overrides{{}, time_from(document["released_at"])};
+  for (const Json& entry : document["overrides"].items()) {
+    overrides.entries.push_back({entry["name"].text().value_or(""), order_from(entry),
+                                 time_from(entry["until"]), entry["reason"].text().value_or("")});
+  }
+  return overrides;
+}
+
+}  // namespace iogate

@@ -1,0 +1,129 @@
+#include "state/status.hpp"
+
+#include <array>
+#include <cmath>
+
+namespace iogate {
+namespace {
+
+constexpr int kVersion = 1;
+
+/// Costs are single-precision, and readers should see 6.4, not 6.40000009.
+double rounded(double slots) { return std::round(slots * 1000) / 1000; }
+
+template <typename Enum>
+Enum named(const Json& name, std::initializer_list<Enum> values) {
+  for (const Enum value : values) {
+    if (name.text() == name_of(value)) return value;
+  }
+  return *values.begin();
+}
+
+Json resource_json(const ResourceStatus& resource) {
+  Json causes = Json::object();
+  for (const auto& [cause, count] : resource.causes) causes.set(cause, count);
+  Json vos = Json::array();
+  for (const VoStatus& vo : resource.vos) {
+    vos.push(Json::object({{"name", vo.name},
+                           {"slots_used", rounded(vo.slots_used)},
+                           {"held", vo.held},
+                           {"started", vo.started},
+                           {"waited", rounded(vo.waited.count())}}));
+  }
+  const Usage& usage = resource.usage;
+  return Json::object({{"name", resource.name},
+                       {"state", name_of(resource.state)},
+                       {"load", resource.load},
+                       {"throughput", resource.throughput},
+                       {"streams", resource.streams},
+                       {"low", resource.low},
+                       {"high", resource.high},
+                       {"slots", rounded(usage.slots)},
+                       {"slots_used", rounded(usage.slots_used)},
+                       {"running", usage.running},
+                       {"held", usage.held},
+                       {"held_for_budget", usage.held_for_budget},
+                       {"started", usage.started},
+                       {"completed", usage.completed},
+                       {"failed", usage.failed},
+                       {"would_hold", usage.would_hold},
+                       {"note", resource.note},
+                       {"causes", causes},
+                       {"vos", vos}});
+}
+
+ResourceStatus resource_from(const Json& json, bool is_storage) {
+  ResourceStatus resource;
+  resource.name = json["name"].text().value_or("");
+  resource.is_storage = is_storage;
+  resource.state = named(json["state"], {LoadState::kUnknown, LoadState::kUnderused,
+                                         LoadState::kNormal, LoadState::kOverloaded});
+  resource.load = json["load"].number();
+  resource.throughput = json["throughput"].number();
+  resource.streams = json["streams"].number();
+  resource.low = json["low"].number().value_or(0);
+  resource.high = json["high"].number().value_or(0);
+  resource.usage = {json["slots"].number().value_or(0),
+                    json["slots_used"].number().value_or(0),
+                    json["running"].count<int>(),
+                    json["held"].count<int>(),
+                    json["held_for_budget"].count<int>(),
+                    json["started"].count<std::uint64_t>(),
+                    json["completed"].count<std::uint64_t>(),
+                    json["failed"].count<std::uint64_t>(),
+                    json["would_hold"].count<std::uint64_t>()};
+  resource.note = json["note"].text().value_or("");
+  for (const auto& [cause, count] : json["causes"].members()) {
+    resource.causes.emplace_back(cause, count.count<int>());
+  }
+  for (const Json& vo : json["vos"].items()) {
+    resource.vos.push_back({vo["name"].text().value_or(""), vo["slots_used"].number().value_or(0),
+                            vo["held"].count<int>(), vo["started"].count<std::uint64_t>(),
+                            Seconds(vo["waited"].number().value_or(0))});
+  }
+  return resource;
+}
+
+}  // namespace
+
+std::string_view name_of(LoadState state) {
+  constexpr std::array kNames{"unknown", "underused", "normal", "overloaded"};
+  return kNames.at(static_cast<std::size_t>(state));
+}
+
+std::string status_path(const std::string& state_dir) { return state_dir + "/status.json"; }
+
+Json to_json(const Status& status) {
+  Json storage = Json::array();
+  Json others = Json::array();
+  for (const ResourceStatus& resource : status.resources) {
+    (resource.is_storage ? storage : others).push(resource_json(resource));
+  }
+  return Json::object({{"version", kVersion},
+                       {"time", unix_seconds(status.time)},
+                       {"mode", name_of(status.mode)},
+                       {"problem", status.problem},
+                       {"storage", storage},
+                       {"resources", others},
+                       {"sweeps", status.sweeps},
+                       {"sweep_seconds", status.sweep_time.count()}});
+}
+
+Status decode_status(std::string_view text) {
+  const Json json = parse_versioned(text, kVersion);
+  Status status;
+  status.time = from_unix(json["time"].number().value_or(0));
+  status.mode = named(json["mode"], {Mode::kEnforce, Mode::kObserve, Mode::kOff});
+  status.problem = json["problem"].text().value_or("");
+  for (const Json& item : json["storage"].items()) {
+    status.resources.push_back(resource_from(item, true));
+  }
+  for (const Json& item : json["resources"].items()) {
+    status.resources.push_back(resource_from(item, false));
+  }
+  status.sweeps = json["sweeps"].count<std::uint64_t>();
+  status.sweep_time = Seconds(json["sweep_seconds"].number().value_or(0));
+  return status;
+}
+
+}  // namespace iogate
