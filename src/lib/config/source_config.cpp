@@ -238,6 +238,9 @@ MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& serv
     source.optimum = read_optimum(*server);
   }
   monitor.optimum = read_optimum(line);
+  for (SourceConfig& source : monitor.sources) {
+    if (!source.optimum.load) source.optimum.load = monitor.optimum.load;
+  }
   monitor.combine = read_combine(line);
   monitor.min_servers = line.integer("MinServers", 1, static_cast<int>(monitor.sources.size()));
   require_load(line, monitor);

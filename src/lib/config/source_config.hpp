@@ -62,7 +62,7 @@ struct SourceConfig {
   /// Bytes in one unit of the reply's throughput.
   double throughput_unit = 1;
   Combine combine = Combine::kMax;
-  /// This server's own optimum.
+  /// This server's own optimum. Only `load` is inherited from the resource's line.
   Optimum optimum;
   HttpConfig http;
   std::optional<Seconds> timeout;

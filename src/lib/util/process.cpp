@@ -13,6 +13,7 @@
 
 #include "util/error.hpp"
 #include "util/file.hpp"
+#include "util/text.hpp"
 
 namespace iogate {
 namespace {
@@ -85,7 +86,8 @@ ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOpt
   for (;;) {
     const bool open = out.reader.get() >= 0 || err.reader.get() >= 0;
     if (!open && waitpid(pid, &status, WNOHANG) != 0) break;
-    const bool late = steady_now() > deadline;
+    const bool late =
+        steady_now() > deadline || (options.cancelled != nullptr && *options.cancelled);
     if (late || result.out.size() + result.err.size() > options.output_limit) {
       kill(-pid, SIGKILL);
       waitpid(pid, nullptr, 0);
@@ -99,6 +101,12 @@ ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOpt
   }
   result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return result;
+}
+
+std::string describe_failure(const std::vector<std::string>& argv, const ProcessResult& result) {
+  const std::string_view complaint = trim(result.err);
+  return fmt::format("{} exited with status {}{}{}", argv.at(0), result.status,
+                     complaint.empty() ? "" : ": ", complaint.substr(0, complaint.find('\n')));
 }
 
 }  // namespace iogate

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@ struct ProcessOptions {
   std::string input;
   Seconds deadline{60};
   std::size_t output_limit = std::size_t{256} << 20;
+  /// Another thread sets it to bring the deadline forward to now.
+  const std::atomic<bool>* cancelled = nullptr;
 };
 
 struct ProcessResult {
@@ -23,5 +26,8 @@ struct ProcessResult {
 /// Runs a program from PATH, without a shell. Throws Error if it cannot start; past the deadline
 /// or the output limit, kills its process group and throws.
 ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOptions& options = {});
+
+/// The exit status of a program that failed, with the first line of its complaint.
+std::string describe_failure(const std::vector<std::string>& argv, const ProcessResult& result);
 
 }  // namespace iogate

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/config.hpp"
+#include "monitor/poller.hpp"
+
+namespace iogate {
+
+/// Polls all sources of one monitored resource.
+class Gauge {
+ public:
+  /// Shares the pollers of `previous` whose settings are the same, with their counters' samples.
+  Gauge(const Config& config, const ResourceConfig& resource, const Crew& crew,
+        const Gauge* previous = nullptr);
+
+  /// Scaled, and as old as its oldest part. Empty until the first answers are in.
+  std::optional<Reading> read(Time now) const;
+
+ private:
+  MonitorConfig config_;
+  double high_;
+  bool needs_load_;
+  std::vector<std::shared_ptr<Poller>> pollers_;
+};
+
+}  // namespace iogate

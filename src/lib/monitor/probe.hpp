@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace iogate {
+
+/// What one try of a resource's monitor gave.
+struct Probe {
+  std::string name;
+  std::optional<double> load, throughput, streams;
+  /// Empty if every source gave every figure that it was asked for.
+  std::string problem;
+};
+
+/// Tries all monitored resources at the same time. A counter is sampled twice, a second apart.
+std::vector<Probe> probe_monitors(const Config& config);
+
+}  // namespace iogate
