@@ -9,8 +9,9 @@ cli_sources =
 unit_sources =
 pkglib_LTLIBRARIES =
 EXTRA_PROGRAMS =
-EXTRA_DIST =
+EXTRA_DIST = bootstrap
 CLEANFILES =
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE) SLURMCTLD=$(SLURMCTLD)
 
 include src/lib/util/local.am
 include src/lib/tags/local.am
@@ -28,6 +29,7 @@ include src/plugin/ctld/local.am
 include src/plugin/spank/local.am
 include src/demo/local.am
 include etc/local.am
+include etc/packaging/local.am
 include doc/local.am
 include test/local.am
 include test/bench/local.am

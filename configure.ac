@@ -4,6 +4,8 @@ AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+IOGATE_SLURM
+
 AC_PROG_CXX
 AM_PROG_AR
 AC_LANG([C++])
@@ -15,7 +17,6 @@ PKG_CHECK_MODULES([TOOLS], [libcurl pugixml])
 PKG_CHECK_MODULES([CGROUP], [libcgroup])
 PKG_CHECK_MODULES([CHECK], [check])
 IOGATE_XROOTD
-IOGATE_SLURM
 
 AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings in src/ as errors])])

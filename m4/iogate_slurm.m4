@@ -1,6 +1,6 @@
 # IOGATE_SLURM finds the installed Slurm and checks that --with-slurm-source is its source. It sets
-# SLURM_CPPFLAGS, SLURM_VERSION, SLURM_PLUGINDIR and SLURM_SYSCONFDIR, and defines the last three
-# with the prefix IOGATE_.
+# SLURM_SOURCE, SLURM_CPPFLAGS, SLURM_VERSION, SLURM_PLUGINDIR and SLURM_SYSCONFDIR, and defines
+# the last three with the prefix IOGATE_.
 AC_DEFUN([IOGATE_SLURM], [
   _IOGATE_SLURM_SOURCE
   _IOGATE_SLURM_INSTALLED
@@ -12,6 +12,7 @@ name the other Slurm with SLURMCTLD=PATH.])])
 
   AC_SUBST([SLURM_CPPFLAGS], ["-isystem $with_slurm_source"])
   AC_SUBST([SLURM_VERSION])
+  AC_SUBST([SLURM_SOURCE], [$with_slurm_source])
   AC_DEFINE_UNQUOTED([IOGATE_SLURM_VERSION], ["$SLURM_VERSION"], [The Slurm release built for.])
   AC_DEFINE_UNQUOTED([IOGATE_SLURM_PLUGINDIR], ["$SLURM_PLUGINDIR"], [Slurm's own plugins.])
   AC_DEFINE_UNQUOTED([IOGATE_SLURM_SYSCONFDIR], ["$SLURM_SYSCONFDIR"], [Where slurm.conf is.])

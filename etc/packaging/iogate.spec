@@ -1,0 +1,84 @@
+# rpmbuild -tb iogate-VERSION.tar.gz --define 'slurm_source DIR'
+# DIR is the configured source of the installed Slurm.
+%global slurm_version %(slurmctld -V 2>/dev/null | tr -dc 0-9. | grep . || echo 0)
+%global slurm_release %(echo %{slurm_version} | cut -d . -f 1,2)
+
+# The plugins call into whichever Slurm program loads them, so symbols are bound when first used.
+%undefine _hardened_build
+%undefine _strict_symbol_defs_build
+%global __provides_exclude_from ^%{_libdir}/iogate/
+%global __requires_exclude ^(libiogate|select_cons_tres)
+
+Name:           iogate
+Version:        0.1.0
+Release:        1.slurm%{slurm_version}%{?dist}
+Summary:        Storage-aware job admission for Slurm
+License:        GPL-2.0-or-later
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  gcc-c++ make scdoc systemd-rpm-macros slurm-slurmctld
+BuildRequires:  check-devel cli11-devel fmt-devel jansson-devel libcgroup-devel libcurl-devel
+BuildRequires:  pugixml-devel xrootd-client-devel
+Requires:       slurm = %{slurm_version}
+Requires(preun): slurm
+
+%description
+iogate holds IO-bound jobs while their storage is overloaded, and lets CPU-bound
+jobs run. This package is for the controller and for submit hosts. It has the
+slurmctld plugins, which load only in the Slurm they were built for, the monitor
+and the iogate command.
+
+%package node
+Summary:        Storage-aware job admission for Slurm (worker nodes)
+Requires:       slurm >= %{slurm_release}, slurm < %{slurm_release}.999
+
+%description node
+The SPANK plugin that measures how IO-bound each job is.
+
+%prep
+%setup -q
+
+%build
+%configure --with-slurm-source=%{?slurm_source}
+%make_build
+
+%check
+%make_build check
+
+%install
+%make_install
+find %{buildroot} -name '*.la' -delete
+
+%post
+systemd-sysusers iogate.conf || :
+systemd-tmpfiles --create iogate.conf || :
+%{?systemd_post:%systemd_post iogate-monitor.service}
+
+%preun
+if [ "$1" = 0 ]; then
+  sh %{_datadir}/iogate/before-removal.sh || exit 1
+fi
+%{?systemd_preun:%systemd_preun iogate-monitor.service}
+
+%postun
+%{?systemd_postun_with_restart:%systemd_postun_with_restart iogate-monitor.service}
+
+%files
+%license COPYING
+%{_bindir}/iogate
+%{_libdir}/iogate/
+%exclude %{_libdir}/iogate/spank_iogate.so
+%{_datadir}/iogate/
+%{_datadir}/doc/iogate/
+%{_datadir}/bash-completion/completions/iogate
+%{_mandir}/man?/iogate*
+%{_prefix}/lib/systemd/system/iogate-monitor.service
+%{_prefix}/lib/sysusers.d/iogate.conf
+%{_prefix}/lib/tmpfiles.d/iogate.conf
+
+# Every host that reads slurm.conf needs the folders in PluginDir, if only empty.
+%files node
+%license COPYING
+%dir %{_libdir}/iogate
+%dir %{_libdir}/iogate/select
+%{_libdir}/iogate/spank_iogate.so
