@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "policy/demand.hpp"
+#include "sim/scenario.hpp"
+
+namespace iogate::sim {
+
+/// Indices into Workload::jobs, in priority order.
+using Queue = std::deque<JobId>;
+
+struct Offer {
+  JobId id = 0;
+  /// It goes ahead of all jobs that are not boosted.
+  bool boosted = false;
+};
+
+/// What the modelled scheduler asks before it starts a job.
+class Admission {
+ public:
+  /// One scheduling pass on one cluster.
+  struct Pass {
+    std::size_t cluster = 0;
+    const Queue& gated;
+    int idle_cores = 0;
+    /// Whether jobs that need no admission are waiting too.
+    bool others_wait = false;
+  };
+
+  virtual ~Admission() = default;
+  /// Whether the job has to be offered before it can start.
+  virtual bool gates(const Job& job) const = 0;
+  /// The gated jobs that may all start now, in the order in which they should.
+  virtual std::vector<Offer> offer(const Pass& pass, Storage& storage) = 0;
+  /// Called for every job, gated or not.
+  virtual void started(JobId id, Seconds now) = 0;
+  virtual void ended(JobId id, Seconds now) = 0;
+  /// Called for each cluster once a poll interval. Returns its budget, if it has one.
+  virtual std::optional<double> poll(std::size_t cluster, const Observation& seen, Seconds now) = 0;
+};
+
+/// How the oracle uses what it knows.
+struct OraclePlan {
+  /// It keeps the open streams within this multiple of the optimum of the moment.
+  double fill = 1;
+  /// Likewise for the readers of a hot file.
+  double file_fill = 1;
+  bool io_first = true;
+};
+
+// The scenario must outlive each of these.
+std::unique_ptr<Admission> stock_admission();
+/// IO-bound jobs take licences for their weight times their CPUs, from `count` per cluster.
+std::unique_ptr<Admission> licence_admission(const Scenario& scenario, double count);
+std::unique_ptr<Admission> oracle_admission(const Scenario& scenario, const OraclePlan& plan);
+/// The shipped gate and controller.
+std::unique_ptr<Admission> gate_admission(const Scenario& scenario);
+
+}  // namespace iogate::sim
