@@ -79,7 +79,8 @@ PlacedFile place_file(const Config& config, const FileName& file) {
     }
   }
   if (best == nullptr) return {std::nullopt, file.text()};
-  return {storage, file.path.substr(best->strip ? best->prefix.path.size() : 0)};
+  return {storage,
+          FileName{{}, file.path.substr(best->strip ? best->prefix.path.size() : 0)}.text()};
 }
 
 std::string_view name_of(WeightSource source) {
@@ -202,7 +203,12 @@ void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) 
     const FileKey key = file_key(placed.name);
     add(key, by_prefix ? placed.storage.value_or(fallback) : kNoResource, std::move(placed.name));
   }
-  for (const FileKey key : tag.file_keys) add(key, fallback, "");
+  // A key that names no SE is taken to lie beside the first file that is written out.
+  const ResourceId beside = demand.files.empty() ? fallback : demand.files.front().storage;
+  for (const KeyedFile& file : tag.file_keys) {
+    const std::optional<ResourceId> id = config_->find_resource(file.storage);
+    add(file.key, by_prefix && id && config_->resources[*id].is_storage() ? *id : beside, "");
+  }
   if (by_prefix && !demand.files.empty()) demand.storage = demand.files.front().storage;
 }
 

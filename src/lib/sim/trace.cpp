@@ -40,7 +40,7 @@ class Builder {
     const double weight = weigh(record, tag);
     Activity activity = activity_of(record.runtime, cpus, weight);
     if (!tag.files.empty() || !tag.file_keys.empty()) {
-      const FileKey key = tag.files.empty() ? tag.file_keys[0] : file_key(tag.files[0].text());
+      const FileKey key = tag.files.empty() ? tag.file_keys[0].key : file_key(tag.files[0].text());
       activity.file = static_cast<std::uint32_t>(key) | 1U;
       activity.file_read = std::min(kFileRead, record.runtime);
     }

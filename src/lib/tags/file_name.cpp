@@ -120,7 +120,8 @@ std::optional<FileName> from_url(std::string_view url) {
   std::optional<std::string> host = host_of(authority, scheme);
   if (!host || is_pattern(path)) return std::nullopt;
   return FileName{std::move(*host),
-                  clean_path(scheme.percent_encoded ? percent_decoded(path) : path, true)};
+                  clean_path(scheme.percent_encoded ? percent_decoded(path) : path, true),
+                  lower(scheme.name)};
 }
 
 std::optional<FileName> from_logical_name(std::string_view name) {

@@ -13,10 +13,12 @@ struct FileName {
   /// Lower case, with the port unless that is the scheme's default. Empty for a logical name.
   std::string host;
   std::string path;
+  /// How the host was reached. It is no part of the file's identity.
+  std::string scheme{};
 
   /// The path alone, or "//host/path". A path that Rucio derived reads "scope:name".
   std::string text() const;
-  bool operator==(const FileName&) const = default;
+  bool operator==(const FileName& other) const { return host == other.host && path == other.path; }
 };
 
 /// Empty for what names no single file: placeholders, wildcards and blank text.

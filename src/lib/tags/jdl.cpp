@@ -278,13 +278,8 @@ std::string_view name_before(std::string_view text, std::size_t equals) {
   return text.substr(start, end - start);
 }
 
-std::string quote(std::string_view text) {
-  std::string result = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') result += '\\';
-    result += c;
-  }
-  return result + '"';
+Value string_value(std::string_view text) {
+  return {Value::Kind::kString, std::string(text), text, {}, {}, {}};
 }
 
 std::string shown(std::string_view text) {

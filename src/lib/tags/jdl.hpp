@@ -56,8 +56,8 @@ void check_text(std::string_view text);
 /// The name that stands before the equals sign at `equals`. It may be empty.
 std::string_view name_before(std::string_view text, std::size_t equals);
 
-/// `text` as a JDL string that scan() reads back unchanged.
-std::string quote(std::string_view text);
+/// A string value that was not scanned. It points into `text`.
+Value string_value(std::string_view text);
 
 /// Users' text fit for a message: short, printable, and cut before whatever may be a credential.
 std::string shown(std::string_view text);

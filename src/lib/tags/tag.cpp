@@ -70,6 +70,12 @@ bool may_hold_tag(std::string_view text, std::span<const std::string> site_attri
   return false;
 }
 
+bool is_storage_name(std::string_view name) {
+  constexpr std::size_t kMaxLength = 255;
+  const auto fits = [](char c) { return is_alnum(c) || is_one_of(c, "_-.:+/"); };
+  return name.size() <= kMaxLength && std::all_of(name.begin(), name.end(), fits);
+}
+
 /// A known attribute under its documented name.
 struct Entry {
   std::string_view name;
@@ -108,14 +114,13 @@ struct Entry {
 
   std::vector<std::string> storage() const {
     constexpr std::string_view kAllowed = R"(a name or a list of names, such as {"se1", "se2"})";
-    const auto fits = [](char c) { return is_alnum(c) || is_one_of(c, "_-.:+/"); };
     std::vector<std::string> names;
     std::unordered_set<std::string> seen;
     for (const std::string& word : words(kAllowed)) {
       for (const std::string_view part : split(word, ',')) {
         const std::string_view each = trim(part);
         if (each.empty() || has_placeholder(each)) continue;
-        if (!std::all_of(each.begin(), each.end(), fits)) refuse(kAllowed);
+        if (!is_storage_name(each)) refuse(kAllowed);
         if (seen.insert(lower(each)).second) names.emplace_back(each);
       }
     }
@@ -221,9 +226,11 @@ class Reader {
   void add_keys(const Entry& entry) {
     constexpr std::string_view kAllowed = "the keys that 'iogate tag make' prints";
     for (const std::string& word : entry.words(kAllowed)) {
-      const auto keys = decode_file_keys(word);
-      if (!keys) entry.refuse(kAllowed);
-      tag_.file_keys.insert(tag_.file_keys.end(), keys->begin(), keys->end());
+      const std::size_t start = word.rfind(':') + 1;
+      const std::string storage = word.substr(0, start == 0 ? 0 : start - 1);
+      const auto keys = decode_file_keys(std::string_view(word).substr(start));
+      if (!keys || !is_storage_name(storage)) entry.refuse(kAllowed);
+      for (const FileKey key : *keys) tag_.file_keys.push_back({key, storage});
     }
   }
 

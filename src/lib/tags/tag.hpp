@@ -11,6 +11,13 @@
 
 namespace iogate {
 
+/// A file that came as a compact key.
+struct KeyedFile {
+  FileKey key = 0;
+  /// The SE that the submitter's copy of iogate.conf mapped it to, if any.
+  std::string storage{};
+};
+
 /// What a job says about itself.
 struct Tag {
   /// From IOWeight, CPUWeight or a boolean, in that order.
@@ -18,8 +25,7 @@ struct Tag {
   /// PanDA's kB/s per core. Empty if absent or 0.
   std::optional<double> io_intensity;
   std::vector<FileName> files;
-  /// Files that came as compact keys.
-  std::vector<FileKey> file_keys;
+  std::vector<KeyedFile> file_keys;
   std::vector<std::string> storage;
   std::optional<std::string> vo;
   std::optional<std::string> job_type;
