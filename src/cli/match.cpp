@@ -1,0 +1,104 @@
+#include "submit/match.hpp"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "cli/command.hpp"
+#include "submit/description.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+struct Options {
+  std::string file;
+  MatchRules rules;
+  bool json = false;
+};
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+JobKind own_kind() {
+  const std::optional<double> weight = parse_number(variable("IOGATE_WEIGHT"));
+  const std::string_view kind = variable("IOGATE_CLASS");
+  if (!weight || (kind != "io" && kind != "cpu")) {
+    throw UsageError{
+        "match runs inside a pilot job, where IOGATE_WEIGHT is a number and IOGATE_CLASS is io or "
+        "cpu"};
+  }
+  JobKind pilot{*weight, kind == "io", {}};
+  if (!variable("IOGATE_SE").empty()) pilot.storage.emplace_back(variable("IOGATE_SE"));
+  return pilot;
+}
+
+/// The site's rules see the payload under the pilot's identity, but under its own name.
+JobKind payload_kind(const std::string& path, const Site& site) {
+  const std::string text = read_file(path, jdl::kMaxBytes);
+  try {
+    Description payload(jdl::scan(text).attributes);
+    if (payload.attributes().empty()) throw Error("it holds no JDL attribute");
+    const std::optional<std::string> name = payload.text("JobName");
+    const group* own_group = getgrgid(getgid());
+    const JobFacts facts{.account = variable("SLURM_JOB_ACCOUNT"),
+                         .group = own_group == nullptr ? "" : own_group->gr_name,
+                         .partition = variable("SLURM_JOB_PARTITION"),
+                         .qos = variable("SLURM_JOB_QOS"),
+                         .user = variable("SLURM_JOB_USER"),
+                         .name = name ? std::string_view(*name) : variable("SLURM_JOB_NAME"),
+                         .uid = getuid()};
+    return weigh_payload(tag_of(payload.attributes(), site.attributes), site, facts);
+  } catch (const Error& error) {
+    throw Error("{}: {}", path, error.what());
+  }
+}
+
+Json kind_json(const JobKind& kind) {
+  // The gate keeps weights in single precision.
+  return Json::object({{"io_weight", parse_number(fmt::format("{:.6g}", kind.weight))},
+                       {"class", kind.io_bound ? "io" : "cpu"},
+                       {"storage", kind.storage}});
+}
+
+int match(const Options& options) {
+  const JobKind pilot = own_kind();
+  const Site site = local_site();
+  if (site.problem) fmt::print(stderr, "iogate: {}\n", *site.problem);
+  const JobKind payload = payload_kind(options.file, site);
+  const Match result = match_payload(pilot, payload, options.rules);
+  if (options.json) {
+    fmt::print("{}\n", Json::object({{"fits", result.fits},
+                                     {"reason", result.reason},
+                                     {"pilot", kind_json(pilot)},
+                                     {"payload", kind_json(payload)}})
+                           .dump());
+  } else {
+    fmt::print("{}: {}\n", result.fits ? "fits" : "does not fit", result.reason);
+  }
+  return result.fits ? 0 : 1;
+}
+
+void define(Command command) {
+  auto options = std::make_shared<Options>();
+  command.required("JDL", options->file, "The payload's job description");
+  command.flag("--allow-cpu-bound", options->rules.allow_cpu_bound,
+               "Let an IO-bound pilot run CPU-bound payloads too");
+  command.flag("--no-heavier", options->rules.no_heavier,
+               "Refuse an IO-bound payload that weighs more than the pilot");
+  command.flag("--json", options->json, "Print JSON");
+  command.run([options] { return match(*options); });
+}
+
+const Subcommand kMatch("match", "Tell a pilot whether a payload is of its own kind", define);
+
+}  // namespace
+}  // namespace iogate
