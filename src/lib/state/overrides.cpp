@@ -5,6 +5,7 @@
 
 #include "util/error.hpp"
 #include "util/json.hpp"
+#include "util/text.hpp"
 
 namespace iogate {
 namespace {
@@ -27,6 +28,14 @@ Override order_from(const Json& entry) {
 }
 
 }  // namespace
+
+std::string describe(const Overrides::Entry& entry, WallTime now) {
+  std::string text = fmt::format("budget set to {:g} by an admin", entry.order.slots);
+  if (entry.order.action == Override::Action::kClose) text = "closed by an admin";
+  if (entry.order.action == Override::Action::kOpen) text = "opened by an admin";
+  if (entry.until) text += fmt::format(" for another {:.0f} s", (*entry.until - now).count());
+  return entry.reason.empty() ? text : text + ": " + printable(entry.reason, 200);
+}
 
 std::string overrides_path(const std::string& state_dir) { return state_dir + "/overrides.json"; }
 

@@ -24,6 +24,8 @@ struct Overrides {
   std::optional<WallTime> released_at;
 };
 
+std::string describe(const Overrides::Entry& entry, WallTime now);
+
 std::string overrides_path(const std::string& state_dir);
 std::string encode_overrides(const Overrides& overrides);
 /// Throws Error for a damaged file or a newer format.

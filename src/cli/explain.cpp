@@ -1,0 +1,185 @@
+#include <memory>
+
+#include "cli/command.hpp"
+#include "config/locate.hpp"
+#include "policy/classify.hpp"
+#include "policy/gate.hpp"
+#include "slurm/client.hpp"
+#include "slurm/gate_status.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+struct Options {
+  std::string job;
+  bool json = false;
+};
+
+struct Job {
+  std::string id, state, reason, account, group, partition, qos, user, cpus, name, comment;
+
+  bool is_pending() const { return state == "PENDING"; }
+  bool is_held() const { return is_pending() && reason.starts_with("iogate"); }
+};
+
+Job find_job(const std::string& id) {
+  if (id.empty() || id.find_first_not_of("0123456789_+") != std::string::npos) {
+    throw Error("'{}' is not a job id", printable(id));
+  }
+  std::vector<std::vector<std::string>> rows;
+  try {
+    rows = query_jobs({"JobArrayID", "State", "Reason", "Account", "GroupName", "Partition", "QOS",
+                       "UserName", "NumCPUs", "Name", "Comment"},
+                      {"--states=all", "--jobs=" + id});
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("Invalid job id") == std::string_view::npos) throw;
+  }
+  if (rows.empty()) throw Error("job {} is not in the queue, or you may not see it", id);
+  // Of an array, the tasks that still wait are the ones to explain.
+  const auto pending =
+      std::find_if(rows.begin(), rows.end(), [](auto& r) { return r[1] == "PENDING"; });
+  const std::vector<std::string>& r = pending != rows.end() ? *pending : rows.front();
+  return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10]};
+}
+
+/// In observe mode no reason is written to the job, so the policy is asked again, on the figures of
+/// the gate's status.
+std::string would_say(const Config& config, const Status& status, const Demand& demand) {
+  Gate gate(config);
+  const Time now = steady_now();
+  for (const ResourceStatus& resource : status.resources) {
+    const std::optional<ResourceId> id = config.find_resource(resource.name);
+    if (!id) continue;
+    gate.observe(*id, {resource.load, std::nullopt}, now);
+    gate.set_override(*id, {Override::Action::kBudget, resource.usage.slots});
+    const Claim used{*id, true, false, static_cast<float>(resource.usage.slots_used)};
+    if (resource.usage.running > 0) gate.restore(*id, {{used}, {}, 0, 0, 0, *id}, now);
+  }
+  const Verdict verdict = gate.admit(demand, nullptr, now);
+  return verdict.admitted() ? "" : describe(verdict, config);
+}
+
+void add_weight(const Job& job, const Config& config, const std::optional<Status>& status,
+                Json& report) {
+  const Classifier classifier(config);
+  const auto cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
+  const Classification weighed = classifier.classify(
+      job.comment, {job.account, job.group, job.partition, job.qos, job.user, job.name, 0, cpus});
+  const Demand& demand = weighed.demand;
+  const auto exact = [](float value) { return parse_number(fmt::format("{:g}", value)); };
+  report.set("io_weight", exact(demand.weight));
+  report.set("weight_source", name_of(weighed.source));
+  report.set("rule", weighed.rule != nullptr ? Json(weighed.rule->name) : Json());
+  report.set("class", classifier.is_io_bound(demand.weight) ? "io" : "cpu");
+  report.set("cpus", cpus);
+  report.set("vo", demand.vo != 0 ? Json(config.vos[demand.vo].name) : Json());
+  std::vector<std::string> files = weighed.file_names;
+  std::erase(files, "");
+  report.set("files", files);
+  report.set("tag_problem", weighed.problem.empty() ? Json() : Json(weighed.problem));
+  Json costs = Json::array();
+  for (const Claim& claim : demand.claims) {
+    Json cost = Json::object({{"name", config.resources[claim.resource].name},
+                              {"cost", exact(claim.slots)},
+                              {"replica", claim.replica}});
+    for (const ResourceStatus& resource :
+         status ? status->resources : std::vector<ResourceStatus>()) {
+      if (resource.name != config.resources[claim.resource].name) continue;
+      cost.set("state", name_of(resource.state));
+      cost.set("load", resource.load);
+      cost.set("slots", resource.usage.slots);
+      cost.set("slots_used", resource.usage.slots_used);
+      cost.set("held", resource.usage.held);
+      cost.set("note", resource.note);
+    }
+    costs.push(cost);
+  }
+  report.set("resources", costs);
+  if (status && status->mode == Mode::kObserve && job.is_pending()) {
+    const std::string verdict = would_say(config, *status, demand);
+    if (!verdict.empty()) report.set("would_hold", verdict);
+  }
+}
+
+Json examine(const Job& job) {
+  Json report = Json::object(
+      {{"job", job.id}, {"state", job.state}, {"held", job.is_held()}, {"reason", job.reason}});
+  std::vector<std::string> problems;
+  std::optional<Status> status;
+  try {
+    status = fetch_status();
+  } catch (const Error& error) {
+    problems.emplace_back(error.what());
+  }
+  try {
+    add_weight(job, load_site_config(), status, report);
+  } catch (const Error& error) {
+    problems.emplace_back(error.what());
+  }
+  report.set("problems", problems);
+  return report;
+}
+
+void print_cost(const Json& cost) {
+  fmt::print("  {} {:g} slots on {}", cost["replica"].is_true() ? "may cost" : "costs",
+             cost["cost"].number().value_or(0), cost["name"].text().value_or(""));
+  if (const std::optional<std::string> state = cost["state"].text()) {
+    const std::optional<double> load = cost["load"].number();
+    fmt::print(", which is {}: {}{:g} of {:g} slots used, {} jobs held", *state,
+               load ? fmt::format("load {:.2f}, ", *load) : "",
+               cost["slots_used"].number().value_or(0), cost["slots"].number().value_or(0),
+               cost["held"].count<int>());
+  }
+  const std::string note = cost["note"].text().value_or("");
+  fmt::print("{}\n", note.empty() ? "" : " (" + note + ")");
+}
+
+void print_text(const Job& job, const Json& report) {
+  const std::string reason = printable(job.reason, 400);
+  if (job.is_held()) {
+    fmt::print("Job {} is held. {}\n", job.id, reason);
+  } else if (job.is_pending()) {
+    fmt::print("Job {} is not held by iogate. Slurm's reason: {}\n", job.id, reason);
+  } else {
+    fmt::print("Job {} is {}. Its cost was fixed at its start; by its tag and the rules now:\n",
+               job.id, lower(job.state));
+  }
+  if (const auto verdict = report["would_hold"].text())
+    fmt::print("  enforce mode would hold it. {}\n", *verdict);
+  if (const std::optional<double> weight = report["io_weight"].number()) {
+    const std::optional<std::string> rule = report["rule"].text();
+    fmt::print("  IO weight {:g} ({}{}) on {} CPUs: {}\n", *weight,
+               report["weight_source"].text().value_or(""), rule ? " " + *rule : "", job.cpus,
+               report["class"].text() == "io" ? "IO-bound" : "CPU-bound, never held for load");
+  }
+  if (const auto vo = report["vo"].text()) fmt::print("  VO {}\n", *vo);
+  for (const Json& cost : report["resources"].items()) print_cost(cost);
+  for (const Json& file : report["files"].items())
+    fmt::print("  reads {}\n", printable(file.text().value_or(""), 400));
+  if (const auto problem = report["tag_problem"].text())
+    fmt::print("  ignored in its tag: {}\n", *problem);
+  for (const Json& problem : report["problems"].items())
+    fmt::print("  not shown: {}\n", problem.text().value_or(""));
+}
+
+const Subcommand kExplain("explain", "Say why a job is held, and what it costs",
+                          [](Command command) {
+                            const auto options = std::make_shared<Options>();
+                            command.required("jobid", options->job, "The job");
+                            command.flag("--json", options->json, "Print JSON");
+                            command.run([options] {
+                              const Job job = find_job(options->job);
+                              const Json report = examine(job);
+                              if (options->json) {
+                                fmt::print("{}\n", report.dump(2));
+                              } else {
+                                print_text(job, report);
+                              }
+                              return 0;
+                            });
+                          });
+
+}  // namespace
+}  // namespace iogate

@@ -1,0 +1,145 @@
+#include <cmath>
+#include <map>
+#include <memory>
+#include <set>
+#include <thread>
+
+#include "cli/command.hpp"
+#include "config/locate.hpp"
+#include "slurm/client.hpp"
+#include "slurm/gate_status.hpp"
+#include "slurm/orders.hpp"
+#include "state/front.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+struct Options {
+  bool dry_run = false;
+  bool json = false;
+};
+
+struct HeldJob {
+  std::string id;
+  std::string nice;
+};
+
+std::vector<HeldJob> held_jobs() {
+  std::vector<HeldJob> jobs;
+  for (const auto& row :
+       query_jobs({"JobArrayID", "Nice", "PriorityLong", "Reason"}, {"--states=PENDING"})) {
+    // Slurm copies the reason's code, without its text, to an array's other tasks. A real
+    // burst-buffer failure, like a hold, leaves priority 0.
+    const bool ours = row[3].starts_with("iogate") || row[3] == "BurstBufferOperation";
+    if (!ours || row[2] == "0") continue;
+    // scontrol does not take an array's "%limit".
+    const std::size_t limit = row[0].find('%');
+    jobs.push_back({limit == std::string::npos ? row[0] : row[0].substr(0, limit) + ']', row[1]});
+  }
+  return jobs;
+}
+
+bool gate_enforces() {
+  try {
+    return fetch_status().mode == Mode::kEnforce;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// A running gate would park the jobs again, so it is told to let them through.
+void tell_gate() {
+  // Slurm's times are whole seconds, so the line between old and new jobs must fall on one.
+  const WallTime line = from_unix(std::ceil(unix_seconds(wall_now())));
+  edit_overrides(load_site_config(), [&](Overrides& overrides) { overrides.released_at = line; });
+  std::this_thread::sleep_for(line - wall_now() + Seconds(0.5));
+}
+
+/// Any update clears the parking. Restating the nice value changes nothing else, whereas
+/// "scontrol release" would reset the priority.
+void unpark(const std::vector<HeldJob>& jobs) {
+  constexpr std::ptrdiff_t kBatch = 200;
+  std::map<std::string, std::vector<std::string>> by_nice;
+  for (const HeldJob& job : jobs) by_nice[job.nice].push_back(job.id);
+  for (auto& [nice, ids] : by_nice) {
+    while (!ids.empty()) {
+      const std::vector<std::string> batch(ids.end() - std::min(kBatch, std::ssize(ids)),
+                                           ids.end());
+      ids.resize(ids.size() - batch.size());
+      try {
+        run_slurm({"scontrol", "update", "JobId=" + join(batch, ","), "Nice=" + nice});
+      } catch (const Error& error) {
+        // A job may have been cancelled meanwhile. What is still held is counted afterwards.
+        fmt::print(stderr, "iogate: {}\n", error.what());
+      }
+    }
+  }
+}
+
+/// Boosts outlive a removed plugin in Slurm's saved state.
+void remove_boosts() {
+  try {
+    const std::string path = front_path(load_site_config().state_dir);
+    std::map<std::string, double> boosts;
+    for (const Front::Boost& boost : decode_front(read_file(path, std::size_t{64} << 20)).boosts) {
+      boosts[std::to_string(boost.job)] = boost.amount;
+    }
+    if (boosts.empty()) return;
+    const std::string factors = run_slurm({"sprio", "--noheader", "--format=%i %S"});
+    for (const std::string_view line : split(factors, '\n')) {
+      const std::string id(split(trim(line), ' ').front());
+      const auto boost = boosts.find(id);
+      if (boost == boosts.end() || parse_number(split(trim(line), ' ').back()) != boost->second)
+        continue;
+      run_slurm({"scontrol", "update", "JobId=" + id, "SiteFactor=0"});
+    }
+  } catch (const Error& error) {
+    fmt::print(stderr, "iogate: priority boosts were not checked: {}\n", error.what());
+  }
+}
+
+int release_all(const Options& options) {
+  const std::vector<HeldJob> jobs = held_jobs();
+  std::size_t left = 0;
+  if (!options.dry_run) {
+    if (gate_enforces()) {
+      tell_gate();
+    } else {
+      remove_boosts();
+    }
+    unpark(held_jobs());
+    std::set<std::string> before;
+    for (const HeldJob& job : jobs) before.insert(job.id);
+    for (const HeldJob& job : held_jobs()) left += before.count(job.id);
+  }
+  if (options.json) {
+    std::vector<std::string> ids;
+    ids.reserve(jobs.size());
+    for (const HeldJob& job : jobs) ids.push_back(job.id);
+    fmt::print("{}\n", Json::object({{"jobs", ids},
+                                     {"released", options.dry_run ? 0 : jobs.size() - left},
+                                     {"still_held", options.dry_run ? jobs.size() : left}})
+                           .dump(2));
+  } else {
+    fmt::print("{} {} held jobs (an array counts as one).\n",
+               options.dry_run ? "Would release" : "Released", jobs.size() - left);
+  }
+  if (left > 0) throw Error("{} jobs are still held; run this as root on the controller", left);
+  return 0;
+}
+
+const Subcommand kReleaseAll("release-all", "Free every job that the gate holds",
+                             [](Command command) {
+                               const auto options = std::make_shared<Options>();
+                               command.flag("-n,--dry-run", options->dry_run,
+                                            "Only count the jobs");
+                               command.flag("--json", options->json, "Print JSON");
+                               command.run([options] { return release_all(*options); });
+                             });
+
+}  // namespace
+}  // namespace iogate

@@ -1,0 +1,51 @@
+#include "slurm/client.hpp"
+
+#include <unistd.h>
+
+#include <random>
+
+#include "util/error.hpp"
+#include "util/process.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+
+std::string run_slurm(const std::vector<std::string>& argv) {
+  // A user's SQUEUE_* defaults would hide jobs or change the output.
+  std::vector<std::string> command{"env"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name = split(*entry, '=').front();
+    if (name.starts_with("SQUEUE_")) command.push_back(fmt::format("--unset={}", name));
+  }
+  command.insert(command.end(), {"SLURM_BITSTR_LEN=0", "SLURM_TIME_FORMAT=%s"});
+  command.insert(command.end(), argv.begin(), argv.end());
+  const ProcessResult result = run_process(command, {.input = "", .deadline = Seconds(120)});
+  if (result.status == 0) return result.out;
+  throw Error("{} failed: {}", argv.front(), printable(trim(result.err + result.out), 400));
+}
+
+std::vector<std::vector<std::string>> query_jobs(const std::vector<std::string>& fields,
+                                                 const std::vector<std::string>& options) {
+  // Names and comments may hold any character, so the separator is one that no user can foresee.
+  std::random_device random;
+  const std::string separator = fmt::format("|{:x}{:x}|", random(), random());
+  const std::string suffix = ":0" + separator;
+  std::vector<std::string> command{"squeue", "--noheader", "--all",
+                                   "--Format=" + join(fields, suffix + ",") + suffix};
+  command.insert(command.end(), options.begin(), options.end());
+  const std::string output = run_slurm(command);
+
+  std::vector<std::vector<std::string>> rows;
+  std::string_view rest = output;
+  for (std::size_t end = 0; (end = rest.find(separator)) != std::string_view::npos;) {
+    if (rows.empty() || rows.back().size() == fields.size()) rows.emplace_back();
+    const std::string_view text = trim(rest.substr(0, end));
+    rows.back().emplace_back(text == "(null)" ? "" : text);
+    rest.remove_prefix(end + separator.size());
+  }
+  if (!rows.empty() && rows.back().size() != fields.size())
+    throw Error("squeue's output is cut short");
+  return rows;
+}
+
+}  // namespace iogate

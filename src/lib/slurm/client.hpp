@@ -1,0 +1,19 @@
+#pragma once
+
+// Asks Slurm through its own commands. They carry the user's credentials, so PrivateData applies,
+// and iogate keeps working when Slurm's library changes.
+
+#include <string>
+#include <vector>
+
+namespace iogate {
+
+/// Returns the command's output. Throws Error with its message if it fails.
+std::string run_slurm(const std::vector<std::string>& argv);
+
+/// One row for each job that squeue shows, with one text for each of its --Format `fields`.
+/// A field that the job lacks is empty.
+std::vector<std::vector<std::string>> query_jobs(const std::vector<std::string>& fields,
+                                                 const std::vector<std::string>& options);
+
+}  // namespace iogate

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "state/status.hpp"
+
+namespace iogate {
+
+/// The running gate's status: from slurmctld if it has burst_buffer/iogate, or else from the state
+/// folder or the monitor's Listen address. Throws Error, with what was tried, if none answers.
+Status fetch_status();
+
+}  // namespace iogate

@@ -1,0 +1,176 @@
+#include "slurm/inspect.hpp"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "slurm/client.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+using Level = Finding::Level;
+
+std::optional<std::string> find_plugin(const SlurmConf& slurm, std::string_view file) {
+  const std::string folders = slurm.get("PluginDir").text;
+  for (const std::string_view folder :
+       split(folders.empty() ? IOGATE_SLURM_PLUGINDIR : folders.c_str(), ':')) {
+    const std::string path = fmt::format("{}/{}", folder, file);
+    if (access(path.c_str(), R_OK) == 0) return path;
+  }
+  return std::nullopt;
+}
+
+/// The Slurm release that a plugin of ours was built for. The file is read, not loaded, because one
+/// for another release may not load.
+std::optional<std::string> built_for(const std::string& path) {
+  constexpr std::string_view kStamp = "iogate plugin for Slurm ";
+  const std::string content = read_file(path, std::size_t{256} << 20);
+  const std::size_t at = content.find(kStamp);
+  if (at == std::string::npos) return std::nullopt;
+  return printable(content.c_str() + at + kStamp.size());
+}
+
+std::optional<std::string> installed_slurm() {
+  try {
+    const std::string banner = run_slurm({"sinfo", "--version"});
+    return std::string(split(split(trim(banner), ' ').back(), '-').front());
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool lists_iogate(const SlurmConf& slurm, std::string_view key) {
+  const std::string value = slurm.get(key).text;
+  const std::vector<std::string_view> names = split(value, ',');
+  return std::any_of(names.begin(), names.end(),
+                     [](std::string_view name) { return split(name, '/').back() == "iogate"; });
+}
+
+bool has_wrapper(const SlurmConf& slurm) {
+  const std::optional<std::string> path = find_plugin(slurm, "select_cons_tres.so");
+  const std::string type = slurm.get("SelectType").text;
+  return path && built_for(*path) && (type.empty() || type.ends_with("cons_tres"));
+}
+
+bool is_controller(const SlurmConf& slurm) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const std::string named = slurm.get("SlurmctldHost").text;
+  return split(named, '(').front() == split(host.data(), '.').front();
+}
+
+Finding inspect_plugin(const SlurmConf& slurm, std::string_view file,
+                       const std::optional<std::string>& version) {
+  const std::optional<std::string> path = find_plugin(slurm, file);
+  if (!path) {
+    return {is_controller(slurm) ? Level::kError : Level::kWarning,
+            fmt::format("{}: no folder of PluginDir has {}, without which slurmctld does not start",
+                        slurm.get("PluginDir").origin, file)};
+  }
+  const std::string built = built_for(*path).value_or("an unknown release");
+  if (!version)
+    return {Level::kWarning, "cannot run sinfo to compare Slurm's version with " + *path};
+  if (built == *version) return {Level::kOk, fmt::format("{} is built for Slurm {}", *path, built)};
+  return {Level::kError,
+          fmt::format("{} is built for Slurm {}, but {} is installed; rebuild iogate "
+                      "before slurmctld restarts",
+                      *path, built, *version)};
+}
+
+void inspect_boost(const SlurmConf& slurm, const Config& config, std::vector<Finding>& findings) {
+  if (config.settings.boost == 0) return;
+  std::string type = slurm.get("PriorityType").text;
+  if (type.empty())
+    type = std::string_view(IOGATE_SLURM_VERSION) < "23.11" ? "priority/basic"
+                                                            : "priority/multifactor";
+  const std::string factor = slurm.get("PrioritySiteFactorPlugin").text;
+  std::string cause;
+  if (!factor.empty() && !factor.ends_with("none"))
+    cause = "PrioritySiteFactorPlugin owns the site factor";
+  if (!type.ends_with("multifactor")) cause = "PriorityType is " + printable(type);
+  if (cause.empty()) return;
+  findings.push_back({Level::kWarning,
+                      cause + ": there is no priority boost, so IO-bound jobs are not "
+                              "preferred while an SE is underused; holding and pacing still work"});
+}
+
+void inspect_names(const Config& config, std::vector<Finding>& findings) {
+  for (const Rule& rule : config.rules) {
+    for (const std::string& user : rule.users) {
+      if (getpwnam(user.c_str()) != nullptr) continue;
+      findings.push_back(
+          {Level::kWarning, fmt::format("rule {}: no user {}", rule.name, printable(user))});
+    }
+  }
+  for (const VoConfig& vo : config.vos) {
+    for (const std::string& group : vo.groups) {
+      if (vo.accounts == vo.groups || getgrnam(group.c_str()) != nullptr) continue;
+      findings.push_back(
+          {Level::kWarning, fmt::format("VO {}: no group {}", vo.name, printable(group))});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> inspect_plugins(const SlurmConf& slurm) {
+  std::vector<Finding> findings;
+  const std::optional<std::string> version = installed_slurm();
+  if (lists_iogate(slurm, "JobSubmitPlugins")) {
+    findings.push_back(inspect_plugin(slurm, "job_submit_iogate.so", version));
+  } else {
+    findings.push_back(
+        {Level::kWarning, "JobSubmitPlugins lacks iogate: wrong tags are not refused"});
+  }
+  const bool burst_buffer = lists_iogate(slurm, "BurstBufferType");
+  const bool wrapper = has_wrapper(slurm);
+  if (burst_buffer) findings.push_back(inspect_plugin(slurm, "burst_buffer_iogate.so", version));
+  if (wrapper) findings.push_back(inspect_plugin(slurm, "select_cons_tres.so", version));
+  if (!burst_buffer && !wrapper) {
+    findings.push_back({Level::kWarning,
+                        "no job is held without BurstBufferType=burst_buffer/iogate "
+                        "or the select wrapper first in PluginDir"});
+  }
+  if (burst_buffer && slurm.get("BurstBufferType").text.find(',') != std::string::npos) {
+    findings.push_back(
+        {Level::kError,
+         slurm.get("BurstBufferType").origin +
+             ": Slurm takes one burst-buffer plugin; use the select wrapper instead"});
+  }
+  return findings;
+}
+
+std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& config) {
+  std::vector<Finding> findings;
+  const auto warn = [&](std::string message) {
+    findings.push_back({Level::kWarning, std::move(message)});
+  };
+  if (config.resources.empty()) {
+    warn("iogate.conf has no StorageName line, so no job is held");
+  } else if (!config.default_storage) {
+    warn("no SE has Default=yes, so a job that names no SE or known file is not held");
+  }
+  if ((config.settings.node_slots || !config.nodes.empty()) && !has_wrapper(slurm)) {
+    warn("node slots have no effect without the select wrapper first in PluginDir");
+  }
+  struct stat folder {};
+  if (stat(config.state_dir.c_str(), &folder) != 0) {
+    warn(fmt::format("StateDir {}: {}", config.state_dir, errno_text()));
+  } else if ((folder.st_mode & S_IWOTH) != 0) {
+    warn(
+        fmt::format("every user can write in StateDir {}, and so open the gate", config.state_dir));
+  }
+  inspect_boost(slurm, config, findings);
+  inspect_names(config, findings);
+  return findings;
+}
+
+}  // namespace iogate

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "config/slurm_conf.hpp"
+
+namespace iogate {
+
+struct Finding {
+  enum class Level { kOk, kWarning, kError };
+
+  Level level;
+  std::string message;
+};
+
+/// Checks that slurm.conf loads the plugins, and that those on disk fit the installed Slurm.
+std::vector<Finding> inspect_plugins(const SlurmConf& slurm);
+
+/// Checks for settings that are valid, but cannot do what their writer meant.
+std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& config);
+
+}  // namespace iogate

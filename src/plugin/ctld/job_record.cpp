@@ -1,0 +1,121 @@
+#include "plugin/ctld/job_record.hpp"
+
+#include <algorithm>
+
+#include "plugin/ctld/job_env.hpp"
+#include "util/text.hpp"
+
+namespace iogate::ctld {
+namespace {
+
+/// Slurm saves this with the job, so a restart still knows which site factors are ours.
+constexpr std::string_view kBoostVariable = "IOGATE_BOOST";
+
+std::uint64_t given(std::uint32_t value) { return value == NO_VAL ? 0 : value; }
+std::uint64_t given(std::uint16_t value) { return value == NO_VAL16 ? 0 : value; }
+
+}  // namespace
+
+std::vector<job_record_t*> jobs_in(SlurmList list) {
+  std::vector<job_record_t*> jobs;
+  if (list == nullptr) return jobs;
+  // With the room reserved, the callback cannot throw through Slurm's code.
+  jobs.reserve(list_count(list));
+  list_for_each(
+      list,
+      [](void* job, void* target) {
+        static_cast<std::vector<job_record_t*>*>(target)->push_back(
+            static_cast<job_record_t*>(job));
+        return 0;
+      },
+      &jobs);
+  return jobs;
+}
+
+std::uint32_t requested_cpus(const job_record_t* job) {
+  const auto* details = job->details;
+  if (details == nullptr) return 1;
+  const std::uint64_t nodes = std::max<std::uint64_t>(given(details->min_nodes), 1);
+  const std::uint64_t tasks =
+      std::max(given(details->num_tasks), nodes * given(details->ntasks_per_node));
+  std::uint64_t cpus =
+      std::max({given(details->min_cpus), nodes * given(details->pn_min_cpus), nodes});
+  if (details->overcommit == 0) cpus = std::max(cpus, tasks * given(details->cpus_per_task));
+  const part_record_t* partition = job->part_ptr;
+  if (partition != nullptr && partition->total_nodes > 0 &&
+      (wants_whole_nodes(details->whole_node) || partition->max_share == 0)) {
+    cpus = std::max(cpus, nodes * partition->total_cpus / partition->total_nodes);
+  }
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(cpus, NO_VAL));
+}
+
+std::uint32_t startable_tasks(const job_record_t* job) {
+  const job_array_struct_t* array = job->array_recs;
+  if (array == nullptr || array->task_cnt <= 1) return 1;
+  if (array->max_run_tasks == 0) return array->task_cnt;
+  const std::uint32_t room =
+      array->max_run_tasks - std::min(array->tot_run_tasks, array->max_run_tasks);
+  return std::clamp(room, 1U, array->task_cnt);
+}
+
+job_record_t* leader_of(job_record_t* job) {
+  job_record_t* leader = job->het_job_id != 0 ? find_job_record(job->het_job_id) : nullptr;
+  return leader != nullptr && leader->het_job_list != nullptr ? leader : job;
+}
+
+bool is_parked(const job_record_t* job) {
+  return job->state_reason == FAIL_BURST_BUFFER_OP && job->priority != 0;
+}
+
+void park(job_record_t* job, const std::string& reason) {
+  if (!is_parked(job)) {
+    // New numbers in a reason are not announced: that would abort a yielding backfill cycle.
+    last_job_update = time(nullptr);
+    job->state_reason = FAIL_BURST_BUFFER_OP;
+    job->start_time = 0;
+    xfree(job->sched_nodes);
+  }
+  xfree(job->state_desc);
+  job->state_desc = xstrdup(reason.c_str());
+}
+
+void unpark(job_record_t* job) {
+  job->state_reason = WAIT_NO_REASON;
+  xfree(job->state_desc);
+  last_job_update = time(nullptr);
+}
+
+int boost_of(const job_record_t* job) {
+  if (job->site_factor <= NICE_OFFSET) return 0;
+  const auto factor = static_cast<int>(job->site_factor - NICE_OFFSET);
+  return get_variable(job, kBoostVariable) == std::to_string(factor) ? factor : 0;
+}
+
+bool set_boost(job_record_t* job, int boost) {
+  if (job->site_factor == NICE_OFFSET && boost == 0) return false;
+  const int before = boost_of(job);
+  if (before == 0 && job->site_factor != NICE_OFFSET) {
+    unset_variable(job, kBoostVariable);
+    return false;
+  }
+  const bool pinned = job->direct_set_prio != 0 || job->priority == 0;
+  if (pinned) boost = 0;
+  if (boost == before) return false;
+  job->site_factor = NICE_OFFSET + boost;
+  if (boost == 0) {
+    unset_variable(job, kBoostVariable);
+  } else {
+    set_variable(job, kBoostVariable, std::to_string(boost));
+  }
+  if (!pinned) set_job_prio(job);
+  last_job_update = time(nullptr);
+  return true;
+}
+
+bool boost_is_possible() {
+  const std::string_view other = view(slurm_conf.site_factor_plugin);
+  return view(slurm_conf.priority_type).ends_with("multifactor") &&
+         (other.empty() || other.ends_with("none"));
+}
+
+}  // namespace iogate::ctld

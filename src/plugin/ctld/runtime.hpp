@@ -1,0 +1,99 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "plugin/ctld/keeper.hpp"
+#include "plugin/ctld/status_log.hpp"
+
+namespace iogate::ctld {
+
+/// Runs the gate's two threads. One does all the file IO and takes no controller lock. The other
+/// sweeps the queue under the job lock and does no IO, so a hung disk only makes the load unknown.
+///
+/// The threads are never joined: Slurm unloads plugins while it holds locks that they may wait for.
+class Runtime {
+ public:
+  enum class Urgency {
+    /// A job may be waiting for the sweep in order to start.
+    kSoon,
+    /// As kSoon, and Slurm's pass may have been cut short by a refusal.
+    kRefused,
+    /// New jobs have come. Submissions come in floods, so they share their sweeps.
+    kLazy,
+  };
+
+  static Runtime& instance();
+
+  void attach(Role role);
+  /// Needs the configuration read lock.
+  void activate();
+  /// As activate(), but only if slurm.conf has been read since.
+  void notice_reconfigure();
+  void deactivate();
+  void wake(Urgency urgency);
+  std::string status_json();
+
+  // These need the job lock.
+  /// Null while the gate has yet to count the running jobs.
+  Keeper* keeper() { return current_ == generation_ ? keeper_.get() : nullptr; }
+  /// The newest configuration.
+  std::shared_ptr<const Site> site();
+  /// Whether to refuse a job until keeper() is there.
+  bool holds_at_start(const job_record_t* job);
+
+ private:
+  struct Report {
+    Status status;
+    Front front;
+  };
+
+  void courier_loop();
+  void sweeper_loop();
+  bool wait_for_work();
+  void sweep_once();
+
+  /// Guards what the threads and the hooks exchange. Nothing is locked while it is held.
+  std::mutex mutex_;
+  std::condition_variable sweeper_alarm_;
+  std::condition_variable courier_alarm_;
+  Roles roles_;
+  bool threads_started_ = false;
+  bool active_ = false;
+  Time activated_at_;
+  std::optional<SlurmSettings> to_load_;
+  std::shared_ptr<const Inputs> inputs_;
+  /// The activation for which `inputs_` was loaded.
+  int inputs_generation_ = 0;
+  Time due_ = Time::max();
+  Time last_sweep_;
+  Seconds last_cost_{0};
+  /// A submission is seen before its job exists, so the queue is swept until this time.
+  Time dirty_until_;
+  bool refused_ = false;
+  std::shared_ptr<const Report> report_;
+
+  std::atomic<int> generation_ = 0;
+  std::atomic<time_t> conf_read_at_ = 0;
+
+  // Guarded by the job lock.
+  std::unique_ptr<Keeper> keeper_;
+  int current_ = -1;
+
+  // The sweeper's own.
+  std::shared_ptr<const Inputs> applied_;
+  std::uint64_t sweeps_ = 0;
+  Seconds sweep_time_{0};
+  Front front_;
+  Time front_made_;
+
+  // The courier's own.
+  Courier courier_;
+  StatusLog log_;
+  std::shared_ptr<const Report> written_;
+};
+
+}  // namespace iogate::ctld

@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# For tests of the gate. Jobs made by these functions note their own start and end in "events", so
+# that assertions rest on what really ran, and not on what iogate or Slurm say.
+
+# shellcheck source=test/system/helpers.bash
+source "$IOGATE_SOURCE/test/system/helpers.bash"
+
+# gate_start SE1_KEYS LOAD [CLUSTER_OPTION...]: a cluster with the default SE se1 and its monitor.
+gate_start() {
+  cluster_start --iogate "StorageName=se1 Default=yes $(load_source se1) $1" "${@:3}"
+  load_set se1 "$2"
+  monitor_start
+  wait_until se_is se1 ".load == $2"
+  install -m 666 /dev/null events
+  mkfifo -m 666 never
+  cat >payload <<'END'
+#!/bin/bash
+# payload LABEL SECONDS COST: runs for that long, or until the file end.LABEL is there.
+note() { echo "$EPOCHREALTIME $1 $label $cost ${SLURMD_NODENAME:--} ${IOGATE_SE:--}" >>events; }
+label=$1 cost=${3:-1}
+trap 'note end; exit' TERM
+note start
+end=$((${EPOCHREALTIME/./} + $2 * 1000000))
+while ((${EPOCHREALTIME/./} < end)) && [[ ! -e end.$label ]]; do read -rt 0.2 <>never; done
+note end
+END
+  chmod 755 payload
+}
+
+# job LABEL SECONDS COMMENT [SBATCH_OPTION...]: submits one and prints its id. $COST is what it
+# counts for in "peak", and $AS the user.
+job() {
+  ${AS:+as_user "$AS"} sbatch --parsable --output=/dev/null --job-name="$1" --mem=10 \
+    ${3:+--comment="$3"} "${@:4}" payload "$1" "$2" "${COST:-1}"
+}
+
+# jobs_of N LABEL SECONDS COMMENT [SBATCH_OPTION...]: submits N separate jobs, labelled LABEL1 to LABELN.
+jobs_of() {
+  local number
+  for ((number = 1; number <= $1; number++)); do job "$2$number" "${@:3}" >/dev/null; done
+}
+
+finish() { for label; do touch "end.$label"; done; }
+
+# The functions below take an awk pattern for whole labels, such as 'io.*'.
+events_of() { sort -n events | awk -v labels="^($1)\$" '$3 ~ labels'; }
+start_times() { events_of "$1" | awk '$2 == "start" { print $1 }'; }
+start_order() { events_of "$1" | awk '$2 == "start" { print $3 }' | xargs; }
+started() { (($(start_times "$2" | wc -l) == $1)); }
+ended() { (($(events_of "$2" | grep -c ' end ') == $1)); }
+
+# peak LABELS [NODE]: the highest summed cost that ran at one time.
+peak() {
+  events_of "$1" | awk -v node="${2-}" 'node == "" || $5 == node {
+    now += $2 == "start" ? $4 : -$4; if (now > most) most = now } END { print most + 0 }'
+}
+
+# is EXPRESSION: a comparison of decimal numbers, which is printed if it is false.
+is() { awk "BEGIN { exit !($*) }" || { echo "false: $*" >&2 && return 1; }; }
+
+# se_is NAME JQ_CONDITION
+se_is() {
+  iogate status --json 2>/dev/null |
+    jq -e --arg name "$1" "(.storage + .resources)[] | select(.name == \$name) | $2" >/dev/null
+}
+
+held_number() { (($(squeue -h -r -t PD -o %r | grep -c '^iogate') == $1)); }

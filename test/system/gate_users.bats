@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+
+load gate_helpers
+
+@test "sbatch refuses a wrong tag, or warns if the site prefers" {
+  gate_start Slots=8 0.7
+  run ! job bad 1 'IOWeight=1.5'
+  [[ $output == *iogate:*IOWeight*1.5* ]]
+  run ! job bad 1 'IOWeight=1; StorageElement="se9"'
+  [[ $output == *'StorageElement "se9" is unknown; this site has se1'* ]]
+  run --separate-stderr job foreign 1 '{"reaper": {"minutes": "90"}}'
+  [[ $status == 0 && -z $stderr ]]
+  gate_set BadTag=warn
+  ctld_reconfigure
+  wait_until job bad 1 'IOWeight=high'
+  run job bad 1 'IOWeight=high'
+  [[ $output == *warning*IOWeight*high* ]]
+}
+
+@test "a pending job can be retagged" {
+  gate_start Slots=8 1.5
+  id=$(AS=user1 job io 600 IOWeight=1)
+  wait_until held_number 1
+  run ! as_user user1 scontrol update JobId="$id" Comment=IOWeight=2
+  [[ $(job_field "$id" Comment) == IOWeight=1 ]]
+  as_user user1 scontrol update JobId="$id" Comment=IOWeight=0
+  wait_until started 1 io
+
+  id=$(job late 600 '' --hold)
+  scontrol update JobId="$id" Comment=IOBound=true
+  scontrol release "$id"
+  wait_until reason_matches "$id" '^iogate: se1 load'
+}
+
+@test "rules weigh untagged jobs, and a floor beats a tag" {
+  gate_start Slots=8 1.5 --conf 'PartitionName=grid Nodes=ALL' --iogate "
+    RuleName=merges JobName=merge_* IOWeight=0.9
+    RuleName=pilots Partition=grid IOWeight=0.5
+    RuleName=sims JobType=simulation IOWeight=0
+    RuleName=atlas Vo=atlas IOWeight=1
+    RuleName=cheat User=user2 MinIOWeight=0.7"
+  job merge_a 600 rule_merge
+  job pilot 600 '' -p grid
+  job account 600 '' -A atlas
+  floored=$(AS=user2 job floored 600 IOWeight=0)
+  job merge_tagged 600 IOWeight=0
+  job sim 600 'VirtualOrganisation="atlas"; JobType="Simulation"'
+  AS=user1 job plain 600 ''
+  wait_until started 3 'merge_tagged|sim|plain'
+  wait_until held_number 4
+  iogate explain --json "$floored" | jq -e '.io_weight == 0.7 and .rule == "cheat" and .held'
+}
+
+@test "every job sees its weight, class and SE" {
+  gate_start Slots=8 0.7
+  # shellcheck disable=SC2016
+  show='echo $IOGATE_WEIGHT $IOGATE_CLASS $IOGATE_SE'
+  [[ $(srun --comment=IOWeight=0.8 sh -c "$show") == '0.8 io se1' ]]
+  [[ $(salloc -Q --comment=CPUWeight=0.95 sh -c "$show") == '0.05 cpu se1' ]]
+  IOGATE_CLASS=io sbatch -o batch.out --wrap "$show"
+  wait_until grep -qsx '0 cpu se1' batch.out
+}
+
+@test "status and explain work for an ordinary user without the state folder" {
+  gate_start Slots=8 1.32
+  id=$(AS=user1 job io 600 'IOWeight=0.8; InputData={"lfn:/vo/a.root"}' -c2)
+  wait_until held_number 1
+  chmod o= "$CLUSTER_DIR/state"
+  run -0 as_user user1 iogate status
+  [[ $output =~ se1\ +overloaded\ +1.32\ +8.0\ +0.0\ +0\ +1 ]]
+  run -0 as_user user1 iogate explain "$id"
+  [[ $output == *'is held. iogate: se1 load 1.32 >= 1.00'*'costs 1.6 slots on se1'*/vo/a.root* ]]
+  run -124 as_user user1 timeout 3 iogate status --watch --json --interval 0.2
+  ((${#lines[@]} >= 2))
+  run -1 iogate explain 999999
+  run -2 iogate explain
+}
+
+@test "under PrivateData, other users learn no job or file name" {
+  gate_start 'Slots=8 PrestageCommand=/bin/true' 0.7 --conf PrivateData=jobs \
+    --sched iogate_same_file=1,iogate_same_file_window=600
+  AS=user1 jobs_of 2 io 600 'InputData="/vo/secret.root"'
+  id=$(squeue -h -n io2 -o %i)
+  wait_until reason_matches "$id" '^iogate: se1 same file: 1 starts'
+  as_user user1 iogate explain "$id" | grep secret
+  run -1 as_user user2 iogate explain "$id"
+  [[ $output != *secret* ]]
+  wait_until grep -q secret "$CLUSTER_DIR/state/front.json"
+  run as_user user2 bash -c "iogate status --json; scontrol show bbstat; cat $CLUSTER_DIR/state/*"
+  [[ $output == *'"held": 1'* && $output != *secret* ]]
+  refute as_user user2 touch "$CLUSTER_DIR/state/overrides.json"
+}
+
+@test "check validates both files, the plugins and the monitors" {
+  cluster_create --iogate "StorageName=se1 Slots=8 $(load_source se1)"
+  run -1 iogate check
+  [[ $output == *'error    se1 monitor:'* ]]
+  load_set se1 0.5
+  run -0 iogate check
+  [[ $output == *'se1 monitor: load 0.50'* && $output != *warning* ]]
+
+  cluster_set PriorityType=priority/basic SchedulerParameters=iogate_node_slots=2
+  run -0 iogate check
+  [[ $output == *'priority/basic: there is no priority boost'* && $output == *'node slots have no effect'* ]]
+
+  echo 'SchedulerParameters=bf_continue,iogate_high=high' >"$CLUSTER_DIR/more.conf"
+  cluster_unset SchedulerParameters
+  echo 'Include more.conf' >>"$SLURM_CONF"
+  gate_set PollInterval=fast
+  run -1 iogate check --json
+  [[ $output == *'more.conf:1: iogate_high=high must be'* && $output == *'iogate.conf:4: PollInterval=fast'* ]]
+}
+
+@test "check catches a plugin built for another Slurm release" {
+  cluster_create --iogate 'StorageName=se1 Slots=8'
+  mkdir old
+  cp "$(cluster_plugins)"/*.so old
+  LC_ALL=C sed -i 's/\(iogate plugin for Slurm \)../\117/' old/burst_buffer_iogate.so
+  cluster_set "PluginDir=$PWD/old"
+  run -1 iogate check
+  [[ $output == *'burst_buffer_iogate.so is built for Slurm 17.'*'rebuild iogate'* ]]
+}
