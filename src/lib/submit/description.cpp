@@ -17,10 +17,12 @@ using Kind = jdl::Value::Kind;
   throw Error("{}={} is not valid: it must be {}", name, jdl::shown(value.source), allowed);
 }
 
-/// A bare value that starts with a quote is a string whose quotes do not pair up.
+/// A bare value has unpaired quotes if it starts with one, and lacks its semicolon if it spans
+/// lines.
 bool is_text(const jdl::Value& value) {
   if (value.kind == Kind::kString) return value.tail.empty();
-  return value.kind == Kind::kBare && !value.text.starts_with('"');
+  return value.kind == Kind::kBare && !value.text.starts_with('"') &&
+         value.text.find('\n') == std::string::npos;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by jdl::kMaxNesting.

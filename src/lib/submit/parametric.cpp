@@ -31,6 +31,17 @@ bool mentions(const std::vector<jdl::Attribute>& attributes, std::string_view pl
   });
 }
 
+/// Both dialects use the name Parameters, so the placeholders tell them apart.
+bool is_glite(const std::vector<jdl::Attribute>& attributes) {
+  if (mentions(attributes, "_PARAM_")) return true;
+  for (const std::string_view placeholder : {"%s", "%n", "%j", "%("}) {
+    if (mentions(attributes, placeholder)) return false;
+  }
+  return std::any_of(attributes.begin(), attributes.end(), [](const jdl::Attribute& attribute) {
+    return iequals(attribute.name, "JobType") && iequals(attribute.value.text, "parametric");
+  });
+}
+
 std::size_t checked_size(double jobs) {
   if (!(jobs >= 1 && jobs <= kMaxParametricJobs)) {
     throw Error("Parameters gives {:g} jobs: it must give 1 to {}", jobs, kMaxParametricJobs);
@@ -70,7 +81,7 @@ JobSet::JobSet(std::vector<jdl::Attribute> attributes) {
   }
 
   Description parameters(std::move(own));
-  if (mentions(common_, "_PARAM_") && parameters.find("Parameters") != nullptr) {
+  if (is_glite(common_) && parameters.find("Parameters") != nullptr) {
     read_glite(parameters);
   } else {
     read_dirac(parameters);

@@ -131,12 +131,17 @@ class Scanner {
     return !keeps_options || is_space(text_[equals - 1]);
   }
 
+  /// In "0;8" the semicolon is a slip for the comma beside it, and ends nothing.
+  bool at_semicolon() const {
+    return peek() == ';' && !(is_digit(at(pos_ - 1)) && is_digit(at(pos_ + 1)));
+  }
+
   /// Reads up to a semicolon, the next attribute, or a bracket that this text did not open.
   std::string_view loose_text(bool keeps_options) {
     const std::size_t start = pos_;
     std::size_t end = pos_;
     int open = 0;
-    while (!done() && peek() != ';' && (open > 0 || !is_one_of(peek(), "]}"))) {
+    while (!done() && !at_semicolon() && (open > 0 || !is_one_of(peek(), "]}"))) {
       if (const std::size_t blank = blank_at(pos_)) {
         if (is_one_of(peek(), "\r\n")) keeps_options = false;
         pos_ += blank;
@@ -285,9 +290,11 @@ Value string_value(std::string_view text) {
 std::string shown(std::string_view text) {
   constexpr std::size_t kLimit = 60;
   const std::size_t url = text.find("://");
-  const std::size_t cut = std::min(url == kNone ? kNone : url + 2, text.find('?'));
+  const std::size_t cut = std::min(url == kNone ? kNone : url + 2, text.find_first_of("?@"));
   if (cut == kNone || cut >= kLimit) return printable(text, kLimit);
-  return printable(text.substr(0, cut + 1)) + "...";
+  // User info runs backwards from its "@" to the start of the word.
+  const std::size_t end = text[cut] == '@' ? text.find_last_of(" \"',{", cut) + 1 : cut + 1;
+  return printable(text.substr(0, end)) + "...";
 }
 
 }  // namespace iogate::jdl

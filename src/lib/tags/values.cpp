@@ -28,8 +28,13 @@ std::optional<Scalar> scalar_of(const Value& value) {
   if (value.kind == Value::Kind::kString) return Scalar{trim(value.text), value.tail};
   if (value.kind != Value::Kind::kBare) return std::nullopt;
   const std::string_view text = value.text;
-  const std::string_view word = without_full_stop(
-      leading(text, [](char c) { return !is_space(c) && !is_one_of(c, ",)>|#\"'`"); }));
+  std::string_view word =
+      leading(text, [](char c) { return !is_space(c) && !is_one_of(c, ",;)>|#\"'`"); });
+  // Word processors add no-break spaces and curly quotes.
+  for (const std::string_view mark : {"\xC2\xA0", "\xE2\x80\x99", "\xE2\x80\x9D"}) {
+    word = word.substr(0, word.find(mark));
+  }
+  word = without_full_stop(word);
   return Scalar{word, text.substr(word.size())};
 }
 
@@ -38,7 +43,7 @@ bool starts_number(std::string_view text) {
   return !text.empty() && is_digit(text.front());
 }
 
-/// Whether `rest` goes on with an operator and its operand. A dash or slash may also lead prose.
+/// Whether `rest` goes on with an operator and its operand. Some signs also lead prose.
 bool continues_expression(std::string_view rest) {
   if (rest.starts_with("//") || rest.starts_with("/*")) return false;
   if (rest.starts_with("&&") || rest.starts_with("||")) return true;
@@ -46,16 +51,16 @@ bool continues_expression(std::string_view rest) {
   const std::string_view operand = trim(rest.substr(sign.size()));
   if (sign.empty() || operand.empty()) return false;
   if (starts_number(operand) || operand.starts_with('(')) return true;
-  if (!is_any_of(sign, {"-", "--", "/", "!", ">", "->"})) return true;
+  if (is_any_of(sign, {"+", "*", "^", "?", "==", "!=", "<", "<=", ">="})) return true;
   const std::string word = lower(leading(operand, [](char c) { return !is_space(c); }));
-  return word.ends_with("weight") || word.starts_with("other.");
+  return word.ends_with("weight") || word.starts_with("other.") || is_one_of('?', operand);
 }
 
 /// Whether `rest` holds more digits of `number`, or a rival to it. After a complete fraction,
 /// "2024 data" is prose.
 bool continues_digits(std::string_view number, std::string_view rest) {
-  const std::string_view gap =
-      leading(rest, [](char c) { return is_space(c) || is_one_of(c, ",.:|\"'`"); });
+  const std::string_view gap = leading(
+      rest, [](char c) { return is_space(c) || !is_ascii(c) || is_one_of(c, ",.:;|\"'`"); });
   rest.remove_prefix(gap.size());
   if (!starts_number(rest)) return false;
   const std::string_view after = rest.substr(leading(rest, is_digit).size());
@@ -72,6 +77,7 @@ bool rescales(std::string_view rest) {
   const std::string_view word = leading(rest, is_letter);
   const std::string_view after = trim(rest.substr(word.size()));
   if (is_any_of(word, {"percent", "pct", "MB", "MiB", "GB", "GiB", "Mbps", "Gbps"})) return true;
+  if (iequals(word, "out") && istarts_with(after, "of ")) return true;
   if (iequals(word, "e") && continues_expression(after)) return true;
   return is_any_of(word, {"e", "x", "to", "or", "of"}) && starts_number(after);
 }
