@@ -8,6 +8,7 @@ setup() {
   cluster_start --iogate "StorageName=se1 Default=yes Slots=8 $(load_source se1)"
   load_set se1 1.3
   monitor_start
+  wait_until logged slurmctld 'se1 is overloaded'
 }
 
 # expect_held JOB COMMENT
@@ -64,12 +65,12 @@ END
 @test "BLAH's remote values stay text, and a wrong one is refused by the site" {
   job=$(blah_submit <<'END'
 IOBound='"true"'
-JobType='"$(touch ran)\" --hold #\n
+JobType='"`touch ran`\" --hold #\n
 #SBATCH --hold"'
 END
   )
   # shellcheck disable=SC2016
-  expect_held "$job" 'IOWeight=1; JobType="$(touch ran)?? --hold #?n?#SBATCH --hold"'
+  expect_held "$job" 'IOWeight=1; JobType="`touch ran`?? --hold #?n?#SBATCH --hold"'
   [[ ! -e ran ]]
   run ! blah_submit <<<"IOWeight='\"0,8\"'"
   [[ $output == *'IOWeight="0,8" is not valid'* ]]

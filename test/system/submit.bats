@@ -8,6 +8,7 @@ start() {
   load_set se1 0.1
   load_set se2 1.3
   monitor_start
+  wait_until logged slurmctld 'se2 is overloaded'
 }
 
 submit_jdl() { iogate submit --json "$@" | jq -e '.jobs[].job_id'; }
