@@ -106,11 +106,8 @@ int release_all(const Options& options) {
   const std::vector<HeldJob> jobs = held_jobs();
   std::size_t left = 0;
   if (!options.dry_run) {
-    if (gate_enforces()) {
-      tell_gate();
-    } else {
-      remove_boosts();
-    }
+    if (gate_enforces()) tell_gate();
+    remove_boosts();
     unpark(held_jobs());
     std::set<std::string> before;
     for (const HeldJob& job : jobs) before.insert(job.id);

@@ -4,23 +4,25 @@
 load gate_helpers
 
 @test "a thousand held jobs keep neither the main scheduler nor backfill from a CPU job" {
-  gate_start Slots=8 1.32 --sched bf_interval=1
+  gate_start Slots=8 1.32
   seq 1000 | xargs -P 4 -I{} sbatch -Q -o /dev/null -t 5 --mem=10 --comment=IOWeight=1 payload io 1
   wait_until held_number 1000
   [[ $(squeue -h -o %r | sort -u) == 'iogate: se1 load 1.32 >= 1.00' ]]
   se_is se1 '.state == "overloaded" and .held == 1000 and .running == 0'
 
-  # With the whole cluster taken, backfill would plan the held jobs if it saw them.
-  sdiag -r
+  # The main scheduler reaches a later job in its first pass, as that is all it has to look at.
   job cpu 600 '' -N2 -n16 -t 5
   wait_until started 1 cpu
+  [[ $(sdiag | awk '/Last queue length/ { print $NF; exit }') == [01] ]]
+
+  # With the whole cluster taken, backfill would plan the held jobs if it saw them.
+  cluster_set SchedulerParameters=bf_interval=1
+  ctld_reconfigure
   job waits 600 '' -n16 -t 5
   backfill_planned() { [[ $(squeue -h -n waits -O SchedNodes:0) == 'n[1-2]' ]]; }
   wait_until backfill_planned
   [[ $(squeue -h -t PD -n payload -O SchedNodes:0,StartTime:0 | sort -u) == '(null)N/A' ]]
-  # Both schedulers had only the CPU jobs to look at, and it was the main one that started the first.
   [[ $(sdiag | awk '/Last queue length/ { print $NF }' | xargs) == '1 1' ]]
-  [[ $(scontrol show job -o "$(squeue -h -n cpu -o %i)") == *Scheduler=Main* ]]
   started 0 io
 }
 

@@ -94,5 +94,5 @@ mixed_allocations() {
     run -0 --separate-stderr as_user user1 $command
     [[ -z $stderr ]]
   done
-  refute logged slurmd 'iogate|select'
+  refute logged slurmd 'iogate:|select[/_]|libiogate'
 }

@@ -1,0 +1,89 @@
+#include "policy/classify.hpp"
+
+#include "unit.hpp"
+
+using namespace iogate;
+
+namespace {
+const Config& site() {
+  static const Config config = read_config(R"(
+    DefaultIOWeight=0.05 IntensityScale=400
+    VoName=atlas Account=atlas* Group=zp
+    StorageName=a Slots=8 Default=yes Root=root://door//pnfs/site
+    StorageName=b Slots=8 Prefix=/cms Alias=SITE-disk
+    StorageName=c Slots=8 Prefix=/cms/tape AllowVos=atlas
+    ResourceName=mds Tag=MetadataWeight Slots=4
+    RuleName=first Partition=grid JobName=merge* IOWeight=0.9
+    RuleName=second Partition=grid IOWeight=0.4 Storage=b
+    RuleName=floor Vo=atlas MinIOWeight=0.3)",
+                                           "");
+  return config;
+}
+
+Classification weigh(std::string_view comment, const JobFacts& facts = {}) {
+  return Classifier(site()).classify(comment, facts);
+}
+
+void expect(const Classification& job, double weight, WeightSource source, ResourceId storage) {
+  ck_assert_double_eq_tol(job.demand.weight, weight, 1e-6);
+  ASSERT_TEXT(name_of(job.source), name_of(source));
+  ck_assert_int_eq(job.demand.storage, storage);
+}
+}  // namespace
+
+TEST(classify, takes_the_weight_from_the_tag_then_a_rule_then_the_default) {
+  expect(weigh("ioIntensity=200", {.partition = "grid"}), 0.5, WeightSource::kTag, 1);
+  expect(weigh("", {.partition = "x,grid", .name = "Merge7"}), 0.9, WeightSource::kRule, 1);
+  expect(weigh("rule_map", {.partition = "grid"}), 0.4, WeightSource::kRule, 1);
+  expect(weigh("ioIntensity=0"), 0.05, WeightSource::kDefault, 0);
+}
+
+TEST(classify, applies_a_floor_whatever_vo_the_tag_claims) {
+  const char* tag = R"(IOWeight=0; VirtualOrganisation="cms")";
+  expect(weigh(tag, {.account = "atlasprd"}), 0.3, WeightSource::kFloor, 0);
+  expect(weigh(tag, {.group = "zp"}), 0.3, WeightSource::kFloor, 0);
+  expect(weigh("IOWeight=0.8", {.group = "zp"}), 0.8, WeightSource::kTag, 0);
+  ck_assert_int_eq(weigh(R"(VirtualOrganisation="atlas")").demand.vo, 0);
+}
+
+TEST(classify, counts_the_threshold_itself_as_cpu_bound) {
+  ck_assert(!weigh("CPUWeight=0.9").demand.io_bound());
+  ck_assert(weigh("IOWeight=0.11").demand.io_bound());
+}
+
+TEST(classify, maps_files_by_the_longest_prefix_on_a_component_boundary) {
+  ck_assert_int_eq(weigh(R"(InputData="/cms/x")").demand.storage, 1);
+  ck_assert_int_eq(weigh(R"(InputData="/cms/tape/x")").demand.storage, 2);
+  ck_assert_int_eq(weigh(R"(InputData="/cmsx/y")").demand.storage, 0);
+  const Classification job = weigh(
+      R"(InputData={"lfn:/vo/f", "root://door:1094//pnfs/site/vo/f", "root://far//pnfs/site/vo/f"})");
+  ck_assert_uint_eq(job.file_names.size(), 2);
+  ASSERT_TEXT(job.file_names[0], "/vo/f");
+}
+
+TEST(classify, divides_the_cost_among_the_ses_of_the_files) {
+  const Demand demand =
+      weigh(R"(IOWeight=1; MetadataWeight=0.5; InputData={"/cms/1","/cms/2","/cms/3","/vo/4"})",
+            {.cpus = 8})
+          .demand;
+  ck_assert_uint_eq(demand.claims.size(), 3);
+  ck_assert_float_eq(demand.claims[0].slots, 6);
+  ck_assert_float_eq(demand.claims[1].slots, 2);
+  ck_assert_int_eq(demand.claims[2].resource, 3);
+  ck_assert_float_eq(demand.claims[2].slots, 4);
+}
+
+TEST(classify, keeps_the_replicas_that_the_vo_may_use) {
+  const char* tag = R"(IOWeight=1; StorageElement={"far", "c", "site-disk"})";
+  ck_assert(weigh(tag, {.group = "zp"}).demand.has_replicas());
+  expect(weigh(tag), 1, WeightSource::kTag, 1);
+  ck_assert(!weigh(tag).demand.has_replicas());
+  ASSERT_CONTAINS(weigh(R"(StorageElement="c")").problem, "not open to VO other");
+  ASSERT_CONTAINS(weigh(R"(StorageElement="mds")").problem, "this site has a, b, c");
+}
+
+TEST(classify, weighs_a_wrong_tag_as_none) {
+  const Classification job = weigh("IOWeight=7", {.partition = "grid"});
+  expect(job, 0.4, WeightSource::kRule, 1);
+  ASSERT_CONTAINS(job.problem, "IOWeight");
+}

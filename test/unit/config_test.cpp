@@ -1,0 +1,87 @@
+#include "config/config.hpp"
+
+#include "unit.hpp"
+
+using namespace iogate;
+
+namespace {
+std::string problem(const std::string& text) {
+  return unit::error_of([&] { read_config(text, "f.conf"); });
+}
+
+std::string settings_problem(const std::string& text) {
+  return unit::error_of([&] { read_settings(text, "slurm.conf:9"); });
+}
+}  // namespace
+
+TEST(config, reads_a_file_however_it_was_typed) {
+  for (const char* text : {
+           "PollInterval=2\nStorageName=se1 Slots=8 Prefix=/a,/b\n",
+           "\xEF\xBB\xBFPollInterval=2\r\n\r\nStorageName=se1 Slots=8 Prefix=/a,/b",
+           "PollInterval=2\rStorageName=se1 Slots=8 Prefix=/a,/b\r",
+           "# site\n  pollinterval = 2 # two\nSTORAGENAME=se1\tSLOTS=8.0 prefix=\"/a/, /b\"\n",
+           "StorageName=se1 \\\n  Prefix=/a, /b \\ # paths\n  Slots='8'\nPollInterval=2 "
+           "PollInterval=2",
+           "Slots=8 StorageName=se1 Prefix=/a,/b, \nPollInterval=2e0",
+       }) {
+    const Config config = read_config(text, "f.conf");
+    ck_assert_double_eq(config.poll_interval.count(), 2);
+    ck_assert_uint_eq(config.resources.size(), 1);
+    ck_assert(config.resources[0].slots == 8.0);
+    ck_assert(config.default_storage == 0);
+    ck_assert_uint_eq(config.resources[0].paths.size(), 2);
+    ASSERT_TEXT(config.resources[0].paths[0].prefix.path, "/a");
+    ASSERT_TEXT(config.resources[0].paths[1].prefix.path, "/b");
+  }
+}
+
+TEST(config, names_the_file_line_and_cause) {
+  const std::string se = "StorageName=a Slots=1";
+  for (const auto& [text, message] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"\n\nStorageName=a Slots=0,5", "f.conf:3: Slots=0,5 must be a number"},
+           {"StorageName=a \\\n Slots=nan", "f.conf:2: Slots=nan"},
+           {"StorageName=a", "f.conf:1: a needs Slots="},
+           {se + " Hihg=2", "f.conf:1: unknown key Hihg"},
+           {se + " Slots=2", "Slots is given twice"},
+           {se + " Low=2 High=1", "Low=2 is above"},
+           {se + " Default= Low=1", "Default has no value"},
+           {se + "\nStorageName=A Slots=1", "f.conf:2: A is defined already"},
+           {se + " Default=yes\nStorageName=b Slots=1 Default=yes", "only one SE"},
+           {se + " Shares=x:70,y:40", "add up to 110"},
+           {se + " Shares=x:0.5", "VO:PERCENT"},
+           {se + " Prefix=relative", "absolute path"},
+           {se + "\nRuleName=r Storage=b", "f.conf:2: Storage=b is not defined"},
+           {"RuleName=r Account=x", "a rule needs"},
+           {"ResourceName=m Slots=1", "needs Tag="},
+           {"StorageName=\"a b\" Slots=1", "letters, digits"},
+           {"StateDir=\"/a", "quote after StateDir is not closed"},
+           {"PollInterval=5s", "without a unit"},
+           {"PollInterval=9\nStaleAfter=5", "f.conf:2: StaleAfter must be longer"},
+           {"Settings of our site\n" + se, "f.conf:1: expected Key=Value"},
+           {std::string("a\0=\0", 4), "UTF-8"},
+       }) {
+    ASSERT_CONTAINS(problem(text), message);
+  }
+}
+
+TEST(config, keeps_a_stray_token_out_of_its_message) {
+  ck_assert(problem("https://host/x?authz=SECRET").find("SECRET") == std::string::npos);
+}
+
+TEST(config, refuses_a_file_past_its_limits) {
+  std::string text;
+  for (int i = 0; i <= 1000; ++i) text += "RuleName=r IOWeight=1\n";
+  ASSERT_CONTAINS(problem(text), "f.conf:1001: more than 1000");
+}
+
+TEST(config, takes_its_own_keys_from_scheduler_parameters) {
+  const Settings settings =
+      read_settings("bf_continue,IOGATE_Mode=Observe,sched_interval=5,iogate_high=0.5", "");
+  ck_assert(settings.mode == Mode::kObserve);
+  ck_assert_double_eq(settings.high, 0.5);
+  ck_assert_double_eq_tol(settings.low, 0.3, 1e-9);
+  ASSERT_CONTAINS(settings_problem("iogate_low=0,6"), "decimal comma");
+  ASSERT_CONTAINS(settings_problem("iogate_low=2"), "slurm.conf:9: iogate_low=2 is above");
+  ASSERT_CONTAINS(settings_problem("iogate_same_file=1.5"), "whole number");
+  ASSERT_CONTAINS(settings_problem("iogate_mode"), "has no value");
+}

@@ -1,0 +1,288 @@
+#include "policy/gate.hpp"
+
+#include <deque>
+#include <map>
+#include <random>
+
+#include "policy/boost_turns.hpp"
+#include "policy/classify.hpp"
+#include "unit.hpp"
+
+using namespace iogate;
+
+namespace {
+
+constexpr const char* kMonitor = " Monitor=json Url=file:///load.json LoadPath=/load";
+
+/// A gate, a queue and a clock. Jobs start as soon as they are released, unless they are stuck.
+struct Bench {
+  explicit Bench(const std::string& keys, const std::string& parameters = "iogate_burst=0")
+      : config(read_config(
+            "PollInterval=1 StaleAfter=5\nStorageName=se1" + std::string(kMonitor) + " " + keys, "",
+            read_settings(parameters, ""))),
+        gate(config) {}
+
+  void load(double value, ResourceId id = 0) { gate.observe(id, {value, std::nullopt}, now); }
+  void wait(double seconds) { now += Seconds(seconds); }
+
+  JobId add(const std::string& tag, const JobFacts& facts = {}, std::uint32_t tasks = 1) {
+    demands.push_back(Classifier(config).classify(tag, facts).demand);
+    queue.push_back({next_id, &demands.back(), now, tasks});
+    return next_id++;
+  }
+
+  /// Returns the jobs that started.
+  std::vector<JobId> pass() {
+    std::vector<JobId> started;
+    retry_at = gate.plan(queue, now);
+    for (Waiting& job : queue) {
+      for (; job.quota > 0 && job.standing != Standing::kStalled; --job.quota, --job.tasks) {
+        const Verdict verdict = gate.admit(*job.demand, &job.verdict, now);
+        if (!verdict.admitted()) break;
+        started.push_back(job.tasks == 1 ? job.id : next_id++);
+        chosen[started.back()] = gate.start(started.back(), *job.demand, verdict, {}, now);
+      }
+    }
+    std::erase_if(queue, [](const Waiting& job) { return job.tasks == 0; });
+    return started;
+  }
+
+  void finish(JobId id) { gate.finish(id, Outcome::kSucceeded, now); }
+  std::string reason(std::size_t at = 0) const { return describe(queue.at(at).verdict, config); }
+  LoadState state() const { return gate.resource(0).limits(now).state; }
+
+  Config config;
+  Gate gate;
+  Time now{Seconds(1000)};
+  Time retry_at;
+  std::deque<Demand> demands;
+  std::vector<Waiting> queue;
+  std::map<JobId, ResourceId> chosen;
+  JobId next_id = 1;
+};
+
+using Ids = std::vector<JobId>;
+
+}  // namespace
+
+TEST(gate, states_have_hysteresis) {
+  Bench bench("Slots=8");
+  for (const auto& [load, state] : {std::pair{0.97, LoadState::kNormal},
+                                    {1.0, LoadState::kOverloaded},
+                                    {0.97, LoadState::kOverloaded},
+                                    {0.94, LoadState::kNormal},
+                                    {0.6, LoadState::kNormal},
+                                    {0.59, LoadState::kUnderused},
+                                    {0.63, LoadState::kUnderused},
+                                    {0.66, LoadState::kNormal}}) {
+    bench.load(load);
+    ck_assert_msg(bench.state() == state, "at load %g", load);
+  }
+}
+
+TEST(gate, a_stale_reading_gives_half_the_budget) {
+  Bench bench("Slots=4");
+  bench.load(1.32);
+  bench.add("IOWeight=1", {}, 9);
+  ck_assert(bench.pass().empty());
+  ASSERT_TEXT(bench.reason(), "iogate: se1 load 1.32 >= 1.00");
+  bench.wait(5);
+  ck_assert_uint_eq(bench.pass().size(), 2);
+  bench.pass();
+  ASSERT_TEXT(bench.reason(), "iogate: se1 slots 2 + 1 > 2 (load unknown, fallback budget)");
+}
+
+TEST(gate, fills_a_budget_exactly_with_fractional_costs) {
+  Bench bench("Slots=8 Pace=1");
+  bench.load(0.7);
+  bench.add("IOWeight=0.8", {}, 20);
+  ck_assert_uint_eq(bench.pass().size(), 10);
+}
+
+TEST(gate, paces_starts_also_when_all_jobs_end_at_once) {
+  Bench bench("Slots=100");
+  bench.add("IOWeight=1", {}, 1000);
+  Ids running;
+  for (int second = 0; second < 4; ++second, bench.wait(1)) {
+    bench.load(0.1);
+    const Ids started = bench.pass();
+    ck_assert_uint_eq(started.size(), 25);
+    running.insert(running.end(), started.begin(), started.end());
+  }
+  for (const JobId id : running) bench.finish(id);
+  ck_assert_uint_eq(bench.pass().size(), 25);
+  ck_assert_double_eq_tol((bench.retry_at - bench.now).count(), 1.0 / 25, 1e-6);
+}
+
+TEST(gate, a_newcomer_does_not_pass_the_line) {
+  Bench bench("Slots=4");
+  bench.load(0.7);
+  bench.add("IOWeight=1");
+  bench.add("IOWeight=1", {.cpus = 4});
+  bench.add("IOWeight=1");
+  ck_assert(bench.pass() == Ids{1});
+  ck_assert(bench.gate.admit(bench.demands[0], nullptr, bench.now).cause == Cause::kQueue);
+  bench.finish(1);
+  ck_assert(bench.pass() == Ids{2});
+}
+
+TEST(gate, a_stalled_job_keeps_no_budget) {
+  Bench bench("Slots=2");
+  bench.load(0.7);
+  bench.add("IOWeight=1", {.cpus = 2});
+  bench.add("IOWeight=1");
+  bench.add("IOWeight=1");
+  bench.queue[0].standing = Standing::kStalled;
+  ck_assert((bench.pass() == Ids{2, 3}));
+}
+
+TEST(gate, an_overdue_heavy_job_gets_ahead_of_higher_priorities) {
+  Bench bench("Slots=4", "iogate_max_wait=20,iogate_burst=0");
+  const JobId heavy = bench.add("IOWeight=1", {.cpus = 4});
+  std::deque<JobId> running;
+  int second = 0;
+  for (; !bench.chosen.contains(heavy); ++second, bench.wait(1)) {
+    ck_assert_int_lt(second, 30);
+    bench.load(0.7);
+    bench.add("IOWeight=1");
+    std::rotate(bench.queue.begin(), bench.queue.end() - 1, bench.queue.end());
+    if (second >= 3 && !running.empty()) {
+      bench.finish(running.front());
+      running.pop_front();
+    }
+    for (const JobId id : bench.pass()) running.push_back(id);
+  }
+  ck_assert_int_gt(second, 20);
+}
+
+TEST(gate, cpu_bound_jobs_cannot_starve_an_io_job_for_ever) {
+  Bench bench("Slots=2", "iogate_max_wait=4");
+  bench.load(0.7);
+  bench.gate.restore(99, Classifier(bench.config).classify("IOWeight=0.1", {.cpus = 50}).demand,
+                     bench.now);
+  bench.add("IOWeight=1");
+  ck_assert(bench.pass().empty());
+  bench.wait(4);
+  ck_assert(bench.pass() == Ids{1});
+}
+
+TEST(gate, a_job_with_many_files_is_not_starved_by_jobs_with_one) {
+  Bench bench("Slots=100", "iogate_same_file=1,iogate_same_file_window=4");
+  bench.add(R"(InputData="/a")");
+  bench.pass();
+  bench.wait(2);
+  bench.add(R"(InputData="/b")");
+  bench.pass();
+  const JobId both = bench.add(R"(InputData={"/a","/b"})");
+  bench.add(R"(InputData="/a")", {}, 100);
+  bench.add(R"(InputData="/b")", {}, 100);
+  for (int second = 0; !bench.chosen.contains(both); ++second, bench.wait(1)) {
+    ck_assert_int_lt(second, 15);
+    bench.pass();
+  }
+}
+
+TEST(gate, a_failed_leader_is_replaced) {
+  Bench bench("Slots=100 SameFile=leader LeaderTime=30");
+  bench.add(R"(InputData="/a")", {}, 5);
+  const Ids leader = bench.pass();
+  bench.gate.finish(leader.at(0), Outcome::kOther, bench.now);
+  const Ids next = bench.pass();
+  ck_assert_uint_eq(next.size(), 1);
+  bench.finish(next[0]);
+  ck_assert_uint_eq(bench.pass().size(), 3);
+}
+
+TEST(gate, file_records_are_bounded_and_expire) {
+  Bench bench("Slots=100");
+  Demand demand{{}, {{}}, 0, 0, 0, 0};
+  for (FileKey key = 0; key < FilePacer::kMaxRecords + 100; ++key) {
+    demand.files[0].key = key;
+    bench.gate.start(1, demand, {.resource = 0}, {}, bench.now);
+    bench.finish(1);
+  }
+  ck_assert_uint_eq(bench.gate.file_records(), FilePacer::kMaxRecords);
+  bench.wait(61);
+  bench.pass();
+  ck_assert_uint_eq(bench.gate.file_records(), 0);
+}
+
+TEST(gate, shares_divide_a_contended_budget_and_lend_the_rest) {
+  Bench bench("Slots=12 Pace=1 Shares=a:20,b:40,c:40");
+  bench.load(0.7);
+  bench.add("IOWeight=1", {.account = "a"}, 50);
+  bench.add("IOWeight=1", {.account = "b"}, 50);
+  bench.pass();
+  ck_assert_double_eq(bench.gate.account(0).used_by_vo[1], 4);
+  ck_assert_double_eq(bench.gate.account(0).used_by_vo[2], 8);
+
+  Bench lent("Slots=12 Pace=1 Shares=a:20,b:80");
+  lent.load(0.7);
+  lent.add("IOWeight=1", {.account = "a"}, 50);
+  lent.add("IOWeight=1", {.account = "b"}, 2);
+  lent.pass();
+  ck_assert_double_eq(lent.gate.account(0).used_by_vo[1], 10);
+}
+
+TEST(gate, best_choice_favours_the_se_that_serves_the_file) {
+  Bench bench("Slots=10\nStorageName=se2 Slots=20");
+  bench.load(0);
+  bench.add(R"(IOWeight=1; StorageElement="se1"; InputData="/warm")");
+  const std::string both = R"(IOWeight=1; StorageElement={"se1","se2"}; InputData=)";
+  bench.add(both + R"("/warm")");
+  bench.add(both + R"("/cold")");
+  bench.pass();
+  ck_assert_int_eq(bench.chosen.at(2), 0);
+  ck_assert_int_eq(bench.chosen.at(3), 1);
+}
+
+TEST(gate, random_choice_follows_the_scores) {
+  Bench bench("Slots=100\nStorageName=se2 Slots=300\nReplicaChoice=random");
+  int first = 0;
+  for (int i = 0; i < 1000; ++i) {
+    bench.load(0);
+    const JobId id = bench.add(R"(IOWeight=1; StorageElement={"se1","se2"})");
+    bench.pass();
+    first += bench.chosen.at(id) == 0 ? 1 : 0;
+    bench.finish(id);
+  }
+  ck_assert(first > 200 && first < 300);
+}
+
+TEST(gate, the_boost_pauses_until_others_have_had_their_turn) {
+  BoostTurns turns;
+  int boosted = 0;
+  for (int i = 0; i < 1000; ++i) {
+    boosted += turns.allowed() ? 1 : 0;
+    turns.note_start(1, turns.allowed(), 16);
+  }
+  ck_assert(boosted > 700 && boosted < 790);
+}
+
+TEST(gate, random_workloads_keep_the_budget_and_all_run) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    Bench bench("Slots=8 Shares=a:30\nStorageName=se2 Slots=8\nResourceName=m Tag=M Slots=8",
+                "iogate_max_wait=30,iogate_same_file=2,iogate_same_file_window=3");
+    const std::array<std::string, 4> extras{"", "M=1", R"(InputData={"/a","/b"})",
+                                            R"(InputData="/a")"};
+    const std::array<std::string, 3> places{R"("se1")", R"("se2")", R"({"se1","se2"})"};
+    for (int i = 0; i < 60; ++i) {
+      bench.add("IOWeight=0." + std::to_string(2 + random() % 8) +
+                    ";StorageElement=" + places.at(random() % 3) + ";" + extras.at(random() % 4),
+                {.account = random() % 2 == 0 ? "a" : "b",
+                 .cpus = 1 + static_cast<std::uint32_t>(random() % 8)},
+                1 + random() % 3);
+    }
+    std::multimap<Time, JobId> ends;
+    for (int step = 0; !bench.queue.empty() || !ends.empty(); ++step, bench.wait(0.5)) {
+      ck_assert_msg(step < 5000, "seed %u left jobs waiting", seed);
+      if (random() % 3 == 0) bench.load(static_cast<double>(random() % 15) / 10);
+      while (!ends.empty() && ends.begin()->first <= bench.now)
+        bench.finish(ends.extract(ends.begin()).mapped());
+      for (const JobId id : bench.pass()) ends.emplace(bench.now + Seconds(1 + random() % 6), id);
+      for (ResourceId id = 0; id < 3; ++id) ck_assert(fits(bench.gate.account(id).used, 8));
+    }
+    for (ResourceId id = 0; id < 3; ++id) ck_assert_double_eq(bench.gate.account(id).used, 0);
+  }
+}

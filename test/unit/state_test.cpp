@@ -1,0 +1,50 @@
+#include "state/front.hpp"
+#include "state/overrides.hpp"
+#include "state/snapshot.hpp"
+#include "state/status.hpp"
+#include "unit.hpp"
+
+using namespace iogate;
+
+// The literal documents are version 1 of each format, which every later release must read.
+
+TEST(state, reads_a_snapshot_and_takes_nonsense_for_unknown) {
+  const Snapshot snapshot = decode_snapshot(encode_snapshot(decode_snapshot(
+      R"({"version":1,"resources":[{"name":"a","time":1798197829.25,"load":1.5,"budget":4},
+                                   {"name":"b","load":-1,"budget":"4","problem":"down"}]})")));
+  ck_assert(snapshot.at(0).load == 1.5 && snapshot[0].budget == 4.0);
+  ck_assert_double_eq(unix_seconds(snapshot[0].time), 1798197829.25);
+  ck_assert(!snapshot.at(1).load && !snapshot[1].budget);
+  ASSERT_TEXT(snapshot[1].problem, "down");
+}
+
+TEST(state, reads_overrides) {
+  const Overrides overrides = decode_overrides(encode_overrides(decode_overrides(
+      R"({"version":1,"released_at":7,"overrides":[
+            {"name":"a","action":"budget","slots":3,"until":100,"reason":"test"}]})")));
+  ck_assert(overrides.released_at == from_unix(7));
+  ASSERT_TEXT(describe(overrides.entries.at(0), from_unix(40)),
+              "budget set to 3 by an admin for another 60 s: test");
+}
+
+TEST(state, reads_the_status_and_the_front) {
+  const Status status = decode_status(
+      to_json(decode_status(R"({"version":1,"mode":"observe","resources":[{"name":"m"}],"storage":[
+        {"name":"a","state":"overloaded","slots_used":6.4000001,"held":600,"causes":{"load":600}}]})"))
+          .dump());
+  ck_assert(status.mode == Mode::kObserve);
+  ck_assert(status.resources.at(0).state == LoadState::kOverloaded);
+  ck_assert_double_eq(status.resources[0].usage.slots_used, 6.4);
+  ck_assert_int_eq(status.resources[0].causes.at(0).second, 600);
+  ck_assert(!status.resources.at(1).is_storage);
+
+  const Front front = decode_front(encode_front(decode_front(
+      R"({"version":1,"prestage":[{"storage":"a","name":"/f"}],"boosts":[{"job":9,"amount":5}]})")));
+  ASSERT_TEXT(front.prestage.at(0).name, "/f");
+  ck_assert_int_eq(front.boosts.at(0).amount, 5);
+}
+
+TEST(state, refuses_a_cut_file_and_a_newer_format) {
+  ASSERT_CONTAINS(unit::error_of([] { decode_snapshot(R"({"version":1,"reso)"); }), "not JSON");
+  ASSERT_CONTAINS(unit::error_of([] { decode_snapshot(R"({"version":2})"); }), "version 2");
+}
