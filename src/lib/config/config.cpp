@@ -124,8 +124,9 @@ void read_storage_keys(Config& config, Record& line, ResourceConfig& storage) {
       line.choice<SameFile>("SameFile", {"pace", "leader"}).value_or(storage.same_file);
   storage.leader_time = line.seconds("LeaderTime", 0.1, 86400);
   const std::string command = line.text("PrestageCommand").value_or("");
-  for (const std::string_view word : split(command, ' ')) {
-    if (!word.empty()) storage.prestage_command.emplace_back(word);
+  storage.prestage_command = split_words(command);
+  if (storage.prestage_command.empty() && !trim(command).empty()) {
+    line.fail("PrestageCommand", "PrestageCommand has an open quote");
   }
   storage.prestage_concurrency =
       line.integer("PrestageConcurrency", 1, 64).value_or(storage.prestage_concurrency);

@@ -128,12 +128,8 @@ Selectors read_expressions(Lines& lines, std::string_view suffix) {
 }
 
 std::vector<std::string> read_command(Lines& lines) {
-  std::vector<std::string> words;
-  const std::string command = lines.required("Command");
-  for (const std::string_view word : split(command, ' ')) {
-    if (!word.empty()) words.emplace_back(word);
-  }
-  if (words.empty()) lines.of("Command").fail("Command", "Command names no program");
+  std::vector<std::string> words = split_words(lines.required("Command"));
+  if (words.empty()) lines.of("Command").fail("Command", "Command is blank or has an open quote");
   return words;
 }
 
@@ -240,6 +236,8 @@ MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& serv
   monitor.optimum = read_optimum(line);
   for (SourceConfig& source : monitor.sources) {
     if (!source.optimum.load) source.optimum.load = monitor.optimum.load;
+    source.needs_throughput = source.optimum.throughput || monitor.optimum.throughput ||
+                              iequals(line.text("Controller").value_or(""), "auto");
   }
   monitor.combine = read_combine(line);
   monitor.min_servers = line.integer("MinServers", 1, static_cast<int>(monitor.sources.size()));

@@ -64,6 +64,8 @@ struct SourceConfig {
   Combine combine = Combine::kMax;
   /// This server's own optimum. Only `load` is inherited from the resource's line.
   Optimum optimum;
+  /// Whether an optimum or a controller depends on the throughput.
+  bool needs_throughput = false;
   HttpConfig http;
   std::optional<Seconds> timeout;
   /// 0 accepts figures of any age.

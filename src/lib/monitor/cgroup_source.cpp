@@ -71,7 +71,8 @@ class CgroupSource : public Source {
       figures.take(&Figures::load, "CgroupLoad",
                    [this] { return busy_.update(busy_seconds(), steady_now()); });
     }
-    if (const std::optional<double> bytes = io_bytes(); bytes || !config_.optimum.load) {
+    const std::optional<double> bytes = io_bytes();
+    if (bytes || config_.needs_throughput || !config_.optimum.load) {
       figures.take(&Figures::throughput, "throughput", [&] {
         if (!bytes) throw Error("no block IO has been counted for {}", config_.cgroup);
         return bytes_.update(*bytes, steady_now());

@@ -15,6 +15,12 @@ constexpr Seconds kSecondSampleAfter{1};
 
 Reading failure(std::string problem, Time now) { return {{{}, {}, {}, std::move(problem)}, now}; }
 
+/// A source that hangs should fail before its last reading expires.
+Seconds default_timeout(const Schedule& schedule) {
+  return std::min(std::max(schedule.stale_after - schedule.interval, schedule.interval),
+                  kLongestDefaultTimeout);
+}
+
 /// All pollers keep to one grid, so that the servers of an SE are read at the same moment.
 Time next_on_grid(Time now, Seconds interval) {
   return Time(interval * std::floor(now.time_since_epoch() / interval + 1.25));
@@ -28,8 +34,7 @@ struct Poller::Shared {
 
   const SourceConfig config;
   const Schedule schedule;
-  const Seconds timeout =
-      config.timeout.value_or(std::min(schedule.stale_after, kLongestDefaultTimeout));
+  const Seconds timeout = config.timeout.value_or(default_timeout(schedule));
   std::atomic<bool> cancelled = false;
   std::unique_ptr<Source> source;
 

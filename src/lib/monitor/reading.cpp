@@ -27,8 +27,8 @@ struct Estimate {
 Estimate of(std::optional<double> figure) { return {figure, figure.has_value()}; }
 
 bool reports_load(const SourceConfig& source, const Figures& figures) {
-  return figures.load || source.select.load || source.optimum.load ||
-         source.kind == SourceKind::kDcache || figures.empty();
+  return figures.load || figures.empty() || source.select.load ||
+         (source.kind == SourceKind::kCgroup && source.optimum.load);
 }
 
 Estimate server_load(const SourceConfig& source, const Figures& figures) {

@@ -8,7 +8,7 @@ namespace iogate {
 
 double Rate::update(double count, Time taken) {
   if (!samples_.empty() && count < samples_.back().count) {
-    samples_ = {{count, taken}};
+    restart(count, taken);
     throw Error("the counter was reset");
   }
   if (samples_.empty() || taken > samples_.back().taken) samples_.push_back({count, taken});

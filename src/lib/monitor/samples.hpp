@@ -16,7 +16,7 @@ class Rate {
   /// Throws FirstSample until there are two, and Error if the counter went back. A sample that is
   /// no newer than the last repeats the last rate.
   double update(double count, Time taken);
-  void forget() { samples_.clear(); }
+  void restart(double count, Time taken) { samples_ = {{count, taken}}; }
 
  private:
   struct Sample {

@@ -77,7 +77,8 @@ void Service::install(Config config, const std::map<std::string, Json>& controll
   if (config_ && config_->service.listen != shared->service.listen) web_.reset();
   watches_ = std::move(watches);
   config_ = shared;
-  next_round_ = next_record_ = next_save_ = steady_now();
+  next_round_ = steady_now();
+  next_record_ = next_save_ = next_round_ + config_->poll_interval;
   log_line(fmt::format("watching {} of {} resources every {:g} s; state in {}", watches_.size(),
                        config_->resources.size(), config_->poll_interval.count(),
                        config_->state_dir));

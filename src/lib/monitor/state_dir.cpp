@@ -1,12 +1,17 @@
 #include "monitor/state_dir.hpp"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 
+#include "config/locate.hpp"
+#include "config/slurm_conf.hpp"
+#include "monitor/log.hpp"
 #include "util/error.hpp"
 
 namespace iogate {
@@ -28,12 +33,36 @@ void make_folders(const std::string& path) {
   }
 }
 
+std::optional<uid_t> slurm_user() {
+  if (access(slurm_conf_path().c_str(), R_OK) != 0) return std::nullopt;
+  const std::string name = SlurmConf(slurm_conf_path()).get("SlurmUser").text;
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> strings{};
+  getpwnam_r(name.c_str(), &entry, strings.data(), strings.size(), &found);
+  return found != nullptr ? std::optional(found->pw_uid) : std::nullopt;
+}
+
+/// The gate writes here too, as SlurmUser.
+void share_with_gate(const std::string& path) {
+  const std::optional<uid_t> owner = slurm_user();
+  if (!owner || *owner == 0 || *owner == geteuid()) return;
+  if (chown(path.c_str(), *owner, getegid()) == 0 && chmod(path.c_str(), 03775) == 0) return;
+  log_line(
+      fmt::format("slurmctld cannot write in {0}; as root, run: install -d -o {1} -g {2} "
+                  "-m 3775 {0}",
+                  path, *owner, getegid()));
+}
+
 }  // namespace
 
 StateDir::StateDir(std::string path) : path_(std::move(path)) { acquire(); }
 
 void StateDir::acquire() {
-  make_folders(path_);
+  if (access(path_.c_str(), F_OK) != 0) {
+    make_folders(path_);
+    share_with_gate(path_);
+  }
   // Whoever can open the file can lock it, and so keep the monitor from starting.
   const std::string file = path_ + "/monitor.lock";
   lock_.reset(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));

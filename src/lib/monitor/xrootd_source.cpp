@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <pugixml.hpp>
+#include <utility>
 
 #include "monitor/formats.hpp"
 #include "monitor/samples.hpp"
@@ -59,24 +60,39 @@ std::string query_stats(const std::string& /*url*/, const Poll& /*poll*/) {
 
 class XrootdSource : public Source {
  public:
-  explicit XrootdSource(const SourceConfig& config)
-      : url_(config.url), bytes_(config.rate_window) {}
+  explicit XrootdSource(const SourceConfig& config) : config_(config), bytes_(config.rate_window) {}
 
   Figures read(const Poll& poll) override {
-    const XrootdStats stats = parse_xrootd_stats(query_stats(url_, poll));
-    const bool restarted = started_.value_or(stats.started) != stats.started;
-    started_ = stats.started;
-    if (restarted) bytes_.forget();
-    Figures figures;
-    figures.throughput = bytes_.update(stats.bytes, steady_now());
-    figures.streams = stats.open_files;
+    const XrootdStats stats = parse_xrootd_stats(query_stats(config_.url, poll));
+    const std::optional<XrootdStats> before = std::exchange(last_, stats);
+    const Time now = steady_now();
+    if (!before || before->started != stats.started || before->bytes > stats.bytes) {
+      bytes_.restart(stats.bytes, now);
+      throughput_.reset();
+      if (before) throw Error("the server restarted");
+      throw FirstSample();
+    }
+    // The server adds a connection's bytes only when that closes, or at each xrd.report. So while
+    // files are open, a counter that stands still says nothing, and the last rate holds for a time.
+    if (stats.bytes != before->bytes || stats.open_files == 0) {
+      throughput_ = bytes_.update(stats.bytes, now);
+      counted_ = now;
+    } else if (throughput_ == 0 || now - counted_ > poll.stale_after) {
+      throughput_.reset();
+    }
+    Figures figures{std::nullopt, throughput_, stats.open_files, ""};
+    if (!throughput_ && config_.needs_throughput) {
+      figures.problem = "files are open but no bytes are counted; the server needs xrd.report";
+    }
     return figures;
   }
 
  private:
-  std::string url_;
+  SourceConfig config_;
+  std::optional<XrootdStats> last_;
   Rate bytes_;
-  std::optional<double> started_;
+  std::optional<double> throughput_;
+  Time counted_;
 };
 
 }  // namespace

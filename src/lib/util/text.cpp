@@ -45,6 +45,21 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::vector<std::string> split_words(std::string_view text) {
+  std::vector<std::string> words;
+  while (!(text = trim(text)).empty()) {
+    std::string& word = words.emplace_back();
+    while (!text.empty() && text[0] != ' ' && text[0] != '\t') {
+      const bool quoted = text[0] == '"' || text[0] == '\'';
+      const std::size_t last = quoted ? text.find(text[0], 1) : 0;
+      if (last == std::string_view::npos) return {};
+      word += quoted ? text.substr(1, last - 1) : text.substr(0, 1);
+      text.remove_prefix(last + 1);
+    }
+  }
+  return words;
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string result;
   for (const std::string& part : parts) {

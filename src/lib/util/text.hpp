@@ -17,6 +17,9 @@ std::string_view without_bom(std::string_view text);
 
 /// Keeps empty parts. The parts point into `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);
+/// A command's words. Quotes of either kind keep spaces in a word; nothing else is special. Empty
+/// if a quote is not closed.
+std::vector<std::string> split_words(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 /// The whole text as a finite decimal number, with an optional sign and exponent.

@@ -1,0 +1,57 @@
+# Prometheus alert rules. They expect the monitor to be scraped under the job name "iogate".
+groups:
+  - name: iogate
+    rules:
+      - alert: IogateMonitorDown
+        # The second half is for MetricsFile, which is still served when the monitor is gone.
+        expr: up{job="iogate"} == 0 or time() - iogate_monitor_timestamp_seconds > 300
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "iogate monitor is down, so every SE is on its fallback budget"
+      - alert: IogateSnapshotNotWritten
+        expr: iogate_snapshot_written == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "iogate monitor cannot write to StateDir; is the disk full?"
+      - alert: IogateGateSilent
+        expr: iogate_gate_up == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gate is not reporting; is slurmctld running with iogate's plugins?"
+      - alert: IogateGateProblem
+        expr: iogate_gate_problem == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gate has a problem; iogate status names it"
+      - alert: IogateSourceFailing
+        expr: iogate_source_up == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A source of {{ $labels.resource }} is failing; iogate check says why"
+      - alert: IogateOverloaded
+        expr: iogate_state{state="overloaded"} == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.resource }} has been overloaded for an hour"
+      - alert: IogateNothingStarts
+        expr: >-
+          iogate_jobs_held > 0 and iogate_jobs_running == 0
+          and increase(iogate_jobs_started_total[30m]) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs are held for {{ $labels.resource }}, and none runs or starts"
+      - alert: IogatePrestageFailing
+        expr: >-
+          increase(iogate_prestage_failed_total[30m])
+          > increase(iogate_prestage_succeeded_total[30m])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "PrestageCommand fails for most files on {{ $labels.resource }}"

@@ -1,0 +1,77 @@
+#!/usr/bin/env bats
+# The monitor's metrics, and the alert rules and dashboard that use them.
+
+load helpers
+load monitor
+
+SHIPPED=$IOGATE_SOURCE/etc/monitoring
+
+get() { curl -fsS --max-time 20 "localhost:9477$1"; }
+exports() { get /metrics 2>/dev/null | grep -Fqx -- "$1"; }
+status_of() { curl -s -o /dev/null -w '%{http_code}' "${@:2}" "localhost:9477$1"; }
+names() { grep -Eoh 'iogate_[a-z_]+' "$@" | sort -u; }
+
+# Starts a monitor that has something to say for every metric.
+monitor_with_everything() {
+  configure Listen=9477 "MetricsFile=$PWD/iogate.prom" "StorageName=se2 Controller=score" \
+    "StorageName=se1 Slots=8 PrestageCommand=true $(load_source se1) \\" \
+    "  ThroughputPath=/bytes StreamsPath=/streams"
+  load_set se1 '{"load": 1.3, "bytes": 5e9, "streams": 40}'
+  gate_says '{name: "se2"}, {name: "se1", state: "overloaded", slots: 8, held: 600,
+    causes: {load: 600}, vos: [{name: "a\"b\\", held: 600}]}'
+  monitor_start
+  wait_until exports 'iogate_load{resource="se1"} 1.3'
+  wait_until exports 'iogate_jobs_held{resource="se1"} 600'
+  wait_until grep -q '^iogate_controller_slots' iogate.prom
+}
+
+@test "the metrics pass promtool, and are those that the manual, alerts and dashboard name" {
+  monitor_with_everything
+  get /metrics >page
+  promtool check metrics <page
+  promtool check metrics <iogate.prom
+  exports 'iogate_state{resource="se1",state="overloaded"} 1'
+  diff <(names page) <(names "$IOGATE_SOURCE/doc/metrics.md")
+  [[ -z $(comm -13 <(names page) <(names "$SHIPPED"/*)) ]]
+
+  load_set se1 null
+  wait_until exports 'iogate_source_up{resource="se1"} 0'
+  refute grep '^iogate_load{' <(get /metrics)
+}
+
+@test "every panel of the dashboard gets data from a real Prometheus" {
+  answered() {
+    curl -fsS localhost:9090/api/v1/query --data-urlencode "query=$1" | jq -e '.data.result[0]'
+  }
+  monitor_with_everything
+  prometheus_start localhost:9477
+  mapfile -t queries < <(jq -r '.panels[].targets[].expr |
+    gsub("\\$resource"; ".*") | gsub("\\$__rate_interval"; "1m")' "$SHIPPED/dashboard.json")
+  ((${#queries[@]} > 10))
+  for query in "${queries[@]}"; do wait_until answered "$query" >/dev/null; done
+}
+
+@test "the alert rules fire when they should" {
+  promtool check rules "$SHIPPED/alerts.yml"
+  promtool test rules "$IOGATE_SOURCE/test/system/alerts.yml"
+}
+
+@test "the endpoint is off by default, serves the status, and outlasts bad clients" {
+  configure "StorageName=se1 Controller=score"
+  monitor_start
+  wait_until entry se1 true
+  [[ -z $(ss -Hltn) ]]
+  gate_set Listen=9477
+  wait_until exports 'iogate_gate_up 0'
+  [[ $(status_of /status) == 503 && $(status_of /other) == 404 ]]
+  [[ $(status_of /metrics -X POST) == 405 && $(status_of /metrics --head) == 200 ]]
+  [[ $(status_of /metrics -H "X: $(printf %9000s x | tr ' ' x)") != 200 ]]
+  # shellcheck disable=SC2034
+  for _ in {1..100}; do exec {idle}<>/dev/tcp/127.0.0.1/9477; done
+  gate_says '{name: "se1", held: 7}'
+  wait_until exports 'iogate_gate_up 1'
+  get /status | jq -e '.storage[0].held == 7'
+  gate_set Listen=9478
+  wait_until listening 9478
+  refute listening 9477
+}
