@@ -1,0 +1,120 @@
+# shellcheck shell=bash
+# What "iogate demo" runs: demo.sh PREFIX [--keep] [--observe] [--json] [PART...]
+set -euo pipefail
+
+here=$(dirname "$(realpath "$0")")
+# shellcheck source=cluster.sh
+source "$here/cluster.sh"
+# shellcheck source=parts.sh
+source "$here/parts.sh"
+
+PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
+all_parts=(gate same-file boost nodes shares resource)
+prefix=$1 inside=false keep=false json=false mode=enforce parts=()
+for argument in "${@:2}"; do
+  case $argument in
+    --inside) inside=true ;;
+    --keep) keep=true ;;
+    --json) json=true ;;
+    --observe) mode=observe ;;
+    *) parts+=("$argument") ;;
+  esac
+done
+((${#parts[@]})) || parts=("${all_parts[@]}")
+[[ ${parts[*]} != none ]] || parts=()
+
+refuse() {
+  echo "iogate: $2" >&2
+  exit "$1"
+}
+
+check_needs() {
+  local part program missing=()
+  for part in "${parts[@]}"; do
+    [[ $part != *' '* && " ${all_parts[*]} " == *" $part "* ]] ||
+      refuse 2 "the demo has no part '$part'; it has ${all_parts[*]}"
+  done
+  ((EUID == 0)) || refuse 1 "the demo needs root, to give its cluster a private network; use sudo"
+  for program in slurmctld slurmd sbatch munged xrootd xrdcp jq ip ss unshare setpriv; do
+    command -v "$program" >/dev/null || missing+=("$program")
+  done
+  ((${#missing[@]} == 0)) || refuse 1 "the demo needs these programs: ${missing[*]}"
+  unshare --net --pid --fork --mount-proc true ||
+    refuse 1 "the demo needs namespaces, which this machine or container does not allow"
+}
+
+# Every process and file of the cluster is in namespaces that end with this shell.
+run_isolated() {
+  trap 'echo; echo "Interrupted. The cluster is gone." >&2; exit 130' INT TERM HUP
+  # shellcheck disable=SC2046
+  trap 'kill -KILL $(jobs -p) 2>/dev/null || true' EXIT
+  cluster_isolate "$prefix" bash "$here/demo.sh" "$@" --inside <&0 &
+  wait $!
+}
+
+start_site() {
+  echo "Starting a private cluster: Slurm $(slurmd -V | tr -dc 0-9.) with two nodes of eight CPUs,"
+  echo "and an XRootD server that delivers at most 20 MB/s."
+  cluster_start --setup both --sched "iogate_mode=$mode" --iogate "
+    StorageName=se1 Default=yes Slots=$SE1_SLOTS Pace=0.5 Monitor=xrootd Url=root://localhost:1094 OptimalStreams=8
+    StorageName=se2 Slots=8 Pace=1 Shares=vo1:75,vo2:25 $(load_source se2)
+    ResourceName=metadata Tag=MetadataWeight Slots=4 Pace=1 $(load_source metadata)"
+  xrootd_start 20m
+  load_set se2 0
+  load_set metadata 0
+  # shellcheck disable=SC2119
+  monitor_start
+  wait_until state_is se1 underused 2>/dev/null
+  echo
+  echo "iogate.conf:"
+  sed "s|$CLUSTER_DIR|...|; s/^/  /" "$CLUSTER_DIR/iogate.conf"
+}
+
+# Prints the verdicts that the parts recorded, and succeeds if all are good.
+summarise() {
+  if $json; then
+    jq -s '{ok: all(.ok), checks: .}' "$verdicts" >&5
+  elif [[ -s $verdicts ]]; then
+    heading "Summary, from Slurm's own record of each job"
+    jq -r '(if .ok then "  ok      " else "  FAILED  " end) + .part + ": " + .text' "$verdicts"
+  fi
+  jq -se 'all(.ok)' "$verdicts" >/dev/null
+}
+
+open_shell() {
+  cat <<END
+
+The cluster stays up until you leave this shell. Try:
+  sbatch --comment='IOWeight=0.8; StorageElement="se2"' --wrap 'sleep 60'
+  load_set se2 1.5        # or 0.2: se2's load is whatever you say
+  squeue -o '%.6i %.9T %r'
+  iogate status
+END
+  printf 'source %q\nPS1="iogate-demo# " HISTFILE=\n' "$here/cluster.sh" >"$CLUSTER_DIR/shell.rc"
+  BASH_ENV=$CLUSTER_DIR/shell.rc env --default-signal bash --rcfile "$CLUSTER_DIR/shell.rc" || true
+}
+
+run_parts() {
+  local status=0
+  exec 5>&1
+  if $json; then exec >&2; fi
+  trap 'cluster_logs 10 >&2; echo "iogate: the demo could not go on" >&2; exit 1' EXIT
+  start_site
+  verdicts=$CLUSTER_DIR/verdicts
+  : >"$verdicts"
+  for part in "${parts[@]}"; do
+    "part_${part//-/_}" </dev/null
+    clear_queue
+  done
+  trap - EXIT
+  summarise || status=1
+  if $keep; then open_shell; fi
+  return "$status"
+}
+
+if $inside; then
+  run_parts
+else
+  check_needs
+  run_isolated "$@"
+fi
