@@ -37,20 +37,23 @@ CLUSTER_ROOT=/run/iogate-private
 CLUSTER_DIR=$CLUSTER_ROOT/cluster
 CLUSTER_LIBRARY=$(realpath "${BASH_SOURCE[0]}")
 
-cluster_isolate() {
-  # The shell stays as process 1 to reap orphans.
-  # shellcheck disable=SC2016
-  setpriv --pdeathsig KILL unshare --net --pid --uts --ipc --fork --mount-proc --kill-child \
-    bash -c 'source "$0" && _cluster_furnish "$1" && shift && "$@"; exit' "$CLUSTER_LIBRARY" "$@"
-}
+# The shell stays as process 1 to reap orphans. Started in the background, this command ends with
+# the caller, even one that is killed; a function there would leave a subshell in between.
+# shellcheck disable=SC2016
+CLUSTER_ISOLATE=(setpriv --pdeathsig KILL unshare --net --pid --uts --ipc --fork --mount-proc
+  --kill-child bash -c 'source "$0" && _cluster_furnish "$1" && shift && "$@"; exit' "$CLUSTER_LIBRARY")
+cluster_isolate() { "${CLUSTER_ISOLATE[@]}" "$@"; }
 
 _cluster_furnish() {
+  # Outside the new namespaces, all this would change the machine itself.
+  (($$ == 1)) || return
   umask 022
   # Name look-ups fail while 127.0.0.1 is the only address.
-  ip link set lo up && ip addr add 127.0.0.2/8 dev lo && hostname ctl1 &&
-    mount -t tmpfs -o mode=755 tmpfs /run &&
+  ip link set lo up && ip addr add 127.0.0.2/8 dev lo && hostname ctl1 || return
+  # The prefix is entered first, since it may lie in the /run that is about to be covered.
+  (cd "$1" && mount -t tmpfs -o mode=755 tmpfs /run &&
     mkdir -p "$CLUSTER_ROOT"/{prefix,etc,tmp} && chmod 1777 "$CLUSTER_ROOT/tmp" &&
-    mount --bind "$1" "$CLUSTER_ROOT/prefix" && _cluster_names || return
+    mount --no-canonicalize --bind . "$CLUSTER_ROOT/prefix") && _cluster_names || return
   unset "${!SLURM_@}" "${!SBATCH_@}" "${!SQUEUE_@}" "${!SINFO_@}" "${!SALLOC_@}" \
     {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
   export PATH=$CLUSTER_ROOT/prefix/bin:$PATH:/usr/sbin:/sbin

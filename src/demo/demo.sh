@@ -10,7 +10,7 @@ source "$here/parts.sh"
 
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
 all_parts=(gate same-file boost nodes shares resource)
-prefix=$1 inside=false keep=false json=false mode=enforce parts=()
+prefix=$(realpath "$1") inside=false keep=false json=false mode=enforce parts=()
 for argument in "${@:2}"; do
   case $argument in
     --inside) inside=true ;;
@@ -48,13 +48,14 @@ run_isolated() {
   trap 'echo; echo "Interrupted. The cluster is gone." >&2; exit 130' INT TERM HUP
   # shellcheck disable=SC2046
   trap 'kill -KILL $(jobs -p) 2>/dev/null || true' EXIT
-  cluster_isolate "$prefix" bash "$here/demo.sh" "$@" --inside <&0 &
+  "${CLUSTER_ISOLATE[@]}" "$prefix" bash "${here/#"$prefix"/$CLUSTER_ROOT/prefix}/demo.sh" \
+    "$CLUSTER_ROOT/prefix" "${@:2}" --inside <&0 &
   wait $!
 }
 
 start_site() {
   echo "Starting a private cluster: Slurm $(slurmd -V | tr -dc 0-9.) with two nodes of eight CPUs,"
-  echo "and an XRootD server that delivers at most 20 MB/s."
+  echo "and an XRootD server throttled to 20 MB/s."
   cluster_start --setup both --sched "iogate_mode=$mode" --iogate "
     StorageName=se1 Default=yes Slots=$SE1_SLOTS Pace=0.5 Monitor=xrootd Url=root://localhost:1094 OptimalStreams=8
     StorageName=se2 Slots=8 Pace=1 Shares=vo1:75,vo2:25 $(load_source se2)

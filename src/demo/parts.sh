@@ -40,7 +40,12 @@ finished() { ! at_least 1 "$1" PD,R; }
 start_times() { squeue -h -r -n "$1" -t R,CG,CD,F -o %S | sort -n; }
 starts_between() { start_times "$1" | awk -v a="$2" -v b="$3" '$1 > a && $1 < b' | wc -l; }
 has_reason() { [[ $(squeue -h -n "$1" -t PD -o %r) == *iogate* ]]; }
-show_reason() { note "squeue says: $(squeue -h -n "$1" -t PD -o 'job %i %T, %r' | head -n 1)"; }
+
+show_reason() {
+  [[ $mode == enforce ]] || return 0
+  await has_reason "$1"
+  note "squeue says: $(squeue -h -n "$1" -t PD -o 'job %i %T, %r' | sed -n '/iogate/{p;q}')"
+}
 
 most_at_once() {
   squeue -h -n "$1" -t CD,F -o '%S %e' | awk '{ print $1, 1; print $2, -1 }' | sort -k1,1n -k2,2n |
@@ -131,7 +136,6 @@ part_same_file() {
   for n in {1..4}; do reading_job other 0.2 "other$n" 1M --hold; done
   scontrol release "$(squeue -h -n hot,other -S i -o %i | paste -sd ,)"
   await at_least "$limit" hot R,CG,CD
-  await has_reason hot
   show_reason hot
   await finished hot,other
   mapfile -t hot < <(start_times hot)
@@ -176,7 +180,6 @@ part_nodes() {
   waiting_jobs user1 node-io 6 'IOWeight=1; StorageElement="se2"'
   job user1 node-cpu IOWeight=0 'sleep 600' --array=1-12
   await at_least 16 node-io,node-cpu R
-  await has_reason node-io
   show_reason node-io
   for node in n1 n2; do
     io=$(count node-io R -w "$node") cpu=$(count node-cpu R -w "$node")
@@ -195,7 +198,7 @@ part_shares() {
   note "while se2 is overloaded vo2 queues eight jobs, and then vo1 does"
   waiting_jobs user2 vo2 8 'IOWeight=1; StorageElement="se2"'
   waiting_jobs user1 vo1 8 'IOWeight=1; StorageElement="se2"'
-  await has_reason vo1
+  show_reason vo1
   note "se2 recovers"
   load_set se2 0
   await at_least 8 vo1,vo2 R
@@ -213,7 +216,6 @@ part_resource() {
   waiting_jobs user1 listing 2 'IOWeight=1; StorageElement="se2"; MetadataWeight=1'
   waiting_jobs user1 plain 2 'IOWeight=1; StorageElement="se2"'
   await at_least 2 plain R
-  await has_reason listing
   show_reason listing
   plain=$(count plain R) before=$(count listing R)
   note "it recovers"
