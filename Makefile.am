@@ -31,6 +31,7 @@ include src/demo/local.am
 include etc/local.am
 include etc/packaging/local.am
 include doc/local.am
+include doc/man/local.am
 include test/local.am
 include test/bench/local.am
 include test/fuzz/local.am

@@ -17,6 +17,8 @@ PKG_CHECK_MODULES([TOOLS], [libcurl pugixml])
 PKG_CHECK_MODULES([CGROUP], [libcgroup])
 PKG_CHECK_MODULES([CHECK], [check])
 IOGATE_XROOTD
+AC_PATH_PROG([SCDOC], [scdoc])
+AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
 
 AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings in src/ as errors])])

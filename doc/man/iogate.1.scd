@@ -1,0 +1,44 @@
+iogate(1)
+
+# NAME
+
+iogate - storage-aware job admission for Slurm
+
+# SYNOPSIS
+
+*iogate* _command_ [_options_]
+
+# DESCRIPTION
+
+Jobs carry a weight from 0 (CPU-bound) to 1 (IO-bound) in their comment. Plugins
+in slurmctld hold IO-bound jobs while their storage element (SE) is overloaded,
+interleave jobs that want the same file, and prefer IO-bound jobs while the SE
+is underused. The gate only delays jobs: it never kills one, or rejects one
+because of load.
+
+```
+sbatch --comment='IOWeight=0.8; StorageElement="se1"' job.sh
+```
+
+A held job's reason in *squeue*(1) starts with "iogate". This command shows and
+steers the gate, and runs the monitor that reads the storage's load.
+
+# COMMANDS
+
+@COMMANDS@
+# ENVIRONMENT
+
+*SLURM_CONF*
+	The path of slurm.conf. *iogate.conf*(5) lies beside it.
+
+*IOGATE_WEIGHT*, *IOGATE_CLASS*, *IOGATE_SE*
+	Set in every job: its weight, its class ("io" or "cpu") and, if it has one,
+	its SE. *iogate match* reads them.
+
+# EXIT STATUS
+
+0 when done, 1 for bad input or a failed check, and 2 for bad usage.
+
+# SEE ALSO
+
+*iogate.conf*(5), *sbatch*(1), *squeue*(1), and the manual in share/doc/iogate.

@@ -1,0 +1,218 @@
+iogate.conf(5)
+
+# NAME
+
+iogate.conf - storage elements, monitors and rules for iogate
+
+# DESCRIPTION
+
+The file lies beside *slurm.conf*(5) and has its syntax: _Key_=_Value_ pairs,
+with keys in any letter case, "#" before a comment, quotes around a value with
+spaces, and a backslash to continue a line. Lists are separated by commas, and
+times are in seconds.
+
+*iogate check* validates the file and *scontrol reconfigure* applies it. A bad
+file is logged with its line and cause, and the last good one stays in use.
+
+A job costs its IO weight times its CPUs, in _slots_. _Load_ is scaled so that
+1.0 is the optimum of a storage element (SE).
+
+This page lists the keys. The manual in share/doc/iogate explains them.
+
+# IN SLURM.CONF
+
+```
+JobSubmitPlugins=iogate
+BurstBufferType=burst_buffer/iogate
+SchedulerParameters=iogate_low=0.6,iogate_high=1.0
+```
+
+*PluginDir* must name iogate's plugin folder before Slurm's own. These keys go
+in *SchedulerParameters*:
+
+*iogate_mode*
+	enforce (default), observe (decide and report, but hold nothing) or off.
+
+*iogate_low*, *iogate_high*
+	Under the first an SE is underused (0.6). At or over the second no IO-bound
+	job starts (1.0).
+
+*iogate_cpu_bound*
+	The weight at or under which a job is never held for load (0.1).
+
+*iogate_max_wait*
+	After this time held jobs trickle out, even to a busy SE (3600).
+
+*iogate_same_file*, *iogate_same_file_window*
+	Starts allowed per file (4), per this time (10).
+
+*iogate_same_file_running*
+	Running jobs allowed per file (no limit).
+
+*iogate_burst*
+	Starts per window of one user's IO-bound jobs that name no file (follows the
+	budget).
+
+*iogate_node_slots*
+	Slots per node (no limit). Needs the select wrapper.
+
+*iogate_boost*
+	Priority added to a job of weight 1 while its SE is underused (10000).
+
+# GLOBAL KEYS
+
+*StateDir*
+	Where slurmctld and the monitor exchange files (/var/lib/iogate).
+
+*PollInterval*, *StaleAfter*
+	The time between readings (5), and until a reading no longer counts (30).
+
+*DefaultIOWeight*
+	The weight of a job that nothing else weighs (0).
+
+*IntensityScale*
+	The ioIntensity, in kB/s per core, that is weight 1.
+
+*BadTag*
+	refuse (default) or warn.
+
+*ReplicaChoice*
+	best (default) or random, for a job that lists several SEs.
+
+*Learn*
+	Which jobs take a measured weight: no, untagged (default) or correct.
+
+*LearnMinJobs*, *LearnMinTime*, *LearnMaxAge*, *LearnStreamRate*
+	How many measured jobs it takes, how long each must run, how long it counts,
+	and the bytes per second of one healthy stream.
+
+*Listen*, *MetricsFile*
+	Where the monitor serves Prometheus metrics, as [_address_:]_port_, and where
+	it writes them.
+
+*HistoryInterval*, *HistorySize*
+	How often the monitor records the gate's state, and how many bytes it keeps.
+
+# STORAGE ELEMENTS
+
+*StorageName*=_name_ starts a line that defines an SE.
+
+*Default*
+	yes for the SE of jobs that name none. A site's only SE is the default.
+
+*Alias*
+	Other names by which tags may call it.
+
+*Prefix*, *Root*
+	Paths or URLs under which files belong to it. A Root is the site's own, and
+	is no part of a file's logical name.
+
+*Slots*, *FallbackSlots*
+	The budget, or a controller's ceiling; and the budget while load is unknown.
+
+*Low*, *High*
+	Replace iogate_low and iogate_high.
+
+*Pace*
+	The part of the budget that may start in one poll interval (0.25).
+
+*Shares*
+	_vo_:_percent_ pairs, which bind only under contention.
+
+*AllowVos*
+	The VOs that may choose this replica (all).
+
+*SameFile*, *LeaderTime*
+	pace (default), or leader: one job warms the cache for this time, and the
+	rest follow together.
+
+*PrestageCommand*, *PrestageConcurrency*
+	A command run once per file of the held jobs near the front, and how many run
+	at once (4).
+
+*Controller*
+	threshold (default) keeps Slots; auto finds the budget at which throughput
+	peaks; score follows the jobs' success and needs no monitor.
+
+*InitialSlots*, *MinSlots*
+	Where auto starts, and its floor.
+
+*Throttle*, *InitialRawScore*, *MaxRawScore*, *FillTo*
+	The parameters of score.
+
+*FailureCodes*
+	Exit codes and ranges by which a job says that the storage failed it.
+
+# MONITORS
+
+These keys go on the line of an SE, a resource or a server.
+
+*Monitor*
+	json, command, prometheus, metrics, xrootd, dcache or cgroup.
+
+*Url*, *Command*, *Cgroup*
+	What to read.
+
+*LoadPath*, *ThroughputPath*, *StreamsPath*, *BytesPath*, *TimePath*
+	JSON Pointers, for json and command.
+
+*LoadQuery*, *ThroughputQuery*, *StreamsQuery*, *AgeQuery*
+	PromQL, for prometheus.
+
+*LoadMetric*, *ThroughputMetric*, *StreamsMetric*
+	Series selectors, for metrics.
+
+*Queues*
+	The mover queues that count, for dcache.
+
+*CgroupLoad*
+	io (default) or cpu, for cgroup.
+
+*OptimalLoad*, *OptimalStreams*, *OptimalThroughput*
+	The figure at which the load is 1.0.
+
+*Timeout*, *MaxAge*, *RateWindow*
+	The deadline of a poll, the age at which data is stale, and the time over
+	which a counter's rate is taken.
+
+*ThroughputUnit*
+	Bytes in one unit of the source's throughput.
+
+*Combine*, *MinServers*
+	max (default) or mean of several loads, and how many servers must answer.
+
+*TokenFile*, *CaFile*, *CaDir*, *CertFile*, *KeyFile*
+	A bearer token, authorities to trust, and a client certificate.
+
+# OTHER LINES
+
+*ServerName*=_name_ *Storage*=_se_
+	One of several servers that make an SE. It takes the monitor keys that it
+	lacks from the SE's line.
+
+*ResourceName*=_name_ *Tag*=_attribute_
+	Another resource, which jobs weigh with that attribute. It takes an SE's keys
+	for budget, thresholds, shares, controller and monitor.
+
+*VoName*=_name_ *Account*=_list_ *Group*=_list_
+	The Slurm accounts and Unix groups of a VO, if not those of its name.
+
+*RuleName*=_name_
+	Gives *IOWeight* and *Storage* to jobs whose tag lacks them, and *MinIOWeight*
+	as a floor that no tag can undercut. It matches by *Vo*, *JobType*, *Account*,
+	*Partition*, *Qos* and *JobName*, which take patterns, and by *User*.
+
+*NodeName*=_hostlist_ *Slots*=_number_
+	Replaces iogate_node_slots for these nodes.
+
+# EXAMPLE
+
+```
+StorageName=se1 Slots=200 Monitor=xrootd \\
+  Url=root://se1.example.org OptimalStreams=300
+RuleName=pilots JobName=pilot* IOWeight=0.3
+```
+
+# SEE ALSO
+
+*iogate*(1), *slurm.conf*(5), and share/doc/iogate/iogate.conf.example.
