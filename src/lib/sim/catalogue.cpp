@@ -127,12 +127,13 @@ void bench(Scenario& scenario, Random& random, const JobKind& kind, double knee)
 void bench_hot_file(Scenario& scenario, Random& random) {
   const JobKind kind{.count = 200,
                      .runtime = Seconds(12),
-                     .spread = 0.02,
+                     .spread = 0.1,
                      .weight = 0.05,
                      .batch = 200,
-                     .file_read = Seconds(0.6)};
+                     .file_read = Seconds(1)};
   bench(scenario, random, kind, 64);
-  scenario.storage.file_curve = hot_file_curve();
+  scenario.storage.file_curve =
+      Curve(Shape{.knee = 4, .sharpness = 20, .collapse = 8, .steepness = 2, .floor = 0.16});
 }
 
 void million(Scenario& scenario, Random& random) {
@@ -198,7 +199,8 @@ constexpr auto kCatalogue = std::to_array<NamedScenario>({
      }},
     {"bench-changing", "32 cores, two minutes, capacity falls to a third and recovers",
      [](Scenario& scenario, Random& random) {
-       bench(scenario, random, {.count = 220, .runtime = Seconds(4)}, 12);
+       bench(scenario, random, {.count = 210, .runtime = Seconds(4)}, 12);
+       scenario.storage.curve = Curve(Shape{.knee = 12, .sharpness = 20, .collapse = 4});
        scenario.storage.epochs = {{.from = Seconds(30), .capacity = 1.0 / 3},
                                   {.from = Seconds(90)}};
      }},
