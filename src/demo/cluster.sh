@@ -360,6 +360,8 @@ xrootd_start() {
   echo "xrd.report 127.0.0.1:9 every 1 all" >>"$home/xrootd.cfg"
   if [[ $rate ]]; then
     printf '%s\n' "xrootd.fslib throttle default" "throttle.throttle data $rate" >>"$home/xrootd.cfg"
+    # XRootD 5.5.3 has crashed with many throttled readers and asynchronous IO, its default.
+    echo "xrootd.async off" >>"$home/xrootd.cfg"
   fi
   _daemon_start_as nobody "$name" xrootd -c "$home/xrootd.cfg" -I v4
   _await_port "$name" "sport = :$port"
