@@ -22,6 +22,7 @@ include src/lib/control/local.am
 include src/lib/monitor/local.am
 include src/lib/sim/local.am
 include src/lib/report/local.am
+include src/lib/tune/local.am
 include src/lib/submit/local.am
 include src/lib/usage/local.am
 include src/lib/slurm/local.am

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <memory>
 #include <numeric>
 
 #include "cli/command.hpp"
+#include "cli/progress.hpp"
 #include "config/locate.hpp"
 #include "sim/catalogue.hpp"
 #include "sim/compare.hpp"
@@ -110,35 +110,12 @@ Scenario build(const Options& options, int seed) {
   return scenario;
 }
 
-/// Stays silent for a short run. On a terminal it rewrites one line.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (shown_ && terminal_) (void)std::fputs("\r\033[K", stderr);
-  }
-
-  void show(int seed, Contender contender, double done) {
-    if (steady_now() < next_) return;
-    next_ = steady_now() + Seconds(terminal_ ? 0.2 : 10);
-    shown_ = true;
-    fmt::print(stderr, "{}simulating {}, seed {}: {:.0f}% of this run{}", terminal_ ? "\r" : "",
-               name_of(contender), seed, 100 * done, terminal_ ? "\033[K" : "\n");
-  }
-
- private:
-  bool terminal_ = isatty(STDERR_FILENO) != 0;
-  bool shown_ = false;
-  Time next_ = steady_now() + Seconds(2);
-};
-
 std::vector<Result> run_all(const Options& options, const Scenario& scenario, ProgressLine& line) {
   std::vector<Result> results;
   for (const Contender contender : chosen_contenders(options)) {
     const sim::Progress progress = [&](double done) {
-      line.show(static_cast<int>(scenario.seed), contender, done);
+      line.show(fmt::format("simulating {}, seed {}, this run", name_of(contender), scenario.seed),
+                done);
     };
     results.push_back(contender == Contender::kLicences && options.licences
                           ? sim::simulate_licences(scenario, *options.licences, progress)

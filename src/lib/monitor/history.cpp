@@ -32,10 +32,12 @@ std::optional<Json> try_parse(std::string_view line) {
   }
 }
 
-void read_records(const std::string& file, std::vector<Status>& records) {
+void read_records(const std::string& file, std::vector<Status>& records,
+                  const std::function<void(double)>& progress) {
   const std::string text = read_file(file, kFileLimit);
   bool has_header = false;
   for (const std::string_view line : split(text, '\n')) {
+    progress(static_cast<double>(line.data() - text.data()) / static_cast<double>(text.size() + 1));
     // Files that were joined have a header in the middle too.
     const bool is_header = line.find(kFormat) != std::string_view::npos &&
                            try_parse(line).value_or(Json())["format"].text() == kFormat;
@@ -69,7 +71,8 @@ off_t open_log(Descriptor& file, const std::string& path) {
 
 }  // namespace
 
-std::vector<Status> read_history(const std::string& path) {
+std::vector<Status> read_history(const std::string& path,
+                                 const std::function<void(double)>& progress) {
   std::vector<std::string> files{path};
   if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
     files = {path + kOlderFile, path + kNewerFile};
@@ -77,7 +80,11 @@ std::vector<Status> read_history(const std::string& path) {
     if (files.empty()) throw Error("{} holds no history; iogate monitor records it", path);
   }
   std::vector<Status> records;
-  for (const std::string& file : files) read_records(file, records);
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    read_records(files[i], records, [&](double done) {
+      if (progress) progress((static_cast<double>(i) + done) / static_cast<double>(files.size()));
+    });
+  }
   return records;
 }
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/command.hpp"
+#include "report/report.hpp"
+
+namespace iogate {
+
+/// The options by which a command chooses a part of the monitor's history.
+struct Recorded {
+  std::optional<std::string> history, config, storage;
+  std::optional<double> hours;
+
+  void define(Command& command);
+  /// Of every SE unless `storage` is set.
+  report::Report read() const;
+};
+
+}  // namespace iogate
