@@ -25,6 +25,10 @@ put() { printf '%s\n' "${@:2}" >"$1.new" && mv "$1.new" "$1"; }
 
 listening() { [[ $(ss -Hltn "sport = :$1") ]]; }
 
+# For a monitor with Listen=9477.
+get() { curl -fsS --max-time 20 "localhost:9477$1"; }
+exports() { get /metrics 2>/dev/null | grep -Fx -- "$1" >/dev/null; }
+
 # web_start PORT [TLS_OPTIONS]: answers /NAME with the file ./NAME, or runs ./NAME.sh, which prints
 # the whole response. Requests are appended to ./requests.
 web_start() {

@@ -5,7 +5,7 @@ load helpers
 load monitor
 
 json() { echo "StorageName=$1 Slots=8 $(load_source "$1")"; }
-lines_in() { (($(wc -l <"$1") $2)); }
+has_lines() { (($(wc -l <"$1") == $2)); }
 runs() { pgrep -xf "$1" >/dev/null; }
 
 @test "a JSON file is followed, and is unknown whenever it is not a fresh figure" {
@@ -119,7 +119,7 @@ runs() { pgrep -xf "$1" >/dev/null; }
   wait_until reads se1 0.5
   full() { cat /dev/zero >>"$STATE/ballast" 2>/dev/null || logged monitor 'history: .*No space'; }
   wait_until full
-  curl -sS localhost:9477/metrics | grep -x 'iogate_snapshot_written 0'
+  wait_until exports 'iogate_snapshot_written 0'
   load_set se1 0.7
   stays 1 reads se1 0.5
   rm "$STATE/ballast"
@@ -185,8 +185,8 @@ runs() { pgrep -xf "$1" >/dev/null; }
   odd='/b c;$(touch ran)'
   want /a /a "$odd" --help /lost
   monitor_start
-  wait_until lines_in staged '== 2'
-  stays 1 lines_in staged '== 2'
+  wait_until has_lines staged 2
+  stays 1 has_lines staged 2
   touch go
   wait_until logged monitor 'cannot prestage /lost: sh exited with status 1'
   wait_until logged monitor 'cannot prestage --help: .*not safe'

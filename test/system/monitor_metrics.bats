@@ -6,8 +6,6 @@ load monitor
 
 SHIPPED=$IOGATE_SOURCE/etc/monitoring
 
-get() { curl -fsS --max-time 20 "localhost:9477$1"; }
-exports() { get /metrics 2>/dev/null | grep -Fqx -- "$1"; }
 status_of() { curl -s -o /dev/null -w '%{http_code}' "${@:2}" "localhost:9477$1"; }
 names() { grep -Eoh 'iogate_[a-z_]+' "$@" | sort -u; }
 

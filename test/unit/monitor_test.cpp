@@ -76,6 +76,7 @@ TEST(monitor, bad_keys_are_named) {
            {"Monitor=xrootd Url=root://h OptimalThroughput=0", "more than 0"},
            {"Monitor=command Command=\"a 'b\"", "open quote"},
            {"Monitor=dcache Url=http://h MinServers=2", "MinServers"},
+           {"Monitor=dcache Url=http://a\nServerName=b Storage=se Url=http://b", "nothing would"},
            {"\nListen=host:0", "port"},
        }) {
     const std::string text = keys;

@@ -204,6 +204,15 @@ void require_load(Record& line, const MonitorConfig& monitor) {
   }
 }
 
+/// The resource's line only gives defaults, though it may look like one more server.
+void require_url_in_use(Record& line, const MonitorConfig& monitor) {
+  const std::optional<std::string> url = line.text("Url");
+  const auto polls_it = [&url](const SourceConfig& source) { return source.url == url; };
+  if (url && std::none_of(monitor.sources.begin(), monitor.sources.end(), polls_it)) {
+    line.fail("Url", "nothing would poll this Url; remove it or give it a ServerName line");
+  }
+}
+
 std::optional<ListenAddress> read_listen(Record& globals) {
   const std::optional<std::string> value = globals.text("Listen");
   if (!value) return std::nullopt;
@@ -233,6 +242,7 @@ MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& serv
     source.name = server->text("ServerName").value_or("");
     source.optimum = read_optimum(*server);
   }
+  require_url_in_use(line, monitor);
   monitor.optimum = read_optimum(line);
   for (SourceConfig& source : monitor.sources) {
     if (!source.optimum.load) source.optimum.load = monitor.optimum.load;

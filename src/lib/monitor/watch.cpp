@@ -33,6 +33,7 @@ Watch::Watch(std::shared_ptr<const Config> config, ResourceId resource, const Cr
     : config_(std::move(config)),
       resource_(resource),
       controller_(make_controller(*config_, resource, random_seed())) {
+  if (previous != nullptr && controller_) advice_ = previous->advice_;
   if (!this->resource().monitor.monitored()) return;
   const Gauge* running = previous != nullptr && previous->gauge_ ? &*previous->gauge_ : nullptr;
   gauge_.emplace(*config_, this->resource(), crew, running);
