@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "cli/command.hpp"
@@ -86,14 +87,16 @@ struct MakeOptions {
 
 Tag tag_to_write(const MakeOptions& options, const Site& site) {
   const std::string text = options.file ? read_file(*options.file, jdl::kMaxBytes) : "";
-  const std::string inputs = options.inputs ? read_file(*options.inputs, jdl::kMaxBytes) : "";
+  std::string inputs = options.inputs ? read_file(*options.inputs, jdl::kMaxBytes) : "";
   jdl::check_text(inputs);
+  std::replace(inputs.begin(), inputs.end(), '\r', '\n');
   std::vector<jdl::Attribute> attributes = jdl::scan(text).attributes;
   for (jdl::Attribute& given : read_assignments(options.assignments, site)) {
     attributes.push_back(std::move(given));
   }
   for (const std::string_view line : split(without_bom(inputs), '\n')) {
-    if (!trim(line).starts_with('#')) attributes.push_back({"InputData", jdl::string_value(line)});
+    if (!trim(line).empty() && !trim(line).starts_with('#'))
+      attributes.push_back({"InputData", jdl::string_value(line)});
   }
   return tag_of(attributes, site.attributes);
 }

@@ -40,7 +40,7 @@ parsed() { iogate tag parse --json "${@:2}" | jq -c "$1"; }
 }
 
 @test "tag make turns a long list into keys and says what is left out" {
-  seq -f '/vo/run7/reconstructed-%g.root' 200 >list
+  seq -f '/vo/run7/reconstructed-%g.root' 200 | tr '\n' '\r' >list
   run -0 --separate-stderr iogate tag make IOWeight=1 --inputs list
   # shellcheck disable=SC2154
   [[ $stderr =~ first\ ([0-9]+)\ of\ 200 ]]

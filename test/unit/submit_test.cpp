@@ -132,7 +132,7 @@ TEST(words, quoted_text_comes_back_unchanged) {
   std::string expected;
   for (int round = 0; round < 2000; ++round) {
     const std::string text = random_text(random);
-    ASSERT_TEXT(split_directives("#SBATCH " + directive_quote(text) + " # note").at(0), text);
+    ASSERT_TEXT(join(split_directives("#SBATCH " + directive_quote(text) + " # note"), "|"), text);
     command += " " + shell_quote(text);
     expected += text + "\n";
   }

@@ -155,6 +155,7 @@ TEST(tags, finds_a_tag_among_other_text) {
       {"InputData=/a,stdout=/x", "/a"},
       {"use StorageElement=se1, please (JobType=merge).", "se=se1 type=merge"},
       {"IOWeight=1,stdout=2.log", "1"},
+      {"IOWeight = 1 StorageElement=se1\n", "1 se=se1"},
       {"InputData=root://h//a?x=1&JobType=b IOWeight=1", "1 //h/a"},
   });
 }
@@ -259,6 +260,7 @@ TEST(tags, a_refusal_names_attribute_value_and_what_is_allowed) {
   ASSERT_CONTAINS(summary("InputData={\"/a\", \"/b"), "lacks a closing bracket");
   ASSERT_CONTAINS(summary("StorageElement=a; StorageElement=b"), "StorageElement is ambiguous");
   ASSERT_CONTAINS(summary("InputKeys=\"short\""), "refused: InputKeys=");
+  ASSERT_CONTAINS(summary(R"(InputData="/a", "/b")"), "refused: InputData=");
   ASSERT_CONTAINS(summary("ioIntensity=1,000"), "refused: ioIntensity=1,000");
 }
 

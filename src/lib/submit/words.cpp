@@ -36,7 +36,10 @@ std::string take_word(std::string_view& text, Syntax syntax) {
 }
 
 void add_words(std::string_view text, Syntax syntax, std::vector<std::string>& words) {
-  while (!(text = trim(text)).empty()) words.push_back(take_word(text, syntax));
+  while (!(text = trim(text)).empty()) {
+    if (syntax == Syntax::kDirective && text.starts_with('#')) return;
+    words.push_back(take_word(text, syntax));
+  }
 }
 
 bool needs_no_quotes(std::string_view text) {

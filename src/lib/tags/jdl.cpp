@@ -233,7 +233,7 @@ class Scanner {
     if (start > equals + 1 && starts_next_attribute(false)) return {name, bare({})};
 
     std::optional<Value> value = delimited(depth);
-    if (!value) return {name, bare(loose_text(is_file_ && is_space(text_[equals - 1])))};
+    if (!value) return {name, bare(loose_text(is_file_ && iequals(name, "Arguments")))};
     if (value->kind != Value::Kind::kUnclosed) {
       add_tail(*value, start);
     } else if (depth == 0) {

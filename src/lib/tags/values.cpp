@@ -129,7 +129,9 @@ std::optional<bool> boolean_of(const Value& value) {
 
 std::optional<std::vector<std::string>> words_of(const Value& value) {
   std::vector<std::string> words;
-  if (!add_words(value, words)) return std::nullopt;
+  const bool lacks_braces =
+      value.tail.starts_with(',') && trim(value.tail.substr(1)).starts_with('"');
+  if (lacks_braces || !add_words(value, words)) return std::nullopt;
   return words;
 }
 

@@ -17,7 +17,7 @@ std::optional<double> number_of(const Value& value);
 std::optional<bool> boolean_of(const Value& value);
 
 /// The strings and unquoted words of a value, with lists flattened. Empty if it holds an ad, an
-/// open bracket or an open quote.
+/// open bracket or an open quote, or is a list without braces.
 std::optional<std::vector<std::string>> words_of(const Value& value);
 
 }  // namespace iogate::jdl
