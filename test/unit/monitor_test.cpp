@@ -251,11 +251,13 @@ TEST(monitor, probes_try_each_monitored_resource) {
       "StorageName=none Slots=1\n"
       "StorageName=rate Controller=auto Monitor=command Command='date +%s%N' BytesPath=''\n"
       "StorageName=fails Slots=1 Monitor=command Command=false\n"
-      "StorageName=hangs Slots=1 Monitor=command Command='sleep 60' Timeout=0.2\n",
+      "StorageName=hangs Slots=1 Monitor=command Command='sleep 60' Timeout=0.2\n"
+      "StorageName=blind Controller=auto\n",
       "iogate.conf"));
-  ck_assert_uint_eq(probes.size(), 4);
+  ck_assert_uint_eq(probes.size(), 5);
   ck_assert(probes[0].load == 0.5 && probes[0].problem.empty());
   ck_assert(probes[1].throughput > 0 && !probes[1].load && probes[1].problem.empty());
   ASSERT_TEXT(probes[2].problem, "false exited with status 1");
   ASSERT_CONTAINS(probes[3].problem, "did not finish");
+  ASSERT_CONTAINS(probes[4].problem, "needs a Monitor");
 }

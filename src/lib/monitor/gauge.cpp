@@ -6,6 +6,10 @@
 
 namespace iogate {
 
+bool needs_gauge(const ResourceConfig& resource) {
+  return resource.monitor.monitored() || resource.control.kind == ControllerKind::kAuto;
+}
+
 Gauge::Gauge(const Config& config, const ResourceConfig& resource, const Crew& crew,
              const Gauge* previous)
     : config_(resource.monitor),
@@ -23,6 +27,7 @@ Gauge::Gauge(const Config& config, const ResourceConfig& resource, const Crew& c
 }
 
 std::optional<Reading> Gauge::read(Time now) const {
+  if (pollers_.empty()) return Reading{{{}, {}, {}, "Controller=auto needs a Monitor"}, now};
   std::vector<Figures> sources;
   Time taken = now;
   bool awaited = false;

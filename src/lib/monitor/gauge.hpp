@@ -9,6 +9,9 @@
 
 namespace iogate {
 
+/// Whether the resource has a monitor, or a controller that cannot work without one.
+bool needs_gauge(const ResourceConfig& resource);
+
 /// Polls all sources of one monitored resource.
 class Gauge {
  public:

@@ -9,7 +9,7 @@ std::vector<Probe> await_readings(const Config& config, const Crew& crew) {
   std::vector<Probe> probes;
   std::vector<Gauge> gauges;
   for (const ResourceConfig& resource : config.resources) {
-    if (!resource.monitor.monitored()) continue;
+    if (!needs_gauge(resource)) continue;
     probes.emplace_back().name = resource.name;
     gauges.emplace_back(config, resource, crew);
   }

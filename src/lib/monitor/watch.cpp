@@ -34,7 +34,7 @@ Watch::Watch(std::shared_ptr<const Config> config, ResourceId resource, const Cr
       resource_(resource),
       controller_(make_controller(*config_, resource, random_seed())) {
   if (previous != nullptr && controller_) advice_ = previous->advice_;
-  if (!this->resource().monitor.monitored()) return;
+  if (!needs_gauge(this->resource())) return;
   const Gauge* running = previous != nullptr && previous->gauge_ ? &*previous->gauge_ : nullptr;
   gauge_.emplace(*config_, this->resource(), crew, running);
 }
