@@ -10,7 +10,7 @@ std::unique_ptr<Controller> make_controller(const Config& config, ResourceId res
   const ResourceConfig& own = config.resources.at(resource);
   switch (own.control.kind) {
     case ControllerKind::kAuto:
-      return std::make_unique<AutoController>(own.control, own.slots);
+      return std::make_unique<control::AutoController>(config, own);
     case ControllerKind::kScore:
       return std::make_unique<ScoreController>(own.control.score, own.slots);
     case ControllerKind::kThreshold:

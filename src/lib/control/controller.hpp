@@ -25,6 +25,9 @@ struct Advice {
   std::optional<double> budget;
   /// Why the budget last changed, with its numbers.
   std::string reason;
+  /// The load with its noise averaged out, for the gate to use in place of the reading. Empty if
+  /// the reading stands.
+  std::optional<double> load{};
 };
 
 /// Estimates a resource's budget. The gate enforces it.

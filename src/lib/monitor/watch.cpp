@@ -50,7 +50,7 @@ std::optional<SnapshotEntry> Watch::update(const std::optional<Usage>& usage, Ti
   // The calendar time is worked out anew each time, so a clock that jumped is soon caught up with.
   return SnapshotEntry{.name = resource().name,
                        .time = wall_now() - (now - reading->taken),
-                       .load = figures.load,
+                       .load = figures.load && advice_.load ? advice_.load : figures.load,
                        .throughput = figures.throughput,
                        .streams = figures.streams,
                        .budget = advice_.budget,

@@ -86,7 +86,8 @@ class GateAdmission final : public Admission {
     if (site.controller) {
       Observation full = seen;
       full.usage = site.gate.usage(kStorage, Time(now));
-      signal.budget = site.controller->update(full, Time(now)).budget;
+      const Advice advice = site.controller->update(full, Time(now));
+      signal = {advice.load ? advice.load : seen.load, advice.budget};
     }
     site.gate.observe(kStorage, signal, Time(now));
     return site.gate.resource(kStorage).limits(Time(now)).budget;

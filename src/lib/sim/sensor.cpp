@@ -5,7 +5,7 @@
 namespace iogate::sim {
 
 Observation Sensor::read(Storage& storage) {
-  hidden_.push_back({storage.now(), storage.bytes(), storage.streams(), storage.optimum()});
+  hidden_.push_back({storage.now(), storage.bytes(), storage.throughput(), storage.streams(), storage.optimum()});
   while (!hidden_.empty() &&
          (visible_.empty() || hidden_.front().time + spec_.lag <= storage.now())) {
     visible_.push_back(hidden_.front());
@@ -23,9 +23,10 @@ Observation Sensor::read(Storage& storage) {
   }
   if (spec_.streams) seen.streams = last.streams * random_.factor(spec_.noise);
   const Seconds span = last.time - visible_.front().time;
-  if (spec_.throughput && span > Seconds(0)) {
+  if (spec_.throughput) {
     const double bytes = last.bytes - visible_.front().bytes;
-    seen.throughput = bytes / span.count() * random_.factor(spec_.noise);
+    const double rate = span > Seconds(0) ? bytes / span.count() : last.throughput;
+    seen.throughput = rate * random_.factor(spec_.noise);
   }
   return seen;
 }

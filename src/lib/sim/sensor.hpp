@@ -43,6 +43,7 @@ class Sensor {
   struct Sample {
     Seconds time{0};
     double bytes = 0;
+    double throughput = 0;
     double streams = 0;
     double optimum = 0;
   };

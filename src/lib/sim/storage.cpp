@@ -72,6 +72,11 @@ double Storage::streams() {
   return streams_;
 }
 
+double Storage::throughput() {
+  settle();
+  return throughput_ * spec_.stream_rate;
+}
+
 int Storage::readers(std::uint32_t file) const {
   const auto lane = files_.find(file);
   return lane == files_.end() ? 0 : static_cast<int>(lane->second.tasks.size());

@@ -73,6 +73,8 @@ class Storage {
   double optimum() const { return spec_.curve.optimum() * epoch_.capacity; }
   /// Open now, those of other clients included.
   double streams();
+  /// Bytes per second now, to other clients too.
+  double throughput();
   int readers(std::uint32_t file) const;
   /// Served so far, to other clients too.
   double bytes() const { return bytes_; }

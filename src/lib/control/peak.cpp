@@ -1,0 +1,164 @@
+#include "control/peak.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace iogate::control {
+namespace {
+
+/// Slots are a cruder measure than streams, so with them only a fall in throughput stops the climb.
+constexpr double kFlatByStreams = 0.015;
+constexpr double kFlatBySlots = 0;
+
+// Per poll:
+constexpr double kJumpChance = 0.002;
+constexpr double kUpheavalChance = 0.0005;
+constexpr double kDrift = 1e-6;
+constexpr double kBestFade = 0.0005;
+
+/// The variance between jobs of the logarithm of their throughput, per stream and per slot.
+constexpr double kJobVarianceByStreams = 0.01;
+constexpr double kJobVarianceBySlots = 0.1;
+/// No candidate is expected to fit real storage more closely than this.
+constexpr double kMisfit = 0.02;
+
+/// Under this part of the best throughput seen, the storage is plainly not at its best.
+constexpr double kPoor = 0.85;
+constexpr double kProbe = 1.08;
+
+double square(double value) { return value * value; }
+
+}  // namespace
+
+PeakFinder::PeakFinder(bool by_streams)
+    : by_streams_(by_streams), fit_(by_streams ? kFlatByStreams : kFlatBySlots) {}
+
+std::optional<double> PeakFinder::peak() const {
+  return fit_.empty() ? std::nullopt : std::optional(fit_.peak());
+}
+
+void PeakFinder::learn(const Spell& spell, int jobs, double high) {
+  const Estimate total = spell.throughput.value_or(Estimate{});
+  const std::optional<Estimate> own = own_throughput(spell, total);
+  if (!own) return;
+  best_.throughput *= 1 - kBestFade * spell.polls;
+  const double sure = total.mean * (1 - std::sqrt(total.variance));
+  if (sure > best_.throughput) best_ = {sure, spell.concurrency.mean};
+
+  // While stuck in a known overload, time alone must not wipe out what is known of the peak.
+  const bool stuck =
+      total.mean < kPoor * best_.throughput && !fit_.empty() && station_ > 1.2 * fit_.peak();
+  const double renewed = spell.polls * spell.turnover / std::max(jobs, 1);
+  const CurveFit::Change change{
+      .jump = kJumpChance * spell.polls,
+      .upheaval = kUpheavalChance * spell.polls * (stuck ? 0.02 : 1),
+      .drift = kDrift * spell.polls +
+               renewed * (by_streams_ ? kJobVarianceByStreams : kJobVarianceBySlots),
+      .hint = hint_from_load(spell, high)};
+  const double variance =
+      own->variance + (spell.concurrency.variance + square(spell.skew)) / 2 + square(kMisfit);
+  fit_.add({steadied(spell), own->mean, variance}, change);
+  aim_ = choose_aim(spell, total.mean);
+}
+
+/// The throughput that the concurrency accounts for. Empty if the spell says nothing of the curve.
+std::optional<Estimate> PeakFinder::own_throughput(const Spell& spell, const Estimate& total) {
+  if (!by_streams_ && spell.idle) {
+    baseline_ = above_baseline_ ? total.mean : (baseline_ + total.mean) / 2;
+    above_baseline_ = false;
+    return std::nullopt;
+  }
+  if (spell.concurrency.mean < 1e-3) return std::nullopt;
+  if (total.mean <= 0) {
+    // Open streams that move nothing are a collapse, on storage that has been seen to work.
+    if (!by_streams_ || best_.throughput <= 0) return std::nullopt;
+    return Estimate{best_.throughput / 100, 1};
+  }
+  above_baseline_ = above_baseline_ || total.mean > 1.5 * baseline_ ||
+                    total.mean < 0.6 * baseline_ || (aim_ && spell.concurrency.mean > 0.7 * *aim_);
+  if (!above_baseline_) return std::nullopt;
+  baseline_ = std::min(baseline_, 0.7 * total.mean);
+  const double own = total.mean - baseline_;
+  return Estimate{own, total.variance * square(total.mean / own)};
+}
+
+/// Noise in the concurrency, beside steady throughput, would look like a flat curve. So it counts
+/// as unchanged until it has moved by more than noise explains.
+double PeakFinder::steadied(const Spell& spell) {
+  constexpr double kLongestMean = 100;
+  const auto [now, variance] = spell.concurrency;
+  if (std::abs(now - station_) > 2 * std::sqrt(variance) * station_) station_polls_ = 0;
+  station_polls_ = std::min(station_polls_ + spell.polls, kLongestMean);
+  station_ += (now - station_) * spell.polls / station_polls_;
+  return station_;
+}
+
+/// The peak that the load implies, at first and whenever the load moves by itself. A load that
+/// only stands still while the concurrency grows has saturated, and implies nothing.
+std::optional<double> PeakFinder::hint_from_load(const Spell& spell, double high) {
+  constexpr double kLeastLoad = 0.02;
+  constexpr double kLeastMove = 0.3;
+  constexpr double kGain = 0.2;
+  const double concurrency = spell.streams ? spell.streams->mean : spell.slots;
+  if (!spell.load || spell.load->mean < kLeastLoad * high || concurrency <= 0) return std::nullopt;
+  const Reference now{std::log(spell.load->mean), std::log(concurrency)};
+  if (reference_) {
+    const double load_move = now.load - reference_->load;
+    const double own_move = now.concurrency - reference_->concurrency;
+    const double noise = std::sqrt(spell.load->variance + spell.concurrency.variance);
+    if (std::abs(load_move - own_move) < kLeastMove + 2 * noise ||
+        std::abs(load_move) < 0.7 * std::abs(own_move)) {
+      reference_->load += kGain * load_move;
+      reference_->concurrency += kGain * own_move;
+      return std::nullopt;
+    }
+  }
+  const bool first = !std::exchange(reference_, now);
+  // What was learned before a restart is better than the load's word.
+  if (first && !fit_.empty()) return std::nullopt;
+  return concurrency * high / spell.load->mean;
+}
+
+/// At the peak, added capacity does not show. So a fifth of the time is spent a little above it,
+/// and less where long jobs make that slow to undo.
+bool PeakFinder::probing(const Spell& spell) {
+  constexpr double kLongestPause = 700;
+  const double probe = 12 + 2 * spell.lag;
+  const double pause = 4 * probe + 0.5 / std::max(spell.turnover, 0.5 / kLongestPause);
+  polls_in_cycle_ += spell.polls;
+  if (polls_in_cycle_ > probe + pause) polls_in_cycle_ = 0;
+  return polls_in_cycle_ < probe;
+}
+
+double PeakFinder::choose_aim(const Spell& spell, double throughput) {
+  constexpr double kSettled = 0.4;
+  double aim = fit_.peak() * (probing(spell) ? kProbe : 1);
+  // Jobs are not held back on a guess: while throughput is at its best, doubt counts in their
+  // favour.
+  if (throughput >= kPoor * best_.throughput)
+    aim *= std::exp(std::max(fit_.doubt() - kSettled, 0.0));
+  // A collapse may bottom out and look like a plateau, so the best point seen is a tether.
+  if (throughput < 0.7 * best_.throughput) aim = std::min(aim, 1.5 * best_.concurrency);
+  return aim;
+}
+
+Json PeakFinder::save() const {
+  return Json::object({{"by_streams", by_streams_},
+                       {"best_throughput", best_.throughput},
+                       {"best_concurrency", best_.concurrency},
+                       {"baseline", baseline_},
+                       {"fit", fit_.save()}});
+}
+
+void PeakFinder::restore(const Json& saved) {
+  *this = PeakFinder(saved["by_streams"].is_true());
+  fit_.restore(saved["fit"]);
+  aim_ = peak();
+  baseline_ = std::max(saved["baseline"].number().value_or(0), 0.0);
+  const Best best{saved["best_throughput"].number().value_or(0),
+                  saved["best_concurrency"].number().value_or(0)};
+  if (best.throughput > 0 && best.concurrency > 0) best_ = best;
+}
+
+}  // namespace iogate::control
