@@ -6,6 +6,8 @@
 #include "policy/gate.hpp"
 #include "slurm/client.hpp"
 #include "slurm/gate_status.hpp"
+#include "usage/learned.hpp"
+#include "usage/store_file.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -18,7 +20,7 @@ struct Options {
 };
 
 struct Job {
-  std::string id, state, reason, account, group, partition, qos, user, cpus, name, comment;
+  std::string id, state, reason, account, group, partition, qos, user, cpus, name, comment, uid;
 
   bool is_pending() const { return state == "PENDING"; }
   bool is_held() const { return is_pending() && reason.starts_with("iogate"); }
@@ -31,7 +33,7 @@ Job find_job(const std::string& id) {
   std::vector<std::vector<std::string>> rows;
   try {
     rows = query_jobs({"JobArrayID", "State", "Reason", "Account", "GroupName", "Partition", "QOS",
-                       "UserName", "NumCPUs", "Name", "Comment"},
+                       "UserName", "NumCPUs", "Name", "Comment", "UserID"},
                       {"--states=all", "--jobs=" + id});
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("Invalid job id") == std::string_view::npos) throw;
@@ -41,7 +43,7 @@ Job find_job(const std::string& id) {
   const auto pending =
       std::find_if(rows.begin(), rows.end(), [](auto& r) { return r[1] == "PENDING"; });
   const std::vector<std::string>& r = pending != rows.end() ? *pending : rows.front();
-  return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10]};
+  return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11]};
 }
 
 /// In observe mode no reason is written to the job, so the policy is asked again, on the figures of
@@ -61,16 +63,34 @@ std::string would_say(const Config& config, const Status& status, const Demand& 
   return verdict.admitted() ? "" : describe(verdict, config);
 }
 
+/// Empty for a user who may not read the measurements.
+std::optional<LearnedWeights> learned_weights(const Config& config) {
+  try {
+    UsageStore store = load_usage(usage_path(config.state_dir));
+    store.forget_before(wall_now() - config.learn.max_age);
+    return LearnedWeights(store, config);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 void add_weight(const Job& job, const Config& config, const std::optional<Status>& status,
                 Json& report) {
   const Classifier classifier(config);
   const auto cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
-  const Classification weighed = classifier.classify(
-      job.comment, {job.account, job.group, job.partition, job.qos, job.user, job.name, 0, cpus});
+  const std::optional<LearnedWeights> learned = learned_weights(config);
+  const auto uid = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
+  const Classification weighed =
+      classifier.classify(job.comment, {job.account, job.group, job.partition, job.qos, job.user,
+                                        job.name, uid, cpus, learned ? &*learned : nullptr});
   const Demand& demand = weighed.demand;
   const auto exact = [](float value) { return parse_number(fmt::format("{:g}", value)); };
   report.set("io_weight", exact(demand.weight));
   report.set("weight_source", name_of(weighed.source));
+  const bool may_learn =
+      weighed.source == WeightSource::kDefault || config.learn.mode == Learn::kCorrect;
+  if (!learned && may_learn && config.learn.mode != Learn::kNo)
+    report.set("learned_weight_hidden", true);
   report.set("rule", weighed.rule != nullptr ? Json(weighed.rule->name) : Json());
   report.set("class", classifier.is_io_bound(demand.weight) ? "io" : "cpu");
   report.set("cpus", cpus);
@@ -154,6 +174,8 @@ void print_text(const Job& job, const Json& report) {
                report["weight_source"].text().value_or(""), rule ? " " + *rule : "", job.cpus,
                report["class"].text() == "io" ? "IO-bound" : "CPU-bound, never held for load");
   }
+  if (report["learned_weight_hidden"].is_true())
+    fmt::print("  a weight learned from earlier jobs may apply instead; only admins can see it\n");
   if (const auto vo = report["vo"].text()) fmt::print("  VO {}\n", *vo);
   for (const Json& cost : report["resources"].items()) print_cost(cost);
   for (const Json& file : report["files"].items())

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "usage/learned.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -83,6 +84,10 @@ PlacedFile place_file(const Config& config, const FileName& file) {
           FileName{{}, file.path.substr(best->strip ? best->prefix.path.size() : 0)}.text()};
 }
 
+std::string_view site_vo(const Config& config, VoId vo, std::string_view account) {
+  return vo != 0 ? std::string_view(config.vos[vo].name) : account;
+}
+
 std::string_view name_of(WeightSource source) {
   constexpr std::array kNames{"tag", "rule", "learned", "default", "floor"};
   return kNames.at(static_cast<std::size_t>(source));
@@ -143,13 +148,11 @@ std::optional<ResourceId> Classifier::weigh(const Tag& tag, const JobFacts& fact
                                             Classification& job) const {
   std::optional<double> weight = declared_weight(tag, config_->intensity_scale);
   if (weight) job.source = WeightSource::kTag;
-  // A VO that the site has not named is known by its account.
-  const std::string_view site_vo =
-      job.demand.vo != 0 ? std::string_view(config_->vos[job.demand.vo].name) : facts.account;
+  const std::string_view vo = site_vo(*config_, job.demand.vo, facts.account);
   std::optional<ResourceId> storage;
   const Rule* floor = nullptr;
   for (const Rule& rule : config_->rules) {
-    if (!applies(rule, tag, facts, site_vo)) continue;
+    if (!applies(rule, tag, facts, vo)) continue;
     if (!weight && rule.weight) {
       weight = rule.weight;
       job.source = WeightSource::kRule;
@@ -157,6 +160,15 @@ std::optional<ResourceId> Classifier::weigh(const Tag& tag, const JobFacts& fact
     }
     if (!storage) storage = rule.storage;
     if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
+  }
+  if (facts.learned != nullptr && job.source != WeightSource::kRule) {
+    const UserClass key{facts.uid, class_of(vo, tag, facts.name)};
+    const std::optional<double> learned =
+        weight ? facts.learned->correction(key, *weight) : facts.learned->weight(key);
+    if (learned) {
+      weight = learned;
+      job.source = WeightSource::kLearned;
+    }
   }
   if (!weight) weight = config_->default_weight;
   if (floor != nullptr && floor->min_weight > weight) {

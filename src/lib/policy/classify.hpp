@@ -9,6 +9,8 @@
 
 namespace iogate {
 
+class LearnedWeights;
+
 /// What the scheduler knows about a job, besides its tag.
 struct JobFacts {
   std::string_view account{};
@@ -20,7 +22,12 @@ struct JobFacts {
   std::string_view name{};
   std::uint32_t uid = 0;
   std::uint32_t cpus = 1;
+  /// What earlier jobs have taught, if anything.
+  const LearnedWeights* learned = nullptr;
 };
+
+/// A VO that the site has not named is known by its account.
+std::string_view site_vo(const Config& config, VoId vo, std::string_view account);
 
 struct PlacedFile {
   /// Empty if no Prefix or Root matches.

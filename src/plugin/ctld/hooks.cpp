@@ -50,9 +50,10 @@ int check_tag(const Site& site, const Classification& job, char** message) {
   return refuse ? EINVAL : SLURM_SUCCESS;
 }
 
-int submit(Runtime& runtime, job_desc_msg_t* request, char** message) {
+int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message) {
   runtime.notice_reconfigure();
   const std::shared_ptr<const Site> site = runtime.site();
+  if (Learner::is_report(request)) return runtime.learner().receive(*site, request, uid);
   if (!site->may_weigh(request->comment)) return SLURM_SUCCESS;
   const Classification job = site->classify(request);
   if (const int refused = check_tag(*site, job, message); refused != SLURM_SUCCESS) return refused;
@@ -72,6 +73,7 @@ int submit(Runtime& runtime, job_desc_msg_t* request, char** message) {
 
 int modify(Runtime& runtime, job_desc_msg_t* request, job_record_t* job, char** message) {
   runtime.notice_reconfigure();
+  Learner::remember_start(job, request);
   if (!is_pending(job)) return SLURM_SUCCESS;
   const std::shared_ptr<const Site> site = runtime.site();
   // Any update clears the parking.
@@ -129,9 +131,9 @@ const Hooks iogate_hooks{
                                 [](Runtime& r) { return xstrdup(r.status_json().c_str()); });
         },
     .submit =
-        [](job_desc_msg_t* request, char** message) noexcept {
+        [](job_desc_msg_t* request, uid_t uid, char** message) noexcept {
           return guarded<int>("submit", SLURM_SUCCESS,
-                              [&](Runtime& r) { return submit(r, request, message); });
+                              [&](Runtime& r) { return submit(r, request, uid, message); });
         },
     .modify =
         [](job_desc_msg_t* request, job_record_t* job, uid_t /*uid*/, char** message) noexcept {

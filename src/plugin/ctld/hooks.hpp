@@ -34,7 +34,7 @@ struct Hooks {
   char* (*status)() noexcept;
 
   // These need the job read lock.
-  int (*submit)(job_desc_msg_t* request, char** message) noexcept;
+  int (*submit)(job_desc_msg_t* request, uid_t uid, char** message) noexcept;
 
   // These need the job write lock.
   int (*modify)(job_desc_msg_t* request, job_record_t* job, uid_t uid, char** message) noexcept;

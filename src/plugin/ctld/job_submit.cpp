@@ -16,8 +16,8 @@ IOGATE_EXPORT int init() {
 
 IOGATE_EXPORT int fini() { return SLURM_SUCCESS; }
 
-IOGATE_EXPORT int job_submit(job_desc_msg_t* request, uint32_t /*uid*/, char** message) {
-  return hooks != nullptr ? hooks->submit(request, message) : SLURM_SUCCESS;
+IOGATE_EXPORT int job_submit(job_desc_msg_t* request, uint32_t uid, char** message) {
+  return hooks != nullptr ? hooks->submit(request, uid, message) : SLURM_SUCCESS;
 }
 
 IOGATE_EXPORT int job_modify(job_desc_msg_t* request, job_record_t* job,

@@ -15,6 +15,7 @@ constexpr Seconds kStartWait{2};
 constexpr Seconds kLeastGap{0.005};
 constexpr Seconds kLazyGap{0.25};
 constexpr Seconds kLongestGap{5};
+constexpr Seconds kLearnerGap{0.5};
 /// The gap after a sweep is at least this many times its cost, which bounds the gate's share of
 /// the job lock.
 constexpr double kGapPerCost = 10;
@@ -76,6 +77,7 @@ void Runtime::activate() {
   if (!threads_started_) {
     start_thread("iogate-files", [this] { courier_loop(); });
     start_thread("iogate-sweep", [this] { sweeper_loop(); });
+    start_thread("iogate-learn", [this] { learner_loop(); });
     threads_started_ = true;
   }
   conf_read_at_ = slurm_conf.last_update;
@@ -164,11 +166,22 @@ bool Runtime::wait_for_work() {
   const Time now = steady_now();
   Time due = std::max(due_, last_sweep_ + std::max(kLeastGap, kGapPerCost * last_cost_));
   if (current_ != generation_) {
-    due = inputs_generation_ == generation_ ? now : activated_at_ + kStartWait;
+    due = inputs_generation_ == generation_ && learner_ready_ ? now : activated_at_ + kStartWait;
   }
   if (active_ && due <= now) return true;
   sweeper_alarm_.wait_for(lock, active_ ? std::min(kTick, due - now) : kTick);
   return false;
+}
+
+void Runtime::learner_loop() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Inputs> inputs = inputs_;
+  lock.unlock();
+  if (inputs->configured && learner_.work(inputs->site)) wake(Urgency::kLazy);
+  lock.lock();
+  if (!std::exchange(learner_ready_, true)) sweeper_alarm_.notify_one();
+  lock.unlock();
+  std::this_thread::sleep_for(kLearnerGap);
 }
 
 void Runtime::sweeper_loop() {
@@ -183,7 +196,8 @@ void Runtime::sweep_once() {
   std::unique_lock lock(mutex_);
   const int generation = generation_;
   const bool restarting = current_ != generation;
-  const bool loaded = inputs_generation_ == generation || began >= activated_at_ + kStartWait;
+  const bool loaded =
+      (inputs_generation_ == generation && learner_ready_) || began >= activated_at_ + kStartWait;
   if (!active_ || slurmctld_config.shutdown_time != 0 || (restarting && !loaded)) return;
   const std::shared_ptr<const Inputs> inputs = inputs_;
   const Roles roles = roles_;
@@ -193,6 +207,7 @@ void Runtime::sweep_once() {
   due_ = Time::max();
   lock.unlock();
 
+  learner_.publish();
   const bool rebuilt = restarting || inputs->site != applied_->site;
   if (rebuilt) {
     retired = std::exchange(keeper_, std::make_unique<Keeper>(*inputs, roles));

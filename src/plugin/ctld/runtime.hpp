@@ -7,11 +7,12 @@
 #include <optional>
 
 #include "plugin/ctld/keeper.hpp"
+#include "plugin/ctld/learner.hpp"
 #include "plugin/ctld/status_log.hpp"
 
 namespace iogate::ctld {
 
-/// Runs the gate's two threads. One does all the file IO and takes no controller lock. The other
+/// Runs the gate's threads. The courier and the learner do the file IO, under no lock. A third
 /// sweeps the queue under the job lock and does no IO, so a hung disk only makes the load unknown.
 ///
 /// The threads are never joined: Slurm unloads plugins while it holds locks that they may wait for.
@@ -36,6 +37,7 @@ class Runtime {
   void deactivate();
   void wake(Urgency urgency);
   std::string status_json();
+  Learner& learner() { return learner_; }
 
   // These need the job lock.
   /// Null while the gate has yet to count the running jobs.
@@ -53,6 +55,7 @@ class Runtime {
 
   void courier_loop();
   void sweeper_loop();
+  void learner_loop();
   bool wait_for_work();
   void sweep_once();
 
@@ -68,6 +71,8 @@ class Runtime {
   std::shared_ptr<const Inputs> inputs_;
   /// The activation for which `inputs_` was loaded.
   int inputs_generation_ = 0;
+  /// Until the store has been read, a sweep would free the jobs that learned weights hold.
+  bool learner_ready_ = false;
   Time due_ = Time::max();
   Time last_sweep_;
   Seconds last_cost_{0};
@@ -76,6 +81,7 @@ class Runtime {
   bool refused_ = false;
   std::shared_ptr<const Report> report_;
 
+  Learner learner_;
   std::atomic<int> generation_ = 0;
   std::atomic<time_t> conf_read_at_ = 0;
 

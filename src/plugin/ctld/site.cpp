@@ -4,6 +4,7 @@
 #include <pwd.h>
 
 #include "plugin/ctld/job_record.hpp"
+#include "usage/learned.hpp"
 #include "util/hash.hpp"
 
 namespace iogate::ctld {
@@ -55,6 +56,12 @@ Site::Site(Config configuration) : config(std::move(configuration)), classifier(
   for (const VoConfig& vo : config.vos) look_up(vo.groups, getgrnam_r, &group::gr_gid, groups_);
 }
 
+std::shared_ptr<const LearnedWeights>& Site::learned() {
+  // Never destroyed, because the threads may still run while the process exits.
+  static auto* const weights = new std::shared_ptr<const LearnedWeights>;
+  return *weights;
+}
+
 Classification Site::classify(const job_record_t* job) const { return classify(job, job->comment); }
 
 Classification Site::classify(const job_record_t* job, const char* comment) const {
@@ -65,12 +72,13 @@ Classification Site::classify(const job_record_t* job, const char* comment) cons
                                              .user = name_in(users_, job->user_id),
                                              .name = view(job->name),
                                              .uid = job->user_id,
-                                             .cpus = requested_cpus(job)});
+                                             .cpus = requested_cpus(job),
+                                             .learned = learned().get()});
 }
 
 Classification Site::classify(const job_desc_msg_t* request) const {
   const std::string account =
-      config.vos.size() > 1 || !config.rules.empty() ? account_of(request) : "";
+      config.vos.size() > 1 || !config.rules.empty() || learned() ? account_of(request) : "";
   const char* partition = request->partition != nullptr ? request->partition : default_part_name;
   return classifier.classify(view(request->comment),
                              {.account = account,
@@ -80,12 +88,15 @@ Classification Site::classify(const job_desc_msg_t* request) const {
                               .user = name_in(users_, request->user_id),
                               .name = view(request->name),
                               .uid = request->user_id,
-                              .cpus = request->min_cpus == NO_VAL ? 1 : request->min_cpus});
+                              .cpus = request->min_cpus == NO_VAL ? 1 : request->min_cpus,
+                              .learned = learned().get()});
 }
 
 std::uint64_t Site::fingerprint(const job_record_t* job) const {
   std::uint64_t print = mix(hash_of(view(job->comment)), requested_cpus(job));
-  if (config.vos.size() > 1 || !config.rules.empty())
+  const std::uint64_t lesson = learned() ? learned()->stamp(view(job->name)) : 0;
+  if (lesson != 0) print = mix(print, lesson);
+  if (config.vos.size() > 1 || !config.rules.empty() || lesson != 0)
     print = mix(print, hash_of(view(job->account)));
   if (config.rules.empty()) return print;
   print = mix(print, hash_of(view(job->partition)));

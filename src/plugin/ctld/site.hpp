@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <unordered_map>
 
@@ -24,13 +25,15 @@ class Site {
 
   /// False for a job that surely has no weight and no file.
   bool may_weigh(const char* comment) const {
-    return comment != nullptr || classifier.weighs_untagged();
+    return comment != nullptr || classifier.weighs_untagged() || learned() != nullptr;
   }
   /// Changes whenever classify() would give another result.
   std::uint64_t fingerprint(const job_record_t* job) const;
 
   const Config config;
   const Classifier classifier;
+  /// It outlasts configurations, and the job lock guards it. Null while nothing has been learned.
+  static std::shared_ptr<const LearnedWeights>& learned();
 
  private:
   /// Only the users and groups that the configuration names.

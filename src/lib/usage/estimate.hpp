@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "config/config.hpp"
+#include "usage/store.hpp"
+
+namespace iogate {
+
+/// How IO-bound a job was, from 0 to 1: the share of its time that went to IO, but no more than its
+/// traffic would be given as an ioIntensity tag. A job that moves no data therefore weighs nothing,
+/// however little it computes.
+double measured_weight(const MeasuredJob& job, const Config& config);
+
+/// A tag and a measurement that are further apart than this disagree.
+inline constexpr double kTagTolerance = 0.3;
+
+/// How the tags of a class compare with its measurements.
+enum class TagVerdict { kUntagged, kTooFewJobs, kRight, kTooLow, kTooHigh, kMixed };
+std::string_view name_of(TagVerdict verdict);
+
+/// What some jobs say about their class. Jobs shorter than LearnMinTime are left out.
+struct Estimate {
+  int jobs = 0;
+  /// Medians, of all the jobs and of the tagged ones.
+  std::optional<double> measured;
+  std::optional<double> declared;
+  TagVerdict tags = TagVerdict::kUntagged;
+};
+
+Estimate estimate(const std::vector<MeasuredJob>& jobs, const Config& config);
+
+/// The lower of two middle values: it takes a majority to make a class heavy.
+std::optional<double> median(std::vector<double> values);
+
+}  // namespace iogate

@@ -1,0 +1,86 @@
+#include "usage/measurement.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "util/error.hpp"
+
+namespace iogate {
+namespace {
+
+constexpr int kReportVersion = 1;
+constexpr std::string_view kReportStart = "#iogate-usage\n";
+constexpr std::size_t kMaxReportBytes = 4096;
+constexpr std::array<std::string_view, 6> kEvidence{"none",     "cgroup",  "processes",
+                                                    "syscalls", "sockets", "samples"};
+
+double amount(const Json& json, std::string_view key) {
+  // Far above any real figure, and far enough below infinity for any sum.
+  constexpr double kMost = 1e24;
+  const double value = json[key].number().value_or(-1);
+  if (value < 0 || value > kMost) throw Error("a measurement has no valid {}", key);
+  return value;
+}
+
+Evidence evidence_from(const Json& name) {
+  const auto* found = std::find(kEvidence.begin(), kEvidence.end(), name.text());
+  return found == kEvidence.end() ? Evidence::kNone
+                                  : static_cast<Evidence>(found - kEvidence.begin());
+}
+
+}  // namespace
+
+std::string_view name_of(Evidence evidence) {
+  return kEvidence.at(static_cast<std::size_t>(evidence));
+}
+
+void Figure::add(const Figure& other) {
+  if (other.value > value || evidence == Evidence::kNone) evidence = other.evidence;
+  value += other.value;
+}
+
+void Measurement::add(const Measurement& other) {
+  wall = std::max(wall, other.wall);
+  cpu_seconds.add(other.cpu_seconds);
+  io_bytes.add(other.io_bytes);
+  wait_seconds.add(other.wait_seconds);
+}
+
+Json to_json(const Measurement& measurement) {
+  return Json::object(
+      {{"wall_seconds", measurement.wall.count()},
+       {"cpu_seconds", measurement.cpu_seconds.value},
+       {"io_bytes", measurement.io_bytes.value},
+       {"io_wait_seconds", measurement.wait_seconds.value},
+       {"evidence", Json::object({{"cpu", name_of(measurement.cpu_seconds.evidence)},
+                                  {"bytes", name_of(measurement.io_bytes.evidence)},
+                                  {"wait", name_of(measurement.wait_seconds.evidence)}})}});
+}
+
+Measurement measurement_from(const Json& json) {
+  const Json evidence = json["evidence"];
+  return {Seconds(amount(json, "wall_seconds")),
+          {amount(json, "cpu_seconds"), evidence_from(evidence["cpu"])},
+          {amount(json, "io_bytes"), evidence_from(evidence["bytes"])},
+          {amount(json, "io_wait_seconds"), evidence_from(evidence["wait"])}};
+}
+
+bool is_report(std::string_view text) { return text.starts_with(kReportStart); }
+
+std::string encode_report(const StepReport& report) {
+  Json json = to_json(report.used);
+  json.set("version", kReportVersion);
+  json.set("batch", report.batch);
+  return std::string(kReportStart) + json.dump();
+}
+
+StepReport decode_report(std::string_view text) {
+  if (!is_report(text)) throw Error("not a usage report");
+  if (text.size() > kMaxReportBytes) {
+    throw Error("a usage report is larger than the limit of {} bytes", kMaxReportBytes);
+  }
+  const Json json = parse_versioned(text.substr(kReportStart.size()), kReportVersion);
+  return {measurement_from(json), json["batch"].is_true()};
+}
+
+}  // namespace iogate

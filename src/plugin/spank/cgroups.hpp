@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace iogate::node {
+
+/// The cgroups that hold one step and nothing else, in any hierarchy, v1 or v2. The counters of a
+/// group that is shared with other jobs are never used.
+class StepCgroups {
+ public:
+  /// `step` is as in Slurm's folder names: a number, "batch" or "interactive".
+  StepCgroups(std::uint32_t job, const std::string& step);
+
+  /// Looks where a task of the step is. Groups that were found earlier are kept.
+  void locate(pid_t task);
+
+  std::optional<double> cpu_seconds() const;
+  /// Block devices only.
+  std::optional<double> io_bytes() const;
+  /// The time for which all that could have run waited for IO. It needs v2 with PSI.
+  std::optional<double> stall_seconds() const;
+  /// The processes in the located tasks' own groups, among them any that have left their parents.
+  std::vector<pid_t> members() const;
+
+  /// Weighs a task's block IO against other jobs'. Throws Error if the kernel offers no way to.
+  void set_io_weight(pid_t task, int weight);
+  /// Removes what set_io_weight() has made.
+  void clean_up();
+
+ private:
+  struct Group {
+    std::string step;
+    std::string task;
+  };
+
+  std::optional<std::string> step_group(const std::string& path) const;
+  std::optional<std::string> read(const std::string& controller, const char* file) const;
+  std::string make_blkio_group(pid_t task);
+
+  std::string job_name_;
+  std::string step_name_;
+  /// The mounted controllers. libcgroup finds a hierarchy, even that of v2, only through one.
+  std::vector<std::string> mounted_;
+  /// One of them that belongs to v2, if any does.
+  std::string unified_;
+  std::map<std::string, Group> groups_;
+  std::optional<std::string> made_;
+};
+
+}  // namespace iogate::node
