@@ -35,6 +35,7 @@ include doc/local.am
 include doc/man/local.am
 include test/local.am
 include test/bench/local.am
+include test/scale/local.am
 include test/fuzz/local.am
 
 # libcore is all that slurmctld loads. Network and cgroup libraries stay in libtools.

@@ -303,7 +303,11 @@ _await_port() {
   return 1
 }
 
+# A starting slurmctld ends the one in the pid file, which the primary and the backup share here.
+_forget_ctld_pid() { rm -f "$CLUSTER_DIR/save/slurmctld.pid"; }
+
 ctld_start() {
+  _forget_ctld_pid
   _daemon_start_as slurm slurmctld env "${CLUSTER_CTLD_ENV[@]}" slurmctld -D "$@"
   _await_port slurmctld 'sport = :6817 and not src 127.0.0.2' && wait_until _ctld_answers
 }
@@ -321,6 +325,7 @@ backup_start() {
   grep -q ^SlurmctldTimeout= "$SLURM_CONF" || cluster_set SlurmctldTimeout=10
   grep -q ^SlurmctldHost=ctl2 "$SLURM_CONF" || echo SlurmctldHost=ctl2 >>"$SLURM_CONF"
   ctld_start || return
+  _forget_ctld_pid
   # shellcheck disable=SC2016
   daemon_start slurmctld-backup unshare --uts bash -c 'hostname ctl2 && exec "$@"' - \
     setpriv --reuid slurm --regid slurm --init-groups env "${CLUSTER_CTLD_ENV[@]}" slurmctld -D

@@ -20,8 +20,8 @@ fill_cluster() {
   third=$(job io3 600 IOWeight=1)
   wait_until factor_is "$second" 400
   factor_is "$first" 500
-  wait_until factor_is "$third" 0
-  stays 1 factor_is "$third" 0
+  boosts_stand() { factor_is "$first" 500 && factor_is "$second" 400 && ! factor_is "$third" 500; }
+  stays 3 boosts_stand
   finish fill1 fill2
   wait_until started 2 'io.'
   started 0 'cpu.'

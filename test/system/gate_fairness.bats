@@ -14,6 +14,8 @@ load gate_helpers
   plain=$(job plain 600 'see IOWeight=1; thanks')
   wait_until held_number 3
   times() { scontrol show job "$plain" | grep -Eo '(EligibleTime|AccrueTime|Priority|Comment)=.*'; }
+  accrues() { [[ $(times) != *Unknown* ]]; }
+  wait_until accrues
   first_times=$(times)
   as_user user1 scontrol hold "$user_held"
   scontrol hold "$admin_held"

@@ -5,6 +5,9 @@
 # shellcheck source=test/system/helpers.bash
 source "$IOGATE_SOURCE/test/system/helpers.bash"
 
+# test/sanitize loads a sanitizer's runtime into slurmctld this way.
+read -ra CLUSTER_CTLD_ENV <<<"${IOGATE_CTLD_ENV-}"
+
 # gate_start SE1_KEYS LOAD [CLUSTER_OPTION...]: a cluster with the default SE se1 and its monitor.
 gate_start() {
   cluster_start --iogate "StorageName=se1 Default=yes $(load_source se1) $1" "${@:3}"
@@ -15,13 +18,16 @@ gate_start() {
   mkfifo -m 666 never
   cat >payload <<'END'
 #!/bin/bash
-# payload LABEL SECONDS COST: runs for that long, or until the file end.LABEL is there.
+# payload LABEL SECONDS COST: runs for that long and while the file "pause" is there, or until the
+# file end.LABEL is.
 note() { echo "$EPOCHREALTIME $1 $label $cost ${SLURMD_NODENAME:--} ${IOGATE_SE:--}" >>events; }
 label=$1 cost=${3:-1}
 trap 'note end; exit' TERM
 note start
 end=$((${EPOCHREALTIME/./} + $2 * 1000000))
-while ((${EPOCHREALTIME/./} < end)) && [[ ! -e end.$label ]]; do read -rt 0.2 <>never; done
+while { ((${EPOCHREALTIME/./} < end)) || [[ -e pause ]]; } && [[ ! -e end.$label ]]; do
+  read -rt 0.2 <>never
+done
 note end
 END
   chmod 755 payload

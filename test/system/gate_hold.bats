@@ -67,10 +67,11 @@ load gate_helpers
 }
 
 @test "a heterogeneous job waits and starts as a whole" {
-  gate_start Slots=4 0.7 --sched bf_interval=1
+  gate_start Slots=4 0.7 --nodes 3 --sched bf_interval=1
   job first 600 IOWeight=1 -c2
   wait_until started 1 first
-  het=$(sbatch --parsable -o /dev/null --mem=10 -n1 : --mem=10 -n2 --comment=IOWeight=1 : \
+  het=$(sbatch --parsable -o /dev/null --mem=10 -n1 --comment=IOWeight=0 : \
+    --mem=10 -n2 --comment=IOWeight=1 : \
     --mem=10 -n1 --comment=IOWeight=1 payload het 600)
   wait_until held_number 3
   reason_matches "$het+0" 'slots 2 \+ 3 > 4'
@@ -138,6 +139,6 @@ load gate_helpers
   run ! salloc --immediate --comment=IOWeight=1 true
   [[ $output == *'iogate: se1 load 1.32'* ]]
   srun --immediate --comment=IOWeight=0 true
-  run ! sbatch --comment=IOWeight=1 -c 99 --wrap true
-  [[ $output == *'not available'* || $output == *'More processors'* ]]
+  run ! sbatch --comment=IOWeight=1 --mem=999G --wrap true
+  [[ $output == *"not available"* ]]
 }

@@ -38,6 +38,11 @@ IOGATE_EXPORT int bb_p_load_state(bool starting) {
 
 IOGATE_EXPORT int bb_p_reconfig() { return bb_p_load_state(true); }
 
+IOGATE_EXPORT int bb_p_job_validate2(job_record_t* job, char** /*message*/) {
+  if (hooks != nullptr) hooks->created(job);
+  return SLURM_SUCCESS;
+}
+
 IOGATE_EXPORT int bb_p_job_test_stage_in(job_record_t* job, bool test_only) {
   // A refusal at submission would skip Slurm's check that the job can ever run.
   const bool submission = test_only && (job->bit_flags & BACKFILL_SCHED) == 0;
@@ -58,7 +63,6 @@ IOGATE_EXPORT char* bb_p_get_status() { return hooks != nullptr ? hooks->status(
 IOGATE_EXPORT uint64_t bb_p_get_system_size() { return 0; }
 IOGATE_EXPORT int bb_p_state_pack() { return SLURM_SUCCESS; }
 IOGATE_EXPORT int bb_p_job_validate() { return SLURM_SUCCESS; }
-IOGATE_EXPORT int bb_p_job_validate2() { return SLURM_SUCCESS; }
 IOGATE_EXPORT void bb_p_job_set_tres_cnt() {}
 IOGATE_EXPORT time_t bb_p_job_get_est_start() { return 0; }
 IOGATE_EXPORT int bb_p_job_try_stage_in() { return SLURM_SUCCESS; }

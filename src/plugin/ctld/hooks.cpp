@@ -88,26 +88,38 @@ int modify(Runtime& runtime, job_desc_msg_t* request, job_record_t* job, char** 
 }
 
 std::optional<std::string> refusal(Runtime& runtime, job_record_t* job) {
-  Keeper* keeper = runtime.keeper();
-  std::optional<std::string> reason;
-  if (keeper != nullptr) {
-    reason = keeper->refusal(job);
-  } else if (runtime.holds_at_start(job)) {
-    reason = describe({.cause = Cause::kStarting}, runtime.site()->config);
-  }
-  if (reason) runtime.wake(Urgency::kRefused);
-  return reason;
+  if (Keeper* keeper = runtime.keeper()) return keeper->refusal(job);
+  if (!runtime.holds_at_start(job)) return std::nullopt;
+  return describe({.cause = Cause::kStarting}, runtime.site()->config);
 }
 
 bool may_start(Runtime& runtime, job_record_t* job) {
   const std::optional<std::string> reason = refusal(runtime, job);
-  if (reason && job->priority != 0) park(job, *reason);
-  return !reason;
+  if (!reason) return true;
+  if (job->priority != 0) park(job, *reason);
+  runtime.wake(Urgency::kRefused);
+  return false;
+}
+
+/// Slurm compares each new job that could run with the whole queue. Parking one that must wait
+/// anyway saves that walk, and gives the job its reason at once.
+void created(Runtime& runtime, job_record_t* job) {
+  Keeper* keeper = runtime.keeper();
+  const bool is_new = job->batch_flag != 0 && job->priority == NO_VAL;
+  if (keeper == nullptr || !is_new || !keeper->site().may_weigh(job->comment)) return;
+  const std::optional<std::string> reason = keeper->refusal(job);
+  if (!reason) return;
+  runtime.wake(Urgency::kLazy);
+  if (job->state_reason == WAIT_NO_REASON && job_independent(job)) park(job, *reason);
 }
 
 int select_nodes(Runtime& runtime, job_record_t* job, bitstr_t* nodes, bool run_now,
                  const StockTest& stock) {
-  if (refusal(runtime, job)) return select_refusal(slurm_conf.sched_params);
+  if (refusal(runtime, job)) {
+    // This ends the pass for the partition. The sweep parks the job and asks for another.
+    runtime.wake(Urgency::kSoon);
+    return ESLURM_NODES_BUSY;
+  }
   Keeper* keeper = runtime.keeper();
   if (keeper == nullptr) return stock(nodes, true);
   const int result = keeper->place(job, nodes, run_now, stock);
@@ -140,6 +152,10 @@ const Hooks iogate_hooks{
           return guarded<int>("update", SLURM_SUCCESS,
                               [&](Runtime& r) { return modify(r, request, job, message); });
         },
+    .created =
+        [](job_record_t* job) noexcept {
+          guarded("new job", [&](Runtime& r) { created(r, job); });
+        },
     .may_start =
         [](job_record_t* job) noexcept {
           return guarded("admission", true, [&](Runtime& r) { return may_start(r, job); });
@@ -154,13 +170,15 @@ const Hooks iogate_hooks{
     .began =
         [](job_record_t* job) noexcept {
           guarded("job start", [&](Runtime& r) {
-            if (r.keeper() != nullptr && r.keeper()->began(job)) r.wake(Urgency::kSoon);
+            Keeper* keeper = r.keeper();
+            if (keeper != nullptr && keeper->began(job)) r.wake(Urgency::kSoon);
           });
         },
     .ended =
         [](job_record_t* job) noexcept {
           guarded("job end", [&](Runtime& r) {
-            if (r.keeper() != nullptr && r.keeper()->ended(job)) r.wake(Urgency::kSoon);
+            Keeper* keeper = r.keeper();
+            if (keeper != nullptr && keeper->ended(job)) r.wake(Urgency::kSoon);
           });
         },
 };

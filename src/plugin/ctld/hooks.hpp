@@ -38,6 +38,8 @@ struct Hooks {
 
   // These need the job write lock.
   int (*modify)(job_desc_msg_t* request, job_record_t* job, uid_t uid, char** message) noexcept;
+  /// A job has just been made, and Slurm has not yet looked at its place in the queue.
+  void (*created)(job_record_t* job) noexcept;
   /// Parks the job if it may not start.
   bool (*may_start)(job_record_t* job) noexcept;
   int (*select)(job_record_t* job, bitstr_t* nodes, bool run_now, StockTest stock) noexcept;

@@ -156,7 +156,9 @@ std::vector<Keeper::Candidate> Keeper::gather(SweepResult& result) {
     }
     const std::uint64_t tier = job->part_ptr != nullptr ? job->part_ptr->priority_tier : 0;
     const std::uint64_t first = job->array_job_id != 0 ? job->array_job_id : job->job_id;
-    const std::uint32_t priority = job->priority - std::min<std::uint32_t>(job->priority, boost);
+    // Slurm raises a priority under 1 to 1, so the same is done to the one without the boost.
+    const std::uint32_t priority =
+        job->priority - std::min<std::uint32_t>(job->priority - 1, boost);
     candidates.push_back({job, entry, tier << 32 | priority, first << 32 | job->array_task_id});
   }
   return candidates;

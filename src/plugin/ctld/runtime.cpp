@@ -12,6 +12,8 @@ namespace {
 constexpr Seconds kTick{0.1};
 /// How long a start-up waits for the state files before it goes on without them.
 constexpr Seconds kStartWait{2};
+/// If the running jobs are still not counted by now, the sweep is failing and the gate opens.
+constexpr Seconds kLongestStart{120};
 constexpr Seconds kLeastGap{0.005};
 constexpr Seconds kLazyGap{0.25};
 constexpr Seconds kLongestGap{5};
@@ -100,6 +102,8 @@ void Runtime::deactivate() {
 void Runtime::wake(Urgency urgency) {
   const std::lock_guard lock(mutex_);
   const Time now = steady_now();
+  // Only a controller in charge calls hooks, so one that called off its shutdown is noticed here.
+  active_ = threads_started_;
   const bool lazy = urgency == Urgency::kLazy;
   const Time due = lazy ? std::max(now + kLeastGap * 4,
                                    last_sweep_ + std::max(kLazyGap, kLazyGapPerCost * last_cost_))
@@ -117,8 +121,11 @@ std::shared_ptr<const Site> Runtime::site() {
 }
 
 bool Runtime::holds_at_start(const job_record_t* job) {
-  const std::shared_ptr<const Site> newest = site();
-  if (newest->config.settings.mode != Mode::kEnforce) return false;
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Site> newest = inputs_->site;
+  const bool given_up = steady_now() > activated_at_ + kLongestStart;
+  lock.unlock();
+  if (given_up || newest->config.settings.mode != Mode::kEnforce) return false;
   const bool in_part = job->het_job_id != 0;
   return in_part || (newest->may_weigh(job->comment) && newest->classify(job).demand.can_be_held());
 }
@@ -161,15 +168,18 @@ void Runtime::courier_loop() {
 
 bool Runtime::wait_for_work() {
   std::unique_lock lock(mutex_);
-  // A backup controller that returns to standby passes through a shutdown.
-  if (slurmctld_config.shutdown_time != 0) active_ = false;
+  // A backup controller passes through a shutdown when it returns to standby, but also just after
+  // it has activated the gate to take over.
+  const bool stopping = slurmctld_config.shutdown_time != 0;
+  if (stopping && current_ == generation_) active_ = false;
+  const bool working = active_ && !stopping;
   const Time now = steady_now();
   Time due = std::max(due_, last_sweep_ + std::max(kLeastGap, kGapPerCost * last_cost_));
   if (current_ != generation_) {
     due = inputs_generation_ == generation_ && learner_ready_ ? now : activated_at_ + kStartWait;
   }
-  if (active_ && due <= now) return true;
-  sweeper_alarm_.wait_for(lock, active_ ? std::min(kTick, due - now) : kTick);
+  if (working && due <= now) return true;
+  sweeper_alarm_.wait_for(lock, working ? std::min(kTick, due - now) : kTick);
   return false;
 }
 

@@ -21,7 +21,7 @@ class Runtime {
   enum class Urgency {
     /// A job may be waiting for the sweep in order to start.
     kSoon,
-    /// As kSoon, and Slurm's pass may have been cut short by a refusal.
+    /// As kSoon, and a refused job has used up some of the depth of Slurm's pass.
     kRefused,
     /// New jobs have come. Submissions come in floods, so they share their sweeps.
     kLazy,

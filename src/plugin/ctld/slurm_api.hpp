@@ -76,19 +76,6 @@ namespace iogate::ctld {
 
 using SlurmList = decltype(::job_list);
 
-/// From 23.11, this refusal of a select plugin skips the job and leaves its partition open.
-/// Before that every refusal ends the pass for the partition, and the sweep starts another.
-inline int select_refusal([[maybe_unused]] const char* scheduler_parameters) {
-#if IOGATE_SLURM_SINCE(23, 11)
-  // With bf_licenses the same code ends the whole pass.
-  if (scheduler_parameters == nullptr ||
-      strcasestr(scheduler_parameters, "bf_licenses") == nullptr) {
-    return ESLURM_LICENSES_UNAVAILABLE;
-  }
-#endif
-  return ESLURM_NODES_BUSY;
-}
-
 /// From 23.11 a reconfigure replaces the process, and the new one has this in its environment.
 inline bool is_reconfigured_process() { return secure_getenv("SLURMCTLD_RECONF") != nullptr; }
 

@@ -1,0 +1,37 @@
+#include "cli/script.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "util/error.hpp"
+#include "util/file.hpp"
+
+namespace iogate {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Where a configured folder is now, since an installation may be staged or moved.
+fs::path relocated(const fs::path& folder) {
+  const fs::path bin = fs::read_symlink("/proc/self/exe").parent_path();
+  return (bin / folder.lexically_relative(IOGATE_BINDIR)).lexically_normal();
+}
+
+}  // namespace
+
+void exec_script(const std::string& name, const std::vector<std::string>& arguments) {
+  const fs::path script = relocated(IOGATE_DATADIR) / name;
+  if (!fs::exists(script)) {
+    throw Error("{} is missing: install iogate first, or run ./bootstrap demo", script.string());
+  }
+  std::vector<std::string> words{"bash", script, relocated(IOGATE_PREFIX)};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  std::vector<char*> argv;
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+  throw Error("cannot run bash: {}", errno_text());
+}
+
+}  // namespace iogate

@@ -1,0 +1,55 @@
+// The cost of one verdict, with 50 SEs and 100,000 files that each have a recent start.
+
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "policy/classify.hpp"
+#include "policy/gate.hpp"
+
+namespace {
+
+std::size_t allocations = 0;
+
+void verdict(benchmark::State& state) {
+  constexpr int kStorageElements = 50;
+  constexpr int kFiles = 100'000;
+  std::string text;
+  for (int i = 0; i < kStorageElements; ++i) text += fmt::format("StorageName=se{} Slots=1e6\n", i);
+  const iogate::Config config = iogate::read_config(text, "");
+  const iogate::Classifier classifier(config);
+  iogate::Gate gate(config);
+  const iogate::Time now = iogate::steady_now();
+  std::vector<iogate::Demand> jobs;
+  for (int i = 0; i < kFiles; ++i) {
+    const std::string tag = fmt::format(R"(IOWeight=1; StorageElement="se{}"; InputData="/f{}")",
+                                        i % kStorageElements, i);
+    jobs.push_back(classifier.classify(tag, {}).demand);
+    gate.restore(i, jobs.back(), now);
+  }
+
+  std::size_t next = 0;
+  const std::size_t before = allocations;
+  while (state.KeepRunning()) {
+    // Every job is admitted, which is the longest path through the rules.
+    const iogate::Verdict result = gate.admit(jobs[next++ % kFiles], nullptr, now);
+    if (!result.admitted()) state.SkipWithError("a job was held");
+  }
+  const std::size_t made = allocations - before;
+  state.counters["allocations"] = static_cast<double>(made);
+}
+
+}  // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  ++allocations;
+  return std::malloc(size);
+}
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t /*size*/) noexcept {
+  std::free(block);
+}
+
+BENCHMARK(verdict);
+BENCHMARK_MAIN();
