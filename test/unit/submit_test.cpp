@@ -132,7 +132,8 @@ TEST(words, quoted_text_comes_back_unchanged) {
   std::string expected;
   for (int round = 0; round < 2000; ++round) {
     const std::string text = random_text(random);
-    ASSERT_TEXT(join(split_directives("#SBATCH " + directive_quote(text) + " # note"), "|"), text);
+    ck_assert(split_directives("#SBATCH " + directive_quote(text) + " # note") ==
+              std::vector{text});
     command += " " + shell_quote(text);
     expected += text + "\n";
   }

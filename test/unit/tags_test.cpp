@@ -44,7 +44,7 @@ void expect(Cases cases, Read read) {
     if (actual != expected)
       failures += fmt::format("\n<{}> gave <{}>, not <{}>", text, actual, expected);
   }
-  ASSERT_TEXT(failures, "");
+  ck_assert_msg(failures.empty(), "%s", failures.c_str());
 }
 
 void expect(Cases cases) { expect(cases, summary); }
@@ -90,9 +90,7 @@ TEST(tags, reads_every_attribute) {
 TEST(tags, reads_every_spelling_of_a_number) {
   expect_all({"IOWeight=.8", "ioweight = 0.80 ;", "IOWEIGHT=\"0.8\"", "IOWeight='0.8'",
               "IOWeight=+8e-1", "IOWeight=\"8.000000000000000E-01\"", "[ IOWeight = \" 0.8 \" ];",
-              "IOWeight\t=\n0.8", "\xEF\xBB\xBFIOWeight=0.8\r\n",
-              "IOWeight\xC2\xA0=\xC2\xA0"
-              "0.8\xC2\xA0;",
+              "IOWeight\t=\n0.8", "\xEF\xBB\xBFIOWeight=0.8\r\n", "IOWeight\u00A0=\u00A00.8\u00A0;",
               "IOWeight = /* high */ 0.8"},
              "0.8");
   expect({{"IOWeight=1.", "1"}, {"IOWeight=-0", "0"}});
@@ -184,61 +182,27 @@ TEST(tags, comments_and_nested_ads_do_not_count) {
 }
 
 TEST(tags, a_wrong_number_is_never_read_as_another) {
-  for (const std::string_view value : Texts{"1.5",
-                                            "-0.1",
-                                            "high",
-                                            "0,8",
-                                            "0, 8",
-                                            "0 ,8",
-                                            "0.8,0.9",
-                                            "0.8 0.9",
-                                            "0 .8",
-                                            "0. 8",
-                                            "0'8",
-                                            "0:8",
-                                            "0;8",
-                                            "80%",
-                                            "1 %",
-                                            "1 percent",
-                                            "1/2",
-                                            "1 / 2",
-                                            "1 - 0.2",
-                                            "1 - CPUWeight",
-                                            "0.5 * x",
-                                            "0.5 + 0.1",
-                                            "0.2-0.8",
-                                            "0.2 to 0.8",
-                                            "0.2 or 0.8",
-                                            "1 e-1",
-                                            "1e",
-                                            "0x1",
-                                            "0.8f",
-                                            "0.8.1",
-                                            "nan",
-                                            "inf",
-                                            "1e999",
-                                            "\"\"",
-                                            "\"0,8\"",
-                                            "\"0.8",
-                                            "\"0.5\" * 2",
-                                            "\"0\".8",
-                                            "{0.8}",
-                                            "true",
-                                            "=0.8",
-                                            "0.5 > x ? 1 : 0",
-                                            "0\xD9\xAB"
-                                            "8",
-                                            "0\xEF\xBC\x8C"
-                                            "8",
-                                            "1\xEF\xBC\x85",
-                                            "$W",
-                                            "1 out of 10",
-                                            "0.5+x",
+  for (const std::string_view value : Texts{"1.5",         "-0.1",          "high",
+                                            "0,8",         "0, 8",          "0 ,8",
+                                            "0.8,0.9",     "0.8 0.9",       "0 .8",
+                                            "0. 8",        "0'8",           "0:8",
+                                            "0;8",         "80%",           "1 %",
+                                            "1 percent",   "1/2",           "1 / 2",
+                                            "1 - 0.2",     "1 - CPUWeight", "0.5 * x",
+                                            "0.5 + 0.1",   "0.2-0.8",       "0.2 to 0.8",
+                                            "0.2 or 0.8",  "1 e-1",         "1e",
+                                            "0x1",         "0.8f",          "0.8.1",
+                                            "nan",         "inf",           "1e999",
+                                            "\"\"",        "\"0,8\"",       "\"0.8",
+                                            "\"0.5\" * 2", "\"0\".8",       "{0.8}",
+                                            "true",        "=0.8",          "0.5 > x ? 1 : 0",
+                                            "0\u066B8",    "0\uFF0C8",      "1\xEF\xBC\x85",
+                                            "$W",          "1 out of 10",   "0.5+x",
                                             "0.5 + x"}) {
-    const std::string text = fmt::format("ioweight={}", value);
-    const std::string result = text + " " + summary(text);
-    ASSERT_CONTAINS(result, "refused: IOWeight=");
-    ASSERT_CONTAINS(result, "from 0 to 1");
+    const std::string result = summary("ioweight=" + std::string(value));
+    ck_assert_msg(
+        result.starts_with("refused: IOWeight=") && result.ends_with("0 to 1, such as 0.8"),
+        "<%s> gave <%s>", std::string(value).c_str(), result.c_str());
   }
 }
 
@@ -270,8 +234,8 @@ TEST(tags, messages_hold_no_credentials) {
              "StorageElement=\"h/a?t=SECRET\"", "IOWeight=1 2 root://SECRET@h//a",
              "InputData=\"davs://h/a#SECRET", "StorageElement=\"u:SECRET@h\""}) {
     const std::string result = summary(text);
-    ASSERT_CONTAINS(result, "refused");
-    ck_assert_msg(result.find("SECRET") == std::string::npos, "%s", result.c_str());
+    ck_assert_msg(result.starts_with("refused") && result.find("SECRET") == std::string::npos, "%s",
+                  result.c_str());
   }
 }
 

@@ -291,7 +291,7 @@ std::string shown(std::string_view text) {
   constexpr std::size_t kLimit = 60;
   const std::size_t url = text.find("://");
   const std::size_t cut = std::min(url == kNone ? kNone : url + 2, text.find_first_of("?@"));
-  if (cut == kNone || cut >= kLimit) return printable(text, kLimit);
+  if (cut >= kLimit) return printable(text, kLimit);
   // User info runs backwards from its "@" to the start of the word.
   const std::size_t end = text[cut] == '@' ? text.find_last_of(" \"',{", cut) + 1 : cut + 1;
   return printable(text.substr(0, end)) + "...";
