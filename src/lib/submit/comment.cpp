@@ -139,6 +139,13 @@ std::string_view name_of(std::string_view assignment) {
   return equals == std::string_view::npos ? "" : trim(assignment.substr(0, equals));
 }
 
+/// BLAH leaves a string's quotes in its value.
+std::string_view value_of(std::string_view assignment) {
+  const std::string_view text = trim(assignment.substr(assignment.find('=') + 1));
+  const bool quoted = text.size() > 1 && text.starts_with('"') && text.ends_with('"');
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
 }  // namespace
 
 Comment write_comment(const Tag& tag, const Site& site, std::string_view existing) {
@@ -165,10 +172,7 @@ std::vector<jdl::Attribute> read_assignments(std::span<const std::string> assign
       throw Error("'{}' is not NAME=VALUE with the name of a tag, such as IOWeight=0.8",
                   jdl::shown(assignment));
     }
-    std::string_view text = trim(assignment.substr(assignment.find('=') + 1));
-    if (text.size() > 1 && text.starts_with('"') && text.ends_with('"')) {
-      text = text.substr(1, text.size() - 2);
-    }
+    const std::string_view text = value_of(assignment);
     std::size_t list = 0;
     while (list < lists && !iequals(attributes[list].name, name)) ++list;
     if (list < lists) {
@@ -193,8 +197,7 @@ Comment forward_assignments(std::span<const std::string> assignments, const Site
     return write_comment(tag_of(read_assignments(known, site), site.attributes), site, existing);
   } catch (const Error& error) {
     for (std::string& each : known) {
-      each = fmt::format("{}={}", name_of(each),
-                         inert_string(jdl::shown(each.substr(each.find('=') + 1))));
+      each = fmt::format("{}={}", name_of(each), inert_string(jdl::shown(value_of(each))));
     }
     // A shortened name would stand for another file.
     std::erase_if(known, [](const std::string& each) { return istarts_with(each, "Input"); });
