@@ -3,13 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "plugin/spank/sockets.hpp"
 
 namespace iogate::node {
 namespace {
 
-/// A job that sleeps while its sockets carry more bytes a second than this is waiting for them.
+/// A job that sleeps while it moves more bytes a second than this is waiting for them.
 constexpr double kFlowing = 100e3;
 /// Fewer bytes than this in one interval do not show where a job's reads come from.
 constexpr double kTelling = 256e3;
@@ -62,19 +63,24 @@ void Meter::sample() {
   Counters now = ended_children(stepd_);
   const std::vector<Process> processes = read_processes(roots());
   for (const Process& process : processes) now += process.counters;
-  count_reads(processes, std::max(now.read - totals_.read, 0.0));
+  const double file_bytes =
+      count_reads(processes, std::max(now.read - totals_.read, 0.0)) +
+      std::max(now.fetched + now.stored - totals_.fetched - totals_.stored, 0.0);
   // A process that nobody waits for takes its counters with it.
   totals_ = {std::max(totals_.cpu_seconds, now.cpu_seconds), std::max(totals_.read, now.read),
              std::max(totals_.fetched, now.fetched), std::max(totals_.stored, now.stored)};
 
   const Time previous = std::exchange(sampled_, steady_now());
   const Seconds interval = sampled_ - previous;
-  const bool flowing = count_traffic(processes) > kFlowing * interval.count();
+  const double flowing = kFlowing * interval.count();
+  const bool on_network = count_traffic(processes) > flowing;
   const auto any = [&](bool Process::*state) {
     return std::any_of(processes.begin(), processes.end(),
                        [state](const Process& process) { return process.*state; });
   };
-  if (!any(&Process::runnable) && (flowing || any(&Process::in_disk_sleep))) waited_ += interval;
+  // The kernel's own locks cause disk sleep too, above all in a job that forks a lot.
+  const bool on_files = file_bytes > flowing && any(&Process::in_disk_sleep);
+  if (!any(&Process::runnable) && (on_network || on_files)) waited_ += interval;
 
   cgroup_cpu_ = std::max(cgroup_cpu_, cgroups_.cpu_seconds());
   cgroup_bytes_ = std::max(cgroup_bytes_, cgroups_.io_bytes());
@@ -83,7 +89,7 @@ void Meter::sample() {
 
 /// The kernel counts reads of /dev/zero and pipes like those of files. The processes that are alive
 /// show how the interval's `bytes` divide; when they have just ended, the previous interval does.
-void Meter::count_reads(const std::vector<Process>& processes, double bytes) {
+double Meter::count_reads(const std::vector<Process>& processes, double bytes) {
   std::set<ino_t> own_pipes;
   for (const Process& process : processes) {
     // A program that wakes itself through a pipe has both ends.
@@ -93,17 +99,20 @@ void Meter::count_reads(const std::vector<Process>& processes, double bytes) {
   }
   double seen = 0;
   double made_up = 0;
+  double from_files = 0;
   std::map<pid_t, double> latest;
   for (const Process& process : processes) {
     const double added = std::max(process.own_read - read_by_process_[process.pid], 0.0);
     latest[process.pid] = process.own_read;
     seen += added;
     if (reads_no_storage(process, own_pipes)) made_up += added;
+    if (process.reads_file) from_files += added;
   }
   read_by_process_ = std::move(latest);
   const bool telling = seen >= kTelling;
   file_reads_ += bytes * (1 - (telling ? made_up / seen : made_up_share_));
   made_up_share_ = telling ? made_up / seen : 0;
+  return from_files;
 }
 
 double Meter::count_traffic(const std::vector<Process>& processes) {

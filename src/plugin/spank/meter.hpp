@@ -28,7 +28,8 @@ class Meter {
 
  private:
   std::vector<pid_t> roots() const;
-  void count_reads(const std::vector<Process>& processes, double bytes);
+  /// Returns what living processes with an open file have read since the previous sample.
+  double count_reads(const std::vector<Process>& processes, double bytes);
   /// Returns the bytes since the previous sample.
   double count_traffic(const std::vector<Process>& processes);
 

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "plugin/spank/meter.hpp"
 #include "util/error.hpp"
@@ -127,7 +128,7 @@ class Step {
       : job_(job),
         batch_(id == SLURM_BATCH_SCRIPT),
         nodes_(batch_ ? 1 : std::max(nodes, 1U)),
-        options_(options),
+        io_weight_(options.io_weight),
         // Between the nodes of one step, TCP carries MPI.
         meter_({job, name_of(id)}, options.sockets && nodes_ == 1) {}
 
@@ -145,10 +146,13 @@ class Step {
     if (!lock) return;
     meter_.add_task(task);
     measuring_ = true;
-    if (!options_.io_weight || !weight) return;
-    const auto [light, heavy] = *options_.io_weight;
+    // It is put back on success, so that a failure is logged once and not for every task.
+    const std::optional<WeightRange> range = std::exchange(io_weight_, std::nullopt);
+    if (!range || !weight) return;
+    const auto [light, heavy] = *range;
     const double value = std::lerp(light, heavy, std::clamp(*weight, 0.0, 1.0));
     meter_.cgroups().set_io_weight(task, static_cast<int>(std::lround(value)));
+    io_weight_ = range;
   }
 
   /// Slurm removes the cgroups soon after the last task.
@@ -215,7 +219,7 @@ class Step {
   const std::uint32_t job_;
   const bool batch_;
   const std::uint32_t nodes_;
-  const Options options_;
+  std::optional<WeightRange> io_weight_;
 
   std::timed_mutex meter_mutex_;
   Meter meter_;
