@@ -1,0 +1,85 @@
+#!/usr/bin/env bats
+# setups: bb select
+# Weights learned from measured jobs, at the gate.
+# shellcheck disable=SC2016
+
+load helpers
+load measuring
+
+start_overloaded() {
+  cluster_create --nodes 1 --cpus 16 --iogate "LearnMinTime=1" \
+    --iogate "StorageName=se1 Default=yes Slots=8 $(load_source se1)" "$@"
+  plug_in
+  write_workloads
+  cluster_boot
+  load_set se1 1.5
+  monitor_start
+  wait_until is_overloaded
+}
+
+is_overloaded() { [[ $(iogate status --json | jq -r '.storage[0].state') == overloaded ]]; }
+submit_as() { as_user "$1" sbatch --parsable --output=/dev/null "${@:2}"; }
+audited() { iogate audit --json | jq -e "$1" >/dev/null; }
+is_held() { reason_matches "$1" '^iogate'; }
+
+@test "untagged heavy jobs run unhindered at first, and are gated once they have been measured" {
+  start_overloaded
+  early=$(submit_as user1 --hold -J skim_0 --wrap 'echo $IOGATE_CLASS $IOGATE_WEIGHT >seen')
+  for n in 1 2 3; do
+    submit_as user1 -J "skim_$n" reader 1
+    submit_as user1 -J "simulate_$n" spinner 1
+  done
+  wait_until audited '[.top_consumers[] | select(.learned != null)] | length == 2'
+  audited '.top_consumers[0] | .user == "user1" and .name == "skim_#" and .learned > 0.8'
+  audited '.classes[0] | .declared == null and .tags == "untagged"'
+
+  heavy=$(submit_as user1 -J skim_4 reader 1)
+  wait_until is_held "$heavy"
+  iogate explain --json "$heavy" | jq -e '.weight_source == "learned" and .io_weight > 0.8'
+  scontrol release "$early"
+  wait_until is_held "$early"
+  light=$(submit_as user1 -J simulate_4 --wrap true)
+  tagged=$(submit_as user1 -J skim_5 --comment='IOWeight=0' --wrap true)
+  other=$(submit_as user2 -J skim_1 --wrap true)
+  for job in "$light" "$tagged" "$other"; do wait_until job_is "$job" COMPLETED; done
+
+  ctld_kill
+  ctld_start
+  wait_until is_overloaded
+  after_crash=$(submit_as user1 -J skim_6 --wrap true)
+  wait_until is_held "$after_crash"
+  is_held "$heavy"
+
+  load_set se1 0.2
+  wait_until job_is "$early" COMPLETED
+  [[ $(<seen) =~ ^io\ (0\.[89]|1) ]]
+}
+
+@test "a wrong tag is corrected only on request, and the store is private and can be removed" {
+  start_overloaded --iogate LearnMinJobs=2
+  submit_as user1 --array=1-2 -J merge --comment='IOWeight=0; VirtualOrganisation="Atlas"' reader 1
+  wait_until audited '.vos[0] | .vo == "atlas" and .tags == "too_low" and .declared == 0'
+  # It waits for CPUs, so the gate has weighed it before the store changes.
+  blocker=$(submit -c 16 --wrap 'sleep 600')
+  wait_until job_is "$blocker" RUNNING
+  job=$(submit_as user1 -J merge --comment='IOWeight=0; VirtualOrganisation="atlas"' reader 1)
+  stays 1 refute is_held "$job"
+  gate_set Learn=correct
+  ctld_reconfigure
+  wait_until is_held "$job"
+
+  run -1 as_user user2 iogate audit
+  [[ $output == *"names other users' jobs"* ]]
+  refute as_user user2 cat "$CLUSTER_DIR/state/usage.json"
+  as_user user1 iogate explain "$job" | grep 'learned from earlier jobs may apply'
+
+  mv "$CLUSTER_DIR/state/usage.json" saved
+  wait_until refute is_held "$job" 2>/dev/null
+  cp -p saved "$CLUSTER_DIR/state/new" && mv "$CLUSTER_DIR/state/"{new,usage.json}
+  wait_until is_held "$job"
+
+  head -c 100 saved >"$CLUSTER_DIR/state/usage.json"
+  wait_until logged slurmctld 'usage.json.*learning starts afresh'
+  wait_until refute is_held "$job" 2>/dev/null
+  [[ -e $CLUSTER_DIR/state/usage.json.bad ]]
+}

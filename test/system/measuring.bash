@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# For tests of spank_iogate.so. Load it after helpers.
+#
+# slurmd can be given a cgroup namespace rooted in new groups below the test's own, so that whatever
+# Slurm and the plugin make stays below those.
+
+# new_group CONTROLLERS: makes a group below the test's own, in the v1 hierarchy of that name or, for
+# "", in v2's. It sets $group, and skips the test if it cannot.
+new_group() {
+  local mount own kind=(-t cgroup2)
+  [[ -z $1 ]] || kind=(-t cgroup -O "${1%%,*}")
+  mount=$(findmnt -nf "${kind[@]}" -o TARGET) || skip "no ${1:-v2} hierarchy is mounted"
+  own=$(sed -n "s/^[0-9]*:$1://p" /proc/self/cgroup)
+  group=$mount${own%/}/${BATS_RUN_TMPDIR##*/}
+  mkdir "$group" || skip "cannot make a cgroup"
+  echo "$group" >>"$CLUSTER_DIR/cgroups"
+}
+
+# Has Slurm track jobs in v1's freezer and count their CPU time in cpuacct.
+use_v1() {
+  local wrapper=$CLUSTER_DIR/bin/slurmd name controllers group joins='' mounts=''
+  for name in freezer cpuacct memory blkio; do
+    controllers=$(cut -d : -f 2 /proc/self/cgroup | grep -w "$name") || skip "no $name in cgroup v1"
+    new_group "$controllers"
+    joins+="echo \$\$ >$group/cgroup.procs; "
+    mounts+="mkdir $name; mount -t cgroup -o $controllers none $name; "
+  done
+  mkdir -p "${wrapper%/*}"
+  cat >"$wrapper" <<END
+#!/bin/bash -e
+$joins
+exec unshare --cgroup --mount bash -ec 'umount -Rl /sys/fs/cgroup; mount -t tmpfs none /sys/fs/cgroup
+  cd /sys/fs/cgroup; $mounts exec $(command -v slurmd) "\$@"' - "\$@"
+END
+  chmod +x "$wrapper"
+  PATH=${wrapper%/*}:$PATH
+  cluster_set ProctrackType=proctrack/cgroup JobAcctGatherType=jobacct_gather/cgroup
+  echo CgroupPlugin=cgroup/v1 >"$CLUSTER_DIR/cgroup.conf"
+}
+
+_remove_group() { [[ ! -d $1 ]] || find "$1" -depth -type d -exec rmdir {} + 2>/dev/null; }
+
+teardown() {
+  local groups=() group
+  if [[ -e $CLUSTER_DIR/cgroups ]]; then mapfile -t groups <"$CLUSTER_DIR/cgroups"; fi
+  if [[ -z ${BATS_TEST_COMPLETED-} ]]; then iogate audit --jobs || true; fi
+  common_teardown
+  for group in "${groups[@]}"; do wait_until _remove_group "$group"; done
+}
+
+# plug_in [OPTION...]: call between cluster_create and cluster_boot.
+plug_in() {
+  echo "optional $(cluster_plugins)/spank_iogate.so $*" >"$CLUSTER_DIR/plugstack.conf"
+  # Without a file, slurmstepd logs to syslog.
+  cluster_set "SlurmdLogFile=$CLUSTER_DIR/log/nodes.log"
+}
+
+# Writes the scripts "reader" and "spinner", which run for as many seconds as their argument says.
+# The reader bypasses the page cache, so its file must be on a disk.
+write_workloads() {
+  # The cluster's own folders are in memory.
+  local data=$CLUSTER_DIR/disk disk
+  disk=$(mktemp -d /var/tmp/iogate-test.XXXXXX)
+  mkdir "$data" && mount --bind "$disk" "$data" && chmod 755 "$data"
+  head -c 16M /dev/urandom >"$data/input"
+  sync "$data/input"
+  # Once mounted by itself, the file needs no name on the disk, and nothing is left behind.
+  umount "$CLUSTER_ROOT/input" 2>/dev/null || touch "$CLUSTER_ROOT/input"
+  mount --bind "$data/input" "$CLUSTER_ROOT/input"
+  umount "$data" && rm -r "$disk"
+  cat >reader <<END
+#!/bin/bash
+end=\$((SECONDS + \$1 + 1))
+while ((SECONDS < end)); do dd if=$CLUSTER_ROOT/input of=/dev/null bs=1M iflag=direct status=none; done
+END
+  cat >spinner <<'END'
+#!/bin/bash
+end=$((SECONDS + $1 + 1))
+while ((SECONDS < end)); do :; done
+END
+  chmod +x reader spinner
+}
+
+# measured JOB CONDITION: the job's record in "iogate audit" satisfies the jq CONDITION.
+measured() {
+  iogate audit --jobs --json | jq -e "any(.jobs[]; .job == $1 and ($2))" >/dev/null
+}
+
+# expect JOB CONDITION: waits for the job's record, which must satisfy the CONDITION.
+expect() { wait_until measured "$1" true && measured "$@"; }
