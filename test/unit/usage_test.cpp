@@ -78,7 +78,7 @@ TEST(usage, weights_follow_time_and_traffic) {
 TEST(usage, reports_survive_the_trip_and_bad_ones_are_refused) {
   const std::string text = encode_report({used(3, 2, 1e12, 0.5), true});
   ck_assert(is_report(text) && !is_report("#!/bin/sh\n"));
-  ASSERT_TEXT(encode_report(decode_report(text)), text);
+  ASSERT_TEXT(encode_report(decode_report(text)), text.c_str());
   ck_assert(decode_report(text).batch);
   const auto refusal = [](const std::string& report) {
     return unit::error_of([&] { decode_report(report); });
@@ -213,7 +213,7 @@ TEST(usage, the_file_is_private_and_a_bad_one_is_named) {
                            R"({"version": 1, "classes": [{"jobs": []}]})"}) {
     replace_file(path, text, 0600);
     ck_assert(file.follow(path));
-    ASSERT_CONTAINS(unit::error_of([&] { file.load(); }), path);
+    ASSERT_CONTAINS(unit::error_of([&] { file.load(); }), path.c_str());
   }
   ASSERT_CONTAINS(file.set_aside(), path + ".bad");
   ck_assert(unlink((path + ".bad").c_str()) == 0 && rmdir(folder.c_str()) == 0);

@@ -24,6 +24,7 @@
 #pragma GCC diagnostic ignored "-Wshadow"
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wkeyword-macro"
+#pragma clang diagnostic ignored "-Wreserved-user-defined-literal"
 #endif
 #define operator slurm_operator
 extern "C" {
