@@ -13,6 +13,7 @@
 #include "monitor/history.hpp"
 #include "monitor/web_server.hpp"
 #include "policy/classify.hpp"
+#include "report/report.hpp"
 #include "sim/trace.hpp"
 #include "state/front.hpp"
 #include "state/overrides.hpp"
@@ -21,6 +22,7 @@
 #include "submit/comment.hpp"
 #include "submit/job.hpp"
 #include "submit/words.hpp"
+#include "usage/store.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/text.hpp"
@@ -171,12 +173,20 @@ void fuzz_state(std::string_view text) {
   read_history(as_file(text));
 }
 
+void fuzz_usage(std::string_view text) {
+  read_and_rewrite(text, decode_report, encode_report);
+  read_and_rewrite(text, UsageStore::decode,
+                   [](const UsageStore& store) { return store.encode(); });
+}
+
 void fuzz_trace(std::string_view text) {
   for (const sim::Job& job : sim::read_trace(text, "trace").workload.jobs) {
     require(job.cpus > 0 && job.weight >= 0 && job.weight <= 1 && std::isfinite(job.submit.count()),
             "a job can be simulated");
   }
 }
+
+void fuzz_report(std::string_view text) { to_html(report::from_simulation(text)); }
 
 using Target = void (*)(std::string_view);
 
@@ -185,7 +195,8 @@ Target chosen_target() {
       {"tag", fuzz_tag},         {"file_name", fuzz_file_name}, {"submit", fuzz_submit},
       {"hook", fuzz_hook},       {"config", fuzz_config},       {"slurm_conf", fuzz_slurm_conf},
       {"metrics", fuzz_metrics}, {"reply", fuzz_reply},         {"request", fuzz_request},
-      {"state", fuzz_state},     {"trace", fuzz_trace}};
+      {"state", fuzz_state},     {"trace", fuzz_trace},         {"usage", fuzz_usage},
+      {"report", fuzz_report}};
   const char* name = std::getenv("IOGATE_FUZZ");
   require(name != nullptr && targets.contains(name), "IOGATE_FUZZ names a target");
   return targets.at(name);
