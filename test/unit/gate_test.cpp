@@ -92,6 +92,14 @@ TEST(gate, a_stale_reading_gives_half_the_budget) {
   ASSERT_TEXT(bench.reason(), "iogate: se1 slots 2 + 1 > 2 (load unknown, fallback budget)");
 }
 
+TEST(gate, the_rest_of_a_partly_released_array_counts_as_held) {
+  Bench bench("Slots=4");
+  bench.load(0.7);
+  bench.add("IOWeight=1", {}, 9);
+  ck_assert_uint_eq(bench.pass().size(), 4);
+  ck_assert_int_eq(bench.gate.usage(0, bench.now).held_for_budget, 5);
+}
+
 TEST(gate, fills_a_budget_exactly_with_fractional_costs) {
   Bench bench("Slots=8 Pace=1");
   bench.load(0.7);

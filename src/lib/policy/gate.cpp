@@ -48,7 +48,11 @@ Time Gate::plan(std::span<Waiting> queue, Time now) {
   }
   Time retry_at = planner.retry_at();
   for (const Waiting& job : queue) {
-    if (job.verdict.admitted() || job.standing == Standing::kPassive) continue;
+    if (job.standing == Standing::kPassive) continue;
+    if (job.verdict.admitted()) {
+      if (!job.rest.admitted()) count_held(*job.demand, job.rest, job.tasks - job.quota);
+      continue;
+    }
     count_held(*job.demand, job.verdict, job.tasks);
     const Time turn = std::max(job.since + config_->settings.max_wait,
                                ledger_.accounts[job.verdict.resource].next_trickle);

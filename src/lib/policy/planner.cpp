@@ -40,7 +40,7 @@ Planner::Planner(const Judge& real, std::uint64_t seed)
 
 void Planner::plan(std::span<Waiting> queue) {
   for (Waiting& job : queue) {
-    job.verdict = {};
+    job.verdict = job.rest = {};
     job.quota = 0;
     job.boost = 0;
   }
@@ -136,7 +136,7 @@ bool Planner::serve(Waiting& job, bool overdue, bool borrowing) {
       const Verdict share =
           check_share(*job.demand, verdict.admitted() ? verdict.resource : job.demand->storage);
       if (!share.admitted()) {
-        if (job.quota == 0) job.verdict = share;
+        (job.quota == 0 ? job.verdict : job.rest) = share;
         return true;
       }
     }
@@ -233,6 +233,7 @@ void Planner::keep_share(const Waiting& job, ResourceId storage) {
 void Planner::refuse(Waiting& job, const Verdict& verdict, bool overdue) {
   const bool share_says_more = job.verdict.cause == Cause::kShare && for_room(verdict.cause);
   if (job.quota == 0 && !share_says_more) job.verdict = verdict;
+  job.rest = verdict;
   if (job.standing != Standing::kReady) return;
   const Demand& demand = *job.demand;
   if (for_room(verdict.cause)) {

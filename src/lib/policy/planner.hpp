@@ -36,6 +36,8 @@ struct Waiting {
   std::uint32_t quota = 0;
   /// Priority to add, because the job's SE is underused.
   int boost = 0;
+  /// Why the tasks past the quota may not start.
+  Verdict rest{};
 };
 
 /// Walks the queue once, charging each released job to a copy of the ledger, so that the jobs it
