@@ -54,7 +54,8 @@ Json arrays_of(const std::vector<sim::Job>& jobs) {
   return arrays;
 }
 
-/// The simulator's best count and two on either side of it.
+/// The licence counts lie around the simulator's best, with one more above: real Slurm's delays
+/// favour higher counts.
 Json contenders_of(const sim::Scenario& scenario) {
   Json contenders = Json::array();
   const auto add = [&](const sim::Result& result) {
@@ -68,7 +69,7 @@ Json contenders_of(const sim::Scenario& scenario) {
   const double best = sim::simulate(licensed, sim::Contender::kLicences).licences.value();
   const double step = std::max(1.0, std::round(best / 8));
   std::set<double> counts;
-  for (int steps = -2; steps <= 2; ++steps) {
+  for (int steps = -2; steps <= 3; ++steps) {
     counts.insert(std::clamp<double>(best + steps * step, 1, scenario.cluster.cores));
   }
   for (const double count : counts) add(sim::simulate_licences(licensed, count));

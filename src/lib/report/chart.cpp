@@ -202,7 +202,7 @@ std::string scatter_chart(const std::vector<Series>& clouds, Unit unit) {
 
 std::string bar_chart(const std::vector<Bar>& bars) {
   constexpr double kStart = 120;
-  constexpr double kLongest = 240;
+  constexpr double kLongest = 190;
   if (bars.empty()) return blank();
   double most = 1e-9;
   for (const Bar& bar : bars) most = std::max(most, bar.value);
