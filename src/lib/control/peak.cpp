@@ -49,7 +49,9 @@ void PeakFinder::learn(const Spell& spell, int jobs, double high) {
   // While stuck in a known overload, time alone must not wipe out what is known of the peak.
   const bool stuck =
       total.mean < kPoor * best_.throughput && !fit_.empty() && station_ > 1.2 * fit_.peak();
-  const double renewed = spell.polls * spell.turnover / std::max(jobs, 1);
+  // Only this cluster's part of the streams changes as its jobs come and go.
+  const double part = spell.streams ? std::min(spell.slots / spell.concurrency.mean, 1.0) : 1;
+  const double renewed = square(part) * spell.polls * spell.turnover / std::max(jobs, 1);
   const CurveFit::Change change{
       .jump = kJumpChance * spell.polls,
       .upheaval = kUpheavalChance * spell.polls * (stuck ? 0.02 : 1),
@@ -58,7 +60,9 @@ void PeakFinder::learn(const Spell& spell, int jobs, double high) {
       .hint = hint_from_load(spell, high)};
   const double variance =
       own->variance + (spell.concurrency.variance + square(spell.skew)) / 2 + square(kMisfit);
-  fit_.add({steadied(spell), own->mean, variance}, change);
+  const double concurrency = steadied(spell);
+  lowest_ = fit_.empty() ? concurrency : std::min(lowest_, concurrency);
+  fit_.add({concurrency, own->mean, variance}, change);
   aim_ = choose_aim(spell, total.mean);
 }
 
@@ -131,8 +135,12 @@ bool PeakFinder::probing(const Spell& spell) {
   return polls_in_cycle_ < probe;
 }
 
-double PeakFinder::choose_aim(const Spell& spell, double throughput) {
+std::optional<double> PeakFinder::choose_aim(const Spell& spell, double throughput) {
   constexpr double kSettled = 0.4;
+  // A cluster that joins a busy SE has seen one point of the curve, and must not yield on that.
+  if (spell.load && lowest_ > 0.7 * station_ && throughput >= kPoor * best_.throughput) {
+    return std::nullopt;
+  }
   double aim = fit_.peak() * (probing(spell) ? kProbe : 1);
   // Jobs are not held back on a guess: while throughput is at its best, doubt counts in their
   // favour.
@@ -147,7 +155,8 @@ Json PeakFinder::save() const {
   return Json::object({{"by_streams", by_streams_},
                        {"best_throughput", best_.throughput},
                        {"best_concurrency", best_.concurrency},
-                       {"baseline", baseline_},
+                       {"lowest", lowest_},
+{"baseline", baseline_},
                        {"fit", fit_.save()}});
 }
 
@@ -155,6 +164,7 @@ void PeakFinder::restore(const Json& saved) {
   *this = PeakFinder(saved["by_streams"].is_true());
   fit_.restore(saved["fit"]);
   aim_ = peak();
+  lowest_ = saved["lowest"].number().value_or(0);
   baseline_ = std::max(saved["baseline"].number().value_or(0), 0.0);
   const Best best{saved["best_throughput"].number().value_or(0),
                   saved["best_concurrency"].number().value_or(0)};

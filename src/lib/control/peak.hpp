@@ -15,8 +15,9 @@ class PeakFinder {
   void learn(const Spell& spell, int jobs, double high);
 
   bool by_streams() const { return by_streams_; }
-  /// Both are empty until there is a curve.
+  /// Empty until there is a curve.
   std::optional<double> peak() const;
+  /// Empty while the load is a better guide than the curve.
   std::optional<double> aim() const { return aim_; }
 
   Json save() const;
@@ -37,12 +38,14 @@ class PeakFinder {
   double steadied(const Spell& spell);
   std::optional<double> hint_from_load(const Spell& spell, double high);
   bool probing(const Spell& spell);
-  double choose_aim(const Spell& spell, double throughput);
+  std::optional<double> choose_aim(const Spell& spell, double throughput);
 
   bool by_streams_;
   CurveFit fit_;
   std::optional<double> aim_;
   Best best_;
+  /// The lowest concurrency that the curve rests on.
+  double lowest_ = 0;
   /// The throughput of other clients, which the slots do not explain.
   double baseline_ = 0;
   bool above_baseline_ = true;

@@ -53,7 +53,8 @@ struct OraclePlan {
 
 // The scenario must outlive each of these.
 std::unique_ptr<Admission> stock_admission();
-/// IO-bound jobs take licences for their weight times their CPUs, from `count` per cluster.
+/// IO-bound jobs take licences for their weight times their CPUs, from `count` per cluster. Other
+/// jobs take one if they read a shared file.
 std::unique_ptr<Admission> licence_admission(const Scenario& scenario, double count);
 std::unique_ptr<Admission> oracle_admission(const Scenario& scenario, const OraclePlan& plan);
 /// The shipped gate and controller.

@@ -26,7 +26,9 @@ class Licences final : public Admission {
   Licences(const Scenario& scenario, double count)
       : scenario_(&scenario), count_(count), taken_(scenario.cluster.count) {}
 
-  bool gates(const Job& job) const override { return scenario_->io_bound(job); }
+  bool gates(const Job& job) const override {
+    return scenario_->io_bound(job) || job.activity.file != 0;
+  }
 
   std::vector<Offer> offer(const Pass& pass, Storage& /*storage*/) override {
     std::vector<Offer> offers;
@@ -55,7 +57,10 @@ class Licences final : public Admission {
 
  private:
   const Job& job(JobId id) const { return scenario_->workload.jobs[id]; }
-  double cost(const Job& job) const { return gates(job) ? std::min(job.slots(), count_) : 0; }
+  double cost(const Job& job) const {
+    if (!gates(job)) return 0;
+    return std::min(scenario_->io_bound(job) ? job.slots() : 1, count_);
+  }
 
   const Scenario* scenario_;
   double count_;
