@@ -29,6 +29,10 @@ constexpr double kProbe = 1.08;
 
 double square(double value) { return value * value; }
 
+double own_part(const Spell& spell) {
+  return spell.streams && spell.streams->mean > spell.slots ? spell.slots / spell.streams->mean : 1;
+}
+
 }  // namespace
 
 PeakFinder::PeakFinder(bool by_streams)
@@ -50,8 +54,7 @@ void PeakFinder::learn(const Spell& spell, int jobs, double high) {
   const bool stuck =
       total.mean < kPoor * best_.throughput && !fit_.empty() && station_ > 1.2 * fit_.peak();
   // Only this cluster's part of the streams changes as its jobs come and go.
-  const double part = spell.streams ? std::min(spell.slots / spell.concurrency.mean, 1.0) : 1;
-  const double renewed = square(part) * spell.polls * spell.turnover / std::max(jobs, 1);
+  const double renewed = square(own_part(spell)) * spell.polls * spell.turnover / std::max(jobs, 1);
   const CurveFit::Change change{
       .jump = kJumpChance * spell.polls,
       .upheaval = kUpheavalChance * spell.polls * (stuck ? 0.02 : 1),
@@ -60,10 +63,8 @@ void PeakFinder::learn(const Spell& spell, int jobs, double high) {
       .hint = hint_from_load(spell, high)};
   const double variance =
       own->variance + (spell.concurrency.variance + square(spell.skew)) / 2 + square(kMisfit);
-  const double concurrency = steadied(spell);
-  lowest_ = fit_.empty() ? concurrency : std::min(lowest_, concurrency);
-  fit_.add({concurrency, own->mean, variance}, change);
-  aim_ = choose_aim(spell, total.mean);
+  fit_.add({steadied(spell), own->mean, variance}, change);
+  aim_ = choose_aim(spell, total.mean, high);
 }
 
 /// The throughput that the concurrency accounts for. Empty if the spell says nothing of the curve.
@@ -135,12 +136,12 @@ bool PeakFinder::probing(const Spell& spell) {
   return polls_in_cycle_ < probe;
 }
 
-std::optional<double> PeakFinder::choose_aim(const Spell& spell, double throughput) {
+std::optional<double> PeakFinder::choose_aim(const Spell& spell, double throughput, double high) {
   constexpr double kSettled = 0.4;
-  // A cluster that joins a busy SE has seen one point of the curve, and must not yield on that.
-  if (spell.load && lowest_ > 0.7 * station_ && throughput >= kPoor * best_.throughput) {
-    return std::nullopt;
-  }
+  // Where others fill the SE, this cluster cannot move along the curve to check its guess. Yielding
+  // on that guess would only hand them its share.
+  const bool shared = own_part(spell) < 0.7 && spell.load && spell.load->mean > 0.8 * high;
+  if (shared && throughput >= 0.9 * best_.throughput) return std::nullopt;
   double aim = fit_.peak() * (probing(spell) ? kProbe : 1);
   // Jobs are not held back on a guess: while throughput is at its best, doubt counts in their
   // favour.
@@ -155,8 +156,7 @@ Json PeakFinder::save() const {
   return Json::object({{"by_streams", by_streams_},
                        {"best_throughput", best_.throughput},
                        {"best_concurrency", best_.concurrency},
-                       {"lowest", lowest_},
-{"baseline", baseline_},
+                       {"baseline", baseline_},
                        {"fit", fit_.save()}});
 }
 
@@ -164,7 +164,6 @@ void PeakFinder::restore(const Json& saved) {
   *this = PeakFinder(saved["by_streams"].is_true());
   fit_.restore(saved["fit"]);
   aim_ = peak();
-  lowest_ = saved["lowest"].number().value_or(0);
   baseline_ = std::max(saved["baseline"].number().value_or(0), 0.0);
   const Best best{saved["best_throughput"].number().value_or(0),
                   saved["best_concurrency"].number().value_or(0)};

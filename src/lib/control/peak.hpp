@@ -38,14 +38,12 @@ class PeakFinder {
   double steadied(const Spell& spell);
   std::optional<double> hint_from_load(const Spell& spell, double high);
   bool probing(const Spell& spell);
-  std::optional<double> choose_aim(const Spell& spell, double throughput);
+  std::optional<double> choose_aim(const Spell& spell, double throughput, double high);
 
   bool by_streams_;
   CurveFit fit_;
   std::optional<double> aim_;
   Best best_;
-  /// The lowest concurrency that the curve rests on.
-  double lowest_ = 0;
   /// The throughput of other clients, which the slots do not explain.
   double baseline_ = 0;
   bool above_baseline_ = true;

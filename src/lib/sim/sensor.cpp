@@ -5,7 +5,8 @@
 namespace iogate::sim {
 
 Observation Sensor::read(Storage& storage) {
-  hidden_.push_back({storage.now(), storage.bytes(), storage.throughput(), storage.streams(), storage.optimum()});
+  hidden_.push_back(
+      {storage.now(), storage.bytes(), storage.throughput(), storage.streams(), storage.optimum()});
   while (!hidden_.empty() &&
          (visible_.empty() || hidden_.front().time + spec_.lag <= storage.now())) {
     visible_.push_back(hidden_.front());
