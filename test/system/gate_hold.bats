@@ -95,7 +95,8 @@ load gate_helpers
   scontrol requeue "$first"
   wait_until started 1 second
   wait_until job_is "$first" PENDING
-  scontrol update JobId="$first" StartTime=now
+  # A node refuses a job that starts again within the second in which it was requeued.
+  scontrol update JobId="$first" StartTime=now+2
   wait_until reason_matches "$first" 'slots 1 \+ 1 > 1'
   scancel "$second"
   wait_until started 2 first
