@@ -1,0 +1,58 @@
+#include "sim/catalogue.hpp"
+#include "sim/compare.hpp"
+
+// Last, because Check defines macros that clash with the standard library.
+#include "../unit/unit.hpp"
+
+using namespace iogate;
+using namespace iogate::sim;
+
+namespace {
+
+/// One run of the oracle, which is all that the bounds below need.
+Seconds oracle_makespan(const Scenario& scenario) {
+  return run(scenario, *oracle_admission(scenario, {})).makespan;
+}
+
+void expect_near_oracle(const char* name, double least = 0.95) {
+  const Scenario scenario = make_scenario(name, 2);
+  const double ratio = oracle_makespan(scenario) / simulate(scenario, Contender::kIogate).makespan;
+  ck_assert_msg(ratio >= least, "%s: %.3f of the oracle's throughput", name, ratio);
+}
+
+double over_licences(const char* name, double count) {
+  const Scenario scenario = make_scenario(name, 1);
+  return simulate(scenario, Contender::kIogate).makespan /
+         simulate_licences(scenario, count).makespan;
+}
+
+}  // namespace
+
+TEST(scenario, steady) { expect_near_oracle("steady"); }
+TEST(scenario, cliff) { expect_near_oracle("cliff"); }
+TEST(scenario, changing) { expect_near_oracle("changing"); }
+TEST(scenario, outside) { expect_near_oracle("outside"); }
+TEST(scenario, late) { expect_near_oracle("late"); }
+TEST(scenario, wrong_tags) { expect_near_oracle("wrong-tags"); }
+TEST(scenario, short_jobs) { expect_near_oracle("short-jobs"); }
+TEST(scenario, load_only) { expect_near_oracle("load-only"); }
+TEST(scenario, throughput_only) { expect_near_oracle("throughput-only", 0.93); }
+TEST(scenario, low_load) { expect_near_oracle("low-load"); }
+TEST(scenario, saturating) { expect_near_oracle("saturating"); }
+
+TEST(scenario, ample_storage_costs_little) {
+  const Scenario scenario = make_scenario("ample", 1);
+  ck_assert_double_ge(simulate(scenario, Contender::kStock).makespan /
+                          simulate(scenario, Contender::kIogate).makespan,
+                      0.98);
+}
+
+TEST(scenario, two_clusters_split_evenly) {
+  const Result result = simulate(make_scenario("two-clusters", 1), Contender::kIogate);
+  ck_assert_double_eq_tol(result.cluster_shares.at(0), 0.5, 0.12);
+}
+
+TEST(scenario, short_runs_match_the_best_licence_count) {
+  ck_assert_double_le(over_licences("bench-steady", 9), 1.05);
+  ck_assert_double_le(over_licences("bench-hot-file", 19), 0.55);
+}

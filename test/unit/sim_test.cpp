@@ -1,0 +1,105 @@
+#include "sim/catalogue.hpp"
+#include "sim/compare.hpp"
+#include "sim/trace.hpp"
+#include "unit.hpp"
+
+using namespace iogate;
+using namespace iogate::sim;
+
+namespace {
+
+/// Full speed up to two streams, and level after.
+StorageSpec two_streams() {
+  StorageSpec spec;
+  spec.curve = Curve(std::vector<Curve::Point>{{2, 2}});
+  return spec;
+}
+
+double time_for(StorageSpec spec, Storage::Id jobs, const Activity& activity) {
+  Storage storage(std::move(spec));
+  for (Storage::Id id = 0; id < jobs; ++id) storage.begin(id, activity);
+  while (storage.advance(storage.next_event().value_or(Seconds(0))).empty()) {
+  }
+  return storage.now().count();
+}
+
+std::string problem(const std::string& text) {
+  return unit::error_of([&] { read_trace(text, "t"); });
+}
+
+}  // namespace
+
+TEST(sim, streams_share_the_curve) {
+  const Activity reader{.runtime = Seconds(10), .io_share = 1};
+  ck_assert_double_eq_tol(time_for(two_streams(), 2, reader), 10, 1e-6);
+  ck_assert_double_eq_tol(time_for(two_streams(), 8, reader), 40, 1e-6);
+  // Eight jobs have 40 s of reading between them, and the storage serves two at a time.
+  ck_assert_double_eq_tol(time_for(two_streams(), 8, {Seconds(10), 0.5}), 20, 0.1);
+  StorageSpec halved = two_streams();
+  halved.epochs = {{.from = Seconds(5), .capacity = 0.5}};
+  ck_assert_double_eq_tol(time_for(halved, 2, reader), 15, 1e-6);
+}
+
+TEST(sim, a_shared_file_is_hot_or_cached) {
+  const Activity reader{.runtime = Seconds(10), .file = 1, .file_read = Seconds(2)};
+  StorageSpec spec = two_streams();
+  spec.cache_friendly = true;
+  ck_assert_double_eq_tol(time_for(spec, 8, reader), 10, 1e-6);
+  spec.cache_friendly = false;
+  spec.file_curve = Curve(std::vector<Curve::Point>{{1, 1}});
+  ck_assert_double_eq_tol(time_for(spec, 8, reader), 24, 1e-6);
+}
+
+TEST(sim, no_contender_beats_the_ideal_and_runs_repeat) {
+  const Scenario scenario = make_scenario("bench-steady", 3);
+  for (const Contender contender : {Contender::kStock, Contender::kIogate, Contender::kOracle}) {
+    const Result result = simulate(scenario, contender);
+    ck_assert(result.makespan >= ideal_makespan(scenario));
+    ck_assert(result.makespan == simulate(scenario, contender).makespan);
+    ck_assert_uint_eq(result.waits.jobs, scenario.workload.jobs.size());
+  }
+}
+
+TEST(sim, reads_swf) {
+  const Trace trace = read_trace(
+      "\xEF\xBB\xBF; Version: 2.2\r\n\r\n"
+      "2 130 0 60 -1 -1 -1 4 -1 -1 1 7 3 -1 -1 1 -1 -1\r\n"
+      "1\t100\t5\t50\t2 -1 -1 2 -1 -1 1 8 -1 -1 -1 1 -1 -1\r\n"
+      "3 140 -1 -1 1 -1 -1 1 -1 -1 5 7 3 -1 -1 1 -1 -1\r\n"
+      "4 150 0 10 1 -1 -1 1 -1 -1 1 7 3 -1 -1 2 -1 -1",
+      "t", {.partition = "1", .io_users = 1});
+  const std::vector<Job>& jobs = trace.workload.jobs;
+  ck_assert_uint_eq(jobs.size(), 2);
+  ck_assert_uint_eq(trace.skipped, 1);
+  ck_assert_int_eq(trace.peak_cores, 6);
+  ck_assert_double_eq(jobs[1].submit.count(), 30);
+  ck_assert_double_eq(jobs[1].slots(), 3.2);
+  ASSERT_TEXT(trace.workload.vos[jobs[1].vo], "3");
+}
+
+TEST(sim, reads_sacct) {
+  const Trace trace = read_trace(
+      "March jobs\nJobID|Account|Submit|Elapsed|AllocCPUS|Comment|MaxDiskRead\n"
+      "1|cms|2025-03-01T23:59:00|1-00:00:10|2|a|b; IOWeight=0.7|\n"
+      "2|lhcb|2025-03-02T00:01:00|01:40|4||\n"
+      "2.batch|lhcb|2025-03-02T00:01:00|01:40|4||100000K\n"
+      "3|cms|2025-03-02T00:02:00|00:00:00|1||\n",
+      "t");
+  const std::vector<Job>& jobs = trace.workload.jobs;
+  ck_assert_uint_eq(jobs.size(), 2);
+  ck_assert_double_eq(jobs[0].activity.runtime.count(), 86410);
+  ck_assert_double_eq(jobs[0].weight, 0.7);
+  ck_assert_double_eq(jobs[1].submit.count(), 120);
+  ck_assert_double_eq_tol(jobs[1].weight, 0.256, 1e-9);
+  const Trace saved = read_trace("\"submit\",elapsedraw,ncpus\n2025-03-01 10:00:00,5,\"3\"\n", "t");
+  ck_assert_int_eq(saved.widest_job, 3);
+}
+
+TEST(sim, a_bad_trace_is_refused_with_its_cause) {
+  ASSERT_CONTAINS(problem("hello"), "neither");
+  ASSERT_CONTAINS(problem("; x\n1 2 3 4 5 6\n"),
+                  "t:2: a job in the Standard Workload Format has 18");
+  ASSERT_CONTAINS(problem("JobID|State\n1|COMPLETED\n"), "needs the columns Submit");
+  ASSERT_CONTAINS(problem("Submit|Elapsed|NCPUS\n01/02/2025|00:01|1\n"), "t:2: '01/02/2025'");
+  ASSERT_CONTAINS(problem("Submit|Elapsed|NCPUS\n5|400-00:00:00|1\n"), "more than a year");
+}
