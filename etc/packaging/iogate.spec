@@ -66,8 +66,11 @@ fi
 %files
 %license COPYING
 %{_bindir}/iogate
-%{_libdir}/iogate/
-%exclude %{_libdir}/iogate/spank_iogate.so
+%dir %{_libdir}/iogate
+%{_libdir}/iogate/burst_buffer_iogate.so
+%{_libdir}/iogate/job_submit_iogate.so
+%{_libdir}/iogate/libiogate-gate.so
+%{_libdir}/iogate/select/
 %{_datadir}/iogate/
 %{_datadir}/doc/iogate/
 %{_datadir}/bash-completion/completions/iogate
