@@ -102,7 +102,7 @@ TEST(report, a_long_history_makes_a_small_page) {
   }
   const std::string page = to_html(from_history(history));
   ck_assert_uint_lt(page.size(), 150'000);
-  ASSERT_CONTAINS(page, "the 12 busiest of 30000 VOs");
+  ASSERT_CONTAINS(page.c_str(), "the 12 busiest of 30000 VOs");
 }
 
 TEST(report, odd_records_draw_no_odd_numbers) {
@@ -110,7 +110,7 @@ TEST(report, odd_records_draw_no_odd_numbers) {
   for (const std::string& page :
        {to_html(from_history(history)), to_html(from_history({record(0, 0)}))}) {
     ck_assert_int_eq(count_of(page, "nan") + count_of(page, "inf"), 0);
-    ASSERT_CONTAINS(page, "Not recorded");
+    ASSERT_CONTAINS(page.c_str(), "Not recorded");
   }
   ASSERT_CONTAINS(unit::error_of([] { from_history({}); }), "no record");
   ASSERT_CONTAINS(unit::error_of([&] { from_history(history, {"se9", {}}); }), "it has se1");
@@ -119,8 +119,8 @@ TEST(report, odd_records_draw_no_odd_numbers) {
 TEST(report, a_line_is_placed_on_its_axes_and_broken_at_a_gap) {
   const Series line{{{0, 0, true}, {25, 10}, {100, 5, true}}};
   const std::string chart = line_chart({line}, {Seconds(0), Seconds(100)}, Unit::kNumber);
-  ASSERT_CONTAINS(chart, "d=\"M66 206.0h0L182 10.0M532 108.0h0\"");
-  ASSERT_CONTAINS(chart, ">100 s<");
+  ASSERT_CONTAINS(chart.c_str(), "d=\"M66 206.0h0L182 10.0M532 108.0h0\"");
+  ASSERT_CONTAINS(chart.c_str(), ">100 s<");
 }
 
 TEST(report, reads_what_the_simulator_writes) {

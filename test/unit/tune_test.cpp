@@ -84,6 +84,12 @@ TEST(tune, says_why_else_the_history_cannot_tell) {
   ASSERT_TEXT(suggest(blind, true, 1).storage_line, "StorageName=se1 Controller=auto");
 }
 
+TEST(tune, a_name_cannot_add_keys_to_the_line) {
+  for (const char* name : {"se1 PrestageCommand=x", "se1\nse2"}) {
+    ASSERT_CONTAINS(unit::error_of([&] { suggest({name}, true, 1); }), "not the name of an SE");
+  }
+}
+
 TEST(tune, a_counter_glitch_is_no_peak) {
   report::Track track = history_of(curve_of("collapse"), 8, 400, 1);
   track.points[90].throughput = 1e15;

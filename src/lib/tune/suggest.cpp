@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "tune/tune.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace iogate::tune {
 namespace {
@@ -156,7 +158,12 @@ Range Suggestion::range(double CurveEstimate::*figure) const {
 }
 
 Suggestion suggest(const report::Track& history, bool only_storage, std::uint64_t seed) {
-  Suggestion out{history.name};
+  // The name goes into a line that an admin pastes, so it must not bring keys of its own.
+  const std::string name = printable(history.name);
+  if (name != history.name || name.find_first_of(" =#\"'\\") != std::string::npos) {
+    throw Error("'{}' in the history is not the name of an SE", name);
+  }
+  Suggestion out{name};
   out.by_streams = std::any_of(history.points.begin(), history.points.end(),
                                [](const Point& point) { return point.streams > 0; });
   const Field concurrency = out.by_streams ? &Point::streams : &Point::slots_used;
