@@ -101,5 +101,6 @@ TEST(sim, a_bad_trace_is_refused_with_its_cause) {
                   "t:2: a job in the Standard Workload Format has 18");
   ASSERT_CONTAINS(problem("JobID|State\n1|COMPLETED\n"), "needs the columns Submit");
   ASSERT_CONTAINS(problem("Submit|Elapsed|NCPUS\n01/02/2025|00:01|1\n"), "t:2: '01/02/2025'");
-  ASSERT_CONTAINS(problem("Submit|Elapsed|NCPUS\n5|400-00:00:00|1\n"), "more than a year");
+  ASSERT_CONTAINS(problem("Submit|Elapsed|NCPUS\n1740823200|400-00:00:00|1\n"), "than a year");
+  ASSERT_CONTAINS(problem("Submit|Elapsed|NCPUS\n45717.42|00:01|1\n"), "is not a time");
 }

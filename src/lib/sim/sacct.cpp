@@ -45,7 +45,11 @@ std::optional<char> header_separator(std::string_view line) {
 /// Local time is read as if it were UTC: only differences matter.
 std::optional<Seconds> read_time(std::string_view cell) {
   if (cell.empty() || iequals(cell, "Unknown") || iequals(cell, "None")) return std::nullopt;
-  if (const std::optional<double> seconds = parse_number(cell)) return Seconds(*seconds);
+  // A smaller number is not Unix time, but perhaps a spreadsheet's count of days.
+  constexpr double kEarliest = 1e8;
+  if (const double seconds = parse_number(cell).value_or(0); seconds > kEarliest) {
+    return Seconds(seconds);
+  }
   const std::string text(cell);
   for (const char* format : {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"}) {
     std::tm parts{};
