@@ -36,9 +36,9 @@ std::vector<HeldJob> held_jobs() {
     // burst-buffer failure, like a hold, leaves priority 0.
     const bool ours = row[3].starts_with("iogate") || row[3] == "BurstBufferOperation";
     if (!ours || row[2] == "0") continue;
-    // scontrol does not take an array's "%limit".
-    const std::size_t limit = row[0].find('%');
-    jobs.push_back({limit == std::string::npos ? row[0] : row[0].substr(0, limit) + ']', row[1]});
+    // scontrol takes neither an array's ":step" nor its "%limit". It skips tasks that do not exist.
+    const std::size_t extra = row[0].find_first_of(":%");
+    jobs.push_back({extra == std::string::npos ? row[0] : row[0].substr(0, extra) + ']', row[1]});
   }
   return jobs;
 }

@@ -60,6 +60,9 @@ load gate_helpers
   ctld_restart
   wait_until logged slurmctld 'iogate_hihg.*the gate is open'
   wait_until started 1 io
+  cluster_unset SchedulerParameters
+  ctld_reconfigure
+  wait_until se_is se1 '.slots_used == 1'
 }
 
 @test "observe mode reports without holding, and off lets go" {
@@ -92,15 +95,16 @@ load gate_helpers
   iogate release-all
   wait_until started 3 first
 
-  job array 1 IOWeight=1 --array=1-3%2
+  job array 1 IOWeight=1 --array=1-9:4%2
+  job array 1 IOWeight=1 --array=1,2,7
   nice=$(job nice 600 IOWeight=1 --nice=50)
-  wait_until held_number 4
+  wait_until held_number 7
   ctld_stop
   cluster_use stock
   ctld_start
-  held_number 4
-  [[ $(iogate release-all --json | jq .released) == 2 ]]
-  wait_until started 4 'array|nice'
+  held_number 7
+  [[ $(iogate release-all --json | jq .released) == 3 ]]
+  wait_until started 7 'array|nice'
   [[ $(job_field "$nice" Nice) == 50 ]]
   reason_matches "$user_held" '^JobHeldUser$'
 }

@@ -98,3 +98,16 @@ load gate_helpers
   wait_until started 1 one2
   [[ $(events_of one2) == *' se1' ]]
 }
+
+@test "an exclusive job on several partitions, or a range of nodes, costs the most that it can get" {
+  gate_start Slots=16 0.7 --nodes 3 --conf "
+    NodeName=n1 NodeAddr=127.0.0.1 Port=17001 Sockets=1 CoresPerSocket=2
+    PartitionName=small Nodes=n1 PriorityTier=2
+    PartitionName=big Nodes=n[2-3]"
+  job hog 600 '' -p small
+  wait_until started 1 hog
+  job either 600 IOWeight=1 --exclusive -p small,big
+  wait_until started 1 either
+  range=$(job range 600 IOWeight=1 -p big -N1-2 --ntasks-per-node=8)
+  wait_until reason_matches "$range" 'slots 8 \+ 16 > 16'
+}

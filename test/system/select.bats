@@ -45,6 +45,31 @@ nodes_of() { events_of "$1" | awk '$2 == "start" { print $5 }' | sort | xargs; }
   [[ $(nodes_of 'big|tasks|tied') == 'n1 n1 n1' ]]
 }
 
+@test "light jobs do not keep a heavy one from a node's slots" {
+  gate_start 'Slots=100 Pace=1' 0.7 --nodes 1 --sched iogate_node_slots=4,iogate_burst=0
+  for seconds in 1 2 3 4; do job early "$seconds" IOWeight=1; done
+  wait_until started 4 early
+  COST=4 job heavy 1 IOWeight=1 -N1 -c4
+  job later 2 IOWeight=1 --array=1-100
+  wait_until -t 30 ended 1 heavy
+  [[ $(peak '.*') == 4 ]]
+}
+
+@test "a preempting IO job takes only the node that it runs on" {
+  gate_start 'Slots=100 Pace=1' 0.7 --sched iogate_node_slots=4 --conf "
+    PreemptType=preempt/partition_prio
+    PreemptMode=CANCEL
+    PartitionName=urgent Nodes=ALL PriorityTier=2"
+  job kept 600 IOWeight=1 -p urgent -w n1
+  job victim1 600 '' -w n1 -n7
+  job victim2 600 '' -w n2 -n8
+  wait_until started 3 '.*'
+  job urgent 600 IOWeight=1 -p urgent -n4
+  wait_until started 1 urgent
+  [[ $(nodes_of urgent) == n2 ]]
+  ended 0 victim1
+}
+
 # Prints what each job of a mixed, untagged workload was given.
 mixed_allocations() {
   cluster_start --setup "$1" --nodes 4 --node 'Gres=card:2 RealMemory=8000' \

@@ -36,7 +36,11 @@ IOGATE_EXPORT int bb_p_load_state(bool starting) {
   return SLURM_SUCCESS;
 }
 
-IOGATE_EXPORT int bb_p_reconfig() { return bb_p_load_state(true); }
+// Slurm also calls this when an association or a QOS is removed.
+IOGATE_EXPORT int bb_p_reconfig() {
+  if (hooks != nullptr) hooks->reconfigured();
+  return SLURM_SUCCESS;
+}
 
 IOGATE_EXPORT int bb_p_job_validate2(job_record_t* job, char** /*message*/) {
   if (hooks != nullptr) hooks->created(job);

@@ -136,6 +136,7 @@ IOGATE_EXPORT const Hooks iogate_hooks;
 const Hooks iogate_hooks{
     .attach = [](Role role) noexcept { guarded("init", [&](Runtime& r) { r.attach(role); }); },
     .activate = []() noexcept { guarded("reconfigure", [](Runtime& r) { r.activate(); }); },
+    .reconfigured = []() noexcept { guarded("reconfigure", [](Runtime& r) { r.reconfigured(); }); },
     .deactivate = []() noexcept { guarded("fini", [](Runtime& r) { r.deactivate(); }); },
     .status =
         []() noexcept {

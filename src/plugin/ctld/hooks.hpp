@@ -29,6 +29,8 @@ struct Hooks {
   void (*attach)(Role role) noexcept;
   /// The controller has started, taken over or been reconfigured.
   void (*activate)() noexcept;
+  /// As activate(), but only if slurm.conf has just been read.
+  void (*reconfigured)() noexcept;
   void (*deactivate)() noexcept;
   /// Returns an xmalloc'ed JSON document. It needs no lock.
   char* (*status)() noexcept;

@@ -80,6 +80,11 @@ void recall_start(const job_record_t* job, const Config& config, Demand& demand)
     const auto slots = static_cast<float>(parse_number(parts[1]).value_or(0));
     demand.claims.push_back({*id, parts[2] == class_name(true), false, slots});
   }
+  // The job started while its SE was not configured, or had another name.
+  if (demand.claims.empty() && demand.weight > 0 && demand.storage != kNoResource) {
+    demand.claims.push_back({demand.storage, get_variable(job, kClass) == class_name(true), false,
+                             demand.weight * static_cast<float>(requested_cpus(job))});
+  }
 }
 
 }  // namespace iogate::ctld

@@ -14,37 +14,49 @@ constexpr std::string_view kBoostVariable = "IOGATE_BOOST";
 std::uint64_t given(std::uint32_t value) { return value == NO_VAL ? 0 : value; }
 std::uint64_t given(std::uint16_t value) { return value == NO_VAL16 ? 0 : value; }
 
-}  // namespace
-
-std::vector<job_record_t*> jobs_in(SlurmList list) {
-  std::vector<job_record_t*> jobs;
-  if (list == nullptr) return jobs;
+template <typename Item>
+std::vector<Item*> items_in(SlurmList list) {
+  std::vector<Item*> items;
+  if (list == nullptr) return items;
   // With the room reserved, the callback cannot throw through Slurm's code.
-  jobs.reserve(list_count(list));
+  items.reserve(list_count(list));
   list_for_each(
       list,
-      [](void* job, void* target) {
-        static_cast<std::vector<job_record_t*>*>(target)->push_back(
-            static_cast<job_record_t*>(job));
+      [](void* item, void* target) {
+        static_cast<std::vector<Item*>*>(target)->push_back(static_cast<Item*>(item));
         return 0;
       },
-      &jobs);
-  return jobs;
+      &items);
+  return items;
 }
 
-std::uint32_t requested_cpus(const job_record_t* job) {
+std::uint64_t cpus_in(const job_record_t* job, const part_record_t* partition) {
   const auto* details = job->details;
-  if (details == nullptr) return 1;
-  const std::uint64_t nodes = std::max<std::uint64_t>(given(details->min_nodes), 1);
+  const bool known = partition != nullptr && partition->total_nodes > 0;
+  const bool whole = known && (wants_whole_nodes(details->whole_node) || partition->max_share == 0);
+  // Given a range of nodes, Slurm takes as many as it can, and these jobs grow with each.
+  const bool grows = whole || given(details->ntasks_per_node) > 0 || given(details->num_tasks) == 0;
+  const std::uint64_t most =
+      known && grows ? std::min<std::uint64_t>(given(details->max_nodes), partition->total_nodes)
+                     : 0;
+  const std::uint64_t nodes = std::max({given(details->min_nodes), most, std::uint64_t{1}});
   const std::uint64_t tasks =
       std::max(given(details->num_tasks), nodes * given(details->ntasks_per_node));
-  std::uint64_t cpus =
-      std::max({given(details->min_cpus), nodes * given(details->pn_min_cpus), nodes});
-  if (details->overcommit == 0) cpus = std::max(cpus, tasks * given(details->cpus_per_task));
-  const part_record_t* partition = job->part_ptr;
-  if (partition != nullptr && partition->total_nodes > 0 &&
-      (wants_whole_nodes(details->whole_node) || partition->max_share == 0)) {
-    cpus = std::max(cpus, nodes * partition->total_cpus / partition->total_nodes);
+  return std::max({given(details->min_cpus), nodes * given(details->pn_min_cpus), nodes,
+                   details->overcommit == 0 ? tasks * given(details->cpus_per_task) : 0,
+                   whole ? nodes * partition->total_cpus / partition->total_nodes : 0});
+}
+
+}  // namespace
+
+std::vector<job_record_t*> jobs_in(SlurmList list) { return items_in<job_record_t>(list); }
+
+std::uint32_t requested_cpus(const job_record_t* job) {
+  if (job->details == nullptr) return 1;
+  std::uint64_t cpus = cpus_in(job, job->part_ptr);
+  // Slurm changes part_ptr as it tries each partition, and the cost must not change with it.
+  for (const part_record_t* partition : items_in<part_record_t>(job->part_ptr_list)) {
+    cpus = std::max(cpus, cpus_in(job, partition));
   }
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(cpus, NO_VAL));
 }

@@ -74,22 +74,24 @@ void Keeper::apply_overrides() {
 
 Keeper::Entry* Keeper::entry_for(job_record_t* job) {
   const std::vector<job_record_t*> components = jobs_in(job->het_job_list);
-  std::uint64_t print = 0;
   bool weighed = components.empty() && site().may_weigh(job->comment);
-  if (weighed) print = site().fingerprint(job);
+  std::uint64_t print = weighed ? site().fingerprint(job) : 0;
+  std::uint32_t cpus = weighed ? requested_cpus(job) : 0;
   for (const job_record_t* component : components) {
     weighed = weighed || site().may_weigh(component->comment);
     print = mix(print, site().fingerprint(component));
+    cpus += requested_cpus(component);
   }
   if (!weighed) return nullptr;
 
-  const auto [found, is_new] = pending_.try_emplace(job->job_id);
-  Entry& entry = found->second;
-  if (is_new || entry.fingerprint != print) {
-    entry = {components.empty() ? site().classify(job).demand : Demand{}, print, {}};
-    for (const job_record_t* component : components) {
-      add_component(entry.demand, site().classify(component).demand);
-    }
+  Entry& entry = pending_[job->job_id];
+  if (entry.fingerprint == print && entry.cpus == cpus) return &entry;
+  // Slurm may adjust a job's CPUs as it tries to start it, and that must not cost it its ticket.
+  if (entry.fingerprint != print) entry = {{}, print, {}};
+  entry.cpus = cpus;
+  entry.demand = components.empty() ? site().classify(job).demand : Demand{};
+  for (const job_record_t* component : components) {
+    add_component(entry.demand, site().classify(component).demand);
   }
   return &entry;
 }

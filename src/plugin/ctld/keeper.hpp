@@ -69,6 +69,7 @@ class Keeper {
     std::uint32_t changed_at = 0;
     std::uint32_t excused_until = 0;
     std::uint32_t sweep = 0;
+    std::uint32_t cpus = 0;
   };
   struct Candidate {
     job_record_t* job;

@@ -62,10 +62,12 @@ Keeper::SweepResult Keeper::sweep() {
     std::sort(candidates.begin(), candidates.end(), in_order);
   }
   const auto crowded =
-      std::stable_partition(candidates.begin(), candidates.end(), [&](const Candidate& c) {
-        return !nodes_ || !nodes_->is_crowded_out(c.job, c.entry->demand, now) ||
-               !is_ours_to_park(c.job);
-      });
+      !is_crowded()
+          ? candidates.end()
+          : std::stable_partition(candidates.begin(), candidates.end(), [&](const Candidate& c) {
+              return !nodes_->is_crowded_out(c.job, c.entry->demand, now) ||
+                     !is_ours_to_park(c.job);
+            });
 
   std::vector<Waiting> queue;
   queue.reserve(crowded - candidates.begin());
@@ -127,10 +129,14 @@ std::vector<Keeper::Candidate> Keeper::gather(SweepResult& result) {
   candidates.reserve(pending_.size());
   others_wait_ = false;
   for (job_record_t* job : jobs_in(job_list)) {
-    if (!is_pending(job) || leader_of(job) != job) continue;
+    if (!is_pending(job)) continue;
     // Slurm checks a deadline only for the jobs in its scheduling queue.
     if (is_parked(job) && job->deadline != 0 && job->deadline != NO_VAL &&
         !deadline_ok(job, const_cast<char*>("iogate"))) {
+      continue;
+    }
+    if (const job_record_t* leader = leader_of(job); leader != job) {
+      if (!is_pending(leader)) result.changed = let_go(job) || result.changed;
       continue;
     }
     Entry* entry = is_active() ? entry_for(job) : nullptr;
@@ -211,12 +217,14 @@ void Keeper::release(const Candidate& candidate, const Waiting& planned, Time no
                      SweepResult& result) {
   job_record_t* job = candidate.job;
   Entry& entry = *candidate.entry;
-  const bool is_new = entry.quota == 0 || is_parked(job);
+  bool parked = false;
+  for_whole(job, [&](const job_record_t* part) { parked = parked || is_parked(part); });
+  const bool is_new = entry.quota == 0 || parked;
   entry.verdict = planned.verdict;
   entry.quota = planned.quota;
   if (is_new) entry.changed_at = uptime(now);
   if (!enforces()) return;
-  if (is_new && planned.standing != Standing::kPassive) {
+  if (parked || (is_new && planned.standing != Standing::kPassive)) {
     // Clearing the reason also shows, later, whether Slurm has tried the job since.
     for_whole(job, [this](job_record_t* part) {
       if (is_ours_to_park(part)) unpark(part);

@@ -28,7 +28,7 @@ void for_each_node(bitstr_t* nodes, Visit visit) {
 /// Equal for jobs that may use the same nodes.
 std::uint64_t kind_of(const job_record_t* job) {
   const auto* details = job->details;
-  std::uint64_t kind = mix(details->min_nodes, details->whole_node);
+  std::uint64_t kind = std::max(details->min_nodes, 1U);
   for (const char* text : {job->partition, job->resv_name, job->tres_per_node, job->tres_per_job,
                            details->features, details->req_nodes, details->exc_nodes}) {
     kind = mix(kind, stable_hash(view(text)));
@@ -203,7 +203,7 @@ int NodeSlots::place(job_record_t* job, const Demand& demand, bitstr_t* nodes, b
   job->details->pn_min_memory = memory;
   free_job_resources(&job->job_resrcs);
   if (only_for_room && crowded_.size() < kMaxCrowdings) {
-    crowded_.push_back({job->job_id, kind_of(job), requested_cpus(job), memory, slots, now});
+    crowded_.push_back({job->job_id, kind_of(job), now});
   }
   return ESLURM_NODES_BUSY;
 }
@@ -213,12 +213,10 @@ bool NodeSlots::is_current(const Crowding& crowding, Time now) const {
 }
 
 bool NodeSlots::is_crowded_out(const job_record_t* job, const Demand& demand, Time now) const {
-  if (crowded_.empty()) return false;
+  if (slots_of(job, demand) == 0) return false;
   const std::uint64_t kind = kind_of(job);
-  const float slots = slots_of(job, demand);
   return std::any_of(crowded_.begin(), crowded_.end(), [&](const Crowding& crowding) {
-    return crowding.kind == kind && slots >= crowding.slots && is_current(crowding, now) &&
-           requested_cpus(job) >= crowding.cpus && job->details->pn_min_memory >= crowding.memory;
+    return crowding.kind == kind && is_current(crowding, now);
   });
 }
 

@@ -42,13 +42,10 @@ class NodeSlots {
     std::vector<Part> parts;
     std::vector<FileKey> files;
   };
-  /// Covers every job of the same kind that asks for at least as much.
+  /// Covers every IO-bound job of the same kind, or light ones would starve a heavy one.
   struct Crowding {
     JobId job;
     std::uint64_t kind;
-    std::uint32_t cpus;
-    std::uint64_t memory;
-    float slots;
     Time since;
   };
   struct BitmapFree {

@@ -90,8 +90,17 @@ void Runtime::activate() {
   courier_alarm_.notify_one();
 }
 
+void Runtime::reconfigured() {
+  // Slurm's stamp has whole seconds, so an equal one that is recent may be a second reading.
+  if (conf_read_at_ != slurm_conf.last_update || time(nullptr) - conf_read_at_ <= 1) activate();
+}
+
 void Runtime::notice_reconfigure() {
-  if (conf_read_at_ != slurm_conf.last_update) activate();
+  if (conf_read_at_ == slurm_conf.last_update) return;
+  std::unique_lock lock(mutex_);
+  const bool told = roles_.gates() && threads_started_;
+  lock.unlock();
+  if (!told) activate();
 }
 
 void Runtime::deactivate() {

@@ -33,6 +33,8 @@ class Runtime {
   /// Needs the configuration read lock.
   void activate();
   /// As activate(), but only if slurm.conf has been read since.
+  void reconfigured();
+  /// For job_submit, which Slurm tells of no reconfigure. The other plugins make this needless.
   void notice_reconfigure();
   void deactivate();
   void wake(Urgency urgency);

@@ -2,6 +2,8 @@
 // not defined here. Client commands and node daemons load it too, so it refers to nothing that
 // only slurmctld has.
 
+#include <utility>
+
 #include "plugin/ctld/hooks.hpp"
 
 using iogate::ctld::SlurmList;
@@ -42,7 +44,11 @@ IOGATE_EXPORT int select_p_job_test(job_record_t* job, bitstr_t* nodes, uint32_t
                                     SlurmList candidates, SlurmList* preempted,
                                     IOGATE_JOB_TEST_TAIL) {
   static auto* const next = stock(select_p_job_test, __func__);
+  bool repeated = false;
   const auto test = [&](bitstr_t* among, bool may_preempt) {
+    // The stock test adds to this list, so a repeat would preempt the jobs of a rejected choice
+    // too.
+    if (std::exchange(repeated, true) && preempted != nullptr) FREE_NULL_LIST(*preempted);
     return next(job, among, min_nodes, max_nodes, wanted_nodes, mode,
                 may_preempt ? candidates : nullptr, preempted, IOGATE_JOB_TEST_TAIL_ARGUMENTS);
   };

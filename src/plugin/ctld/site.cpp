@@ -93,7 +93,7 @@ Classification Site::classify(const job_desc_msg_t* request) const {
 }
 
 std::uint64_t Site::fingerprint(const job_record_t* job) const {
-  std::uint64_t print = mix(hash_of(view(job->comment)), requested_cpus(job));
+  std::uint64_t print = hash_of(view(job->comment));
   const std::uint64_t lesson = learned() ? learned()->stamp(view(job->name)) : 0;
   if (lesson != 0) print = mix(print, lesson);
   if (config.vos.size() > 1 || !config.rules.empty() || lesson != 0)

@@ -27,7 +27,7 @@ class Site {
   bool may_weigh(const char* comment) const {
     return comment != nullptr || classifier.weighs_untagged() || learned() != nullptr;
   }
-  /// Changes whenever classify() would give another result.
+  /// Changes whenever classify() would give another result for the same number of CPUs.
   std::uint64_t fingerprint(const job_record_t* job) const;
 
   const Config config;
