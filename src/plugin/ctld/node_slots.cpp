@@ -159,7 +159,14 @@ int NodeSlots::try_nodes(job_record_t* job, double slots, bitstr_t* nodes, bool 
     const Bitmap chosen(bit_copy(nodes));
     const bool found = stock(chosen.get(), may_preempt) == SLURM_SUCCESS;
     bool within = found;
-    for (const Part& part : parts_of(job, slots)) {
+    std::vector<Part> parts = parts_of(job, slots);
+    if (parts.empty()) {
+      // A choice that needs preemption comes without CPUs, and must be checked before jobs are
+      // ended.
+      const double each = slots / std::max<double>(bit_set_count(chosen.get()), 1);
+      for_each_node(chosen.get(), [&](int node) { parts.push_back({node, each}); });
+    }
+    for (const Part& part : parts) {
       if (!found || has_room(part.node, part.slots)) continue;
       bit_clear(nodes, part.node);
       within = false;
