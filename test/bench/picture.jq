@@ -8,7 +8,7 @@ def bar($y; $scale; $text; $note):
     "<text x=\"\($width + 157)\" y=\"\($y + 13)\">\(.makespan | round) s\($note)</text>";
 
 def group($y; $scale):
-  (if .ratio then ", \(.ratio | fixed(2)) of the best licence count" else "" end) as $ratio
+  (if .ratio then " (\(.ratio | fixed(2)))" else "" end) as $ratio
   | "<text x=\"20\" y=\"\($y)\"><tspan class=\"title\">\(.title)</tspan>"
     + "<tspan dx=\"8\" class=\"soft\">\(origin)</tspan></text>",
     (named("stock") // empty | bar($y + 9; $scale; "Stock Slurm"; "")),
@@ -16,7 +16,7 @@ def group($y; $scale):
     (named("iogate") // empty | bar($y + 51; $scale; "iogate, untuned"; $ratio)),
     "<path d=\"M\(150 + .ideal * $scale | round) \($y + 6)v65\" class=\"ideal\"/>";
 
-(500 / ([.scenarios[].contenders[].makespan] | max)) as $scale
+(470 / ([.scenarios[].contenders[].makespan] | max)) as $scale
 | (62 + 102 * (.scenarios | length)) as $height
 | "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"720\" height=\"\($height)\" viewBox=\"0 0 720 \($height)\" role=\"img\">
 <title>Makespan of stock Slurm, the best licence count and iogate</title>
@@ -32,6 +32,6 @@ svg { font: 13px system-ui, sans-serif; fill: #1f2328 }
 </style>
 <rect width=\"720\" height=\"\($height)\" class=\"paper\"/>
 <text x=\"20\" y=\"26\" class=\"title\" font-size=\"16\">Time to finish the same jobs on real Slurm, \(.scenarios[0].cores) CPUs</text>
-<text x=\"20\" y=\"45\" class=\"soft\">Shorter is better. Licence counts are the best in hindsight. The dashed line is the ideal.</text>",
+<text x=\"20\" y=\"45\" class=\"soft\">Shorter is better. The dashed line is the ideal. (1.00) is as fast as the best licence count in hindsight.</text>",
   (.scenarios | to_entries[] | .key as $index | .value | group(76 + 102 * $index; $scale)),
   "</svg>"
