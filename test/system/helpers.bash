@@ -39,6 +39,15 @@ common_teardown() {
 setup() { common_setup; }
 teardown() { common_teardown; }
 
+# jq 1.6 exits with 0 under -e when it has no input, so a check of a failed command would pass.
+jq() {
+  local jq_output jq_status=0
+  jq_output=$(command jq "$@") || jq_status=$?
+  [[ -z $jq_output ]] || echo "$jq_output"
+  [[ $jq_output || $1 != -*e ]] || return 1
+  return "$jq_status"
+}
+
 # bats ignores a failing "! COMMAND".
 refute() {
   "$@" || return 0
