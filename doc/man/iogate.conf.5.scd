@@ -44,7 +44,7 @@ in *SchedulerParameters*:
 	After this time held jobs trickle out, even to a busy SE (3600).
 
 *iogate_same_file*, *iogate_same_file_window*
-	Starts allowed per file (5), per this time (10).
+	Starts allowed per file (4), per this time (10).
 
 *iogate_same_file_running*
 	Running jobs allowed per file (no limit).

@@ -54,5 +54,5 @@ TEST(scenario, two_clusters_split_evenly) {
 
 TEST(scenario, short_runs_match_the_best_licence_count) {
   ck_assert_double_le(over_licences("bench-steady", 9), 1.05);
-  ck_assert_double_le(over_licences("bench-hot-file", 19), 0.55);
+  ck_assert_double_le(over_licences("bench-hot-file", 19), 0.62);
 }

@@ -19,7 +19,7 @@ struct Settings {
   double cpu_bound = 0.1;
   Seconds max_wait{3600};
   /// Starts per file and window; 0 is no limit.
-  int same_file = 5;
+  int same_file = 4;
   Seconds same_file_window{10};
   /// Running jobs per file; 0 is no limit.
   int same_file_running = 0;

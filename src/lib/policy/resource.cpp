@@ -82,7 +82,7 @@ Limits Resource::derive(LoadState state) const {
   limits.pace_burst = std::max(per_poll, kLeastPaceBurst);
   limits.pace_rate = per_poll / config_->poll_interval.count();
   const Settings& settings = config_->settings;
-  const double scaled = std::max(4.0 * settings.same_file, limits.budget / 4);
+  const double scaled = std::max(5.0 * settings.same_file, limits.budget / 4);
   limits.user_burst = settings.burst ? *settings.burst : (settings.same_file > 0 ? scaled : 0);
   return limits;
 }
