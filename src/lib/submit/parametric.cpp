@@ -106,7 +106,7 @@ void JobSet::read_glite(Description& parameters) {
 void JobSet::read_dirac(Description& parameters) {
   uses_job_id_ = true;
   std::set<std::string> suffixes;
-  std::optional<std::size_t> size;
+  std::size_t size = 0;
   for (const jdl::Attribute& attribute : parameters.attributes()) {
     suffixes.emplace(
         attribute.name.substr(std::min(attribute.name.size(), attribute.name.find('.'))));
@@ -120,9 +120,9 @@ void JobSet::read_dirac(Description& parameters) {
       add(name, {placeholder, listed(name, *value)});
       continue;
     }
-    if (value != nullptr) size = parameters.count(name);
+    if (value != nullptr) size = parameters.count(name).value_or(0);
     add(name,
-        {placeholder, progression(checked_size(static_cast<double>(size.value_or(0))),
+        {placeholder, progression(checked_size(static_cast<double>(size)),
                                   parameters.number("ParameterStart" + suffix).value_or(1),
                                   parameters.number("ParameterStep" + suffix).value_or(0),
                                   parameters.number("ParameterFactor" + suffix).value_or(1))});
