@@ -20,8 +20,8 @@ TEST(config, reads_a_file_however_it_was_typed) {
            "\xEF\xBB\xBFPollInterval=2\r\n\r\nStorageName=se1 Slots=8 Prefix=/a,/b",
            "PollInterval=2\rStorageName=se1 Slots=8 Prefix=/a,/b\r",
            "# site\n  pollinterval = 2 # two\nSTORAGENAME=se1\tSLOTS=8.0 prefix=\"/a/, /b\"\n",
-           "StorageName=se1 \\\n  Prefix=/a, /b \\ # paths\n  Slots='8'\nPollInterval=2 "
-           "PollInterval=2",
+           "StorageName=se1 \\\n  Prefix=/a, /b \\ # paths\n  Slots='8'\nPollInterval=2",
+           "PollInterval=2 PollInterval=2\nStorageName=se1 Slots=8 Prefix=/a,/b",
            "Slots=8 StorageName=se1 Prefix=/a,/b, \nPollInterval=2e0",
        }) {
     const Config config = read_config(text, "f.conf");

@@ -119,7 +119,7 @@ TEST(comment, forwards_a_wrong_value_as_a_wrong_value) {
   ASSERT_TEXT(forwarded({"HOME=/x", "odd", "IOWeight=\"8.0E-01\"", "InputData=\"/a,/b\""}),
               R"(IOWeight=0.8; InputData={"/a","/b"})");
   ASSERT_TEXT(forwarded({"IOWeight=\"0,8\""}), "IOWeight=\"0,8\"");
-  ASSERT_TEXT(forwarded({"IOWeight=0\"; JobType=\"x\n"}), R"(IOWeight="0?; JobType=?x?")");
+  ASSERT_TEXT(forwarded({"IOWeight=0\"; JobType=\"x\ny"}), R"(IOWeight="0?; JobType=?x?y")");
 }
 
 TEST(words, arguments_split_as_in_a_shell_without_expansion) {
