@@ -39,10 +39,7 @@ kill_controller() {
   scontrol update PartitionName=main State=DOWN
   settled() { (($(count_jobs -t R,CG) == $(grep -c ' start ' events) - $(grep -c ' end ' events))); }
   wait_until stays 1 settled
-  touch mark
-  scancel "$(submit --hold --wrap true)"
-  wait_until test "$CLUSTER_DIR/save/job_state" -nt mark
-  ctld_kill
+  ctld_crash
   ctld_start
   scontrol update PartitionName=main State=UP
   rm pause

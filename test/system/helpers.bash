@@ -80,5 +80,13 @@ count_jobs() { squeue -h -r -o %i "$@" | wc -l; }
 # jobs_number N SQUEUE_ARGUMENT...
 jobs_number() { (($(count_jobs "${@:2}") == $1)); }
 
+# ctld_crash: kills slurmctld once it has saved its jobs. Slurm forgets what it has not saved.
+ctld_crash() {
+  touch "$CLUSTER_DIR/mark"
+  scancel "$(submit --hold --wrap true)"
+  wait_until test "$CLUSTER_DIR/save/job_state" -nt "$CLUSTER_DIR/mark"
+  ctld_kill
+}
+
 # logged DAEMON PATTERN
 logged() { grep -Eq -- "$2" "$CLUSTER_DIR/log/$1.log"; }

@@ -43,7 +43,7 @@ is_held() { reason_matches "$1" '^iogate'; }
   other=$(submit_as user2 -J skim_1 --wrap true)
   for job in "$light" "$tagged" "$other"; do wait_until job_is "$job" COMPLETED; done
 
-  ctld_kill
+  ctld_crash
   ctld_start
   wait_until is_overloaded
   after_crash=$(submit_as user1 -J skim_6 --wrap true)
