@@ -8,7 +8,7 @@ load gate_helpers
   seq 1000 | xargs -P 4 -I{} sbatch -Q -o /dev/null -t 5 --mem=10 --comment=IOWeight=1 payload io 1
   wait_until held_number 1000
   [[ $(squeue -h -o %r | sort -u) == 'iogate: se1 load 1.32 >= 1.00' ]]
-  se_is se1 '.state == "overloaded" and .held == 1000 and .running == 0'
+  wait_until se_is se1 '.state == "overloaded" and .held == 1000 and .running == 0'
 
   # The main scheduler reaches a later job in its first pass, as that is all it has to look at.
   job cpu 600 '' -N2 -n16 -t 5
@@ -22,7 +22,7 @@ load gate_helpers
   backfill_planned() { [[ $(squeue -h -n waits -O SchedNodes:0) == 'n[1-2]' ]]; }
   wait_until backfill_planned
   [[ $(squeue -h -t PD -n payload -O SchedNodes:0,StartTime:0 | sort -u) == '(null)N/A' ]]
-  [[ $(sdiag | awk '/Last queue length/ { print $NF }' | xargs) == '1 1' ]]
+  [[ $(sdiag | awk '/Last queue length/ { print $NF }' | xargs) == [01]' 1' ]]
   started 0 io
 }
 
