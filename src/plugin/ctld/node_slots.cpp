@@ -157,8 +157,11 @@ int NodeSlots::try_nodes(job_record_t* job, double slots, bitstr_t* nodes, bool 
   for (int attempt = 0; attempt < kMaxRetries; ++attempt) {
     if (bit_ffs(nodes) < 0 || (required != nullptr && bit_super_set(required, nodes) == 0)) break;
     const Bitmap chosen(bit_copy(nodes));
-    const bool found = stock(chosen.get(), may_preempt) == SLURM_SUCCESS;
-    bool within = found;
+    if (const int result = stock(chosen.get(), may_preempt); result != SLURM_SUCCESS) {
+      job->details->pn_min_memory = memory;
+      return result;
+    }
+    bool within = true;
     std::vector<Part> parts = parts_of(job, slots);
     if (parts.empty()) {
       // A choice that needs preemption comes without CPUs, and must be checked before jobs are
@@ -167,7 +170,7 @@ int NodeSlots::try_nodes(job_record_t* job, double slots, bitstr_t* nodes, bool 
       for_each_node(chosen.get(), [&](int node) { parts.push_back({node, each}); });
     }
     for (const Part& part : parts) {
-      if (!found || has_room(part.node, part.slots)) continue;
+      if (has_room(part.node, part.slots)) continue;
       bit_clear(nodes, part.node);
       within = false;
     }
@@ -177,7 +180,6 @@ int NodeSlots::try_nodes(job_record_t* job, double slots, bitstr_t* nodes, bool 
     }
     job->details->pn_min_memory = memory;
     free_job_resources(&job->job_resrcs);
-    if (!found) break;
   }
   return ESLURM_NODES_BUSY;
 }
@@ -198,13 +200,16 @@ int NodeSlots::place(job_record_t* job, const Demand& demand, bitstr_t* nodes, b
   std::vector<Bitmap> sets = tiers(demand, allowed.get());
   // Slurm's own choice by topology matters more to a job on several nodes.
   if (job->details->min_nodes > 1) sets.erase(sets.begin(), sets.end() - 1);
+  // The stock plugin's own refusal is passed on: for a missing licence it keeps the partition open.
+  int result = ESLURM_NODES_BUSY;
   for (const Bitmap& set : sets) {
-    if (try_nodes(job, slots, set.get(), &set == &sets.back(), stock) != SLURM_SUCCESS) continue;
+    result = try_nodes(job, slots, set.get(), &set == &sets.back(), stock);
+    if (result != SLURM_SUCCESS) continue;
     bit_copybits(nodes, set.get());
     return SLURM_SUCCESS;
   }
 
-  if (bit_equal(sets.back().get(), nodes) != 0) return ESLURM_NODES_BUSY;
+  if (bit_equal(sets.back().get(), nodes) != 0) return result;
   const std::uint64_t memory = job->details->pn_min_memory;
   const bool only_for_room = stock(Bitmap(bit_copy(nodes)).get(), false) == SLURM_SUCCESS;
   job->details->pn_min_memory = memory;
@@ -212,7 +217,7 @@ int NodeSlots::place(job_record_t* job, const Demand& demand, bitstr_t* nodes, b
   if (only_for_room && crowded_.size() < kMaxCrowdings) {
     crowded_.push_back({job->job_id, kind_of(job), now});
   }
-  return ESLURM_NODES_BUSY;
+  return result;
 }
 
 bool NodeSlots::is_current(const Crowding& crowding, Time now) const {
