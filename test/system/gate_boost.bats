@@ -61,6 +61,17 @@ fill_cluster() {
   factor_is "$io" 0
 }
 
+@test "slurmctld starts again and again with a boost to set" {
+  gate_start Slots=8 0.2 --nodes 1 --cpus 4
+  fill_cluster
+  io=$(job io 600 IOWeight=1)
+  for boost in 100 200 300 400 500; do
+    cluster_set "SchedulerParameters=iogate_boost=$boost"
+    ctld_restart
+    wait_until factor_is "$io" "$boost"
+  done
+}
+
 @test "a priority or site factor set by an admin is left alone" {
   gate_start Slots=8 0.8 --nodes 1 --cpus 4 --sched iogate_boost=500
   fill_cluster

@@ -181,7 +181,7 @@ bool Runtime::wait_for_work() {
   // it has activated the gate to take over.
   const bool stopping = slurmctld_config.shutdown_time != 0;
   if (stopping && current_ == generation_) active_ = false;
-  const bool working = active_ && !stopping;
+  const bool working = active_ && controller_is_up();
   const Time now = steady_now();
   Time due = std::max(due_, last_sweep_ + std::max(kLeastGap, kGapPerCost * last_cost_));
   if (current_ != generation_) {
@@ -217,7 +217,7 @@ void Runtime::sweep_once() {
   const bool restarting = current_ != generation;
   const bool loaded =
       (inputs_generation_ == generation && learner_ready_) || began >= activated_at_ + kStartWait;
-  if (!active_ || slurmctld_config.shutdown_time != 0 || (restarting && !loaded)) return;
+  if (!active_ || !controller_is_up() || (restarting && !loaded)) return;
   const std::shared_ptr<const Inputs> inputs = inputs_;
   const Roles roles = roles_;
   const Time dirty_until = dirty_until_;

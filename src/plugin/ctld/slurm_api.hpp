@@ -77,6 +77,13 @@ namespace iogate::ctld {
 
 using SlurmList = decltype(::job_list);
 
+/// Whether the controller has finished starting and is not stopping. The state-saving thread exists
+/// only then, and not on standby. Any earlier, setting a priority would load the priority plugin,
+/// which takes the job lock again and so ends slurmctld.
+inline bool controller_is_up() {
+  return slurmctld_config.thread_id_save != 0 && slurmctld_config.shutdown_time == 0;
+}
+
 /// From 23.11 a reconfigure replaces the process, and the new one has this in its environment.
 inline bool is_reconfigured_process() { return secure_getenv("SLURMCTLD_RECONF") != nullptr; }
 
