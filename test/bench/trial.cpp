@@ -20,6 +20,9 @@ sim::Scenario xrootd_scenario(std::uint64_t seed) {
   scenario.storage.curve = sim::Curve(std::vector{sim::Curve::Point{8, 8}});
   scenario.storage.stream_rate = 1 << 20;
   scenario.sensor.load = sim::LoadFigure::kNone;
+  scenario.sensor.counter_delay = 1;
+  // For xrdcp to start and log in.
+  scenario.cluster.start_delay += Seconds(0.3);
   sim::Random random(seed);
   const sim::JobKind readers{.count = 160, .runtime = Seconds(5), .spread = 0};
   const sim::JobKind others{.count = 120, .runtime = Seconds(18), .spread = 0, .weight = 0};
@@ -54,26 +57,36 @@ Json arrays_of(const std::vector<sim::Job>& jobs) {
   return arrays;
 }
 
-/// The licence counts lie around the simulator's best, with one more above: real Slurm's delays
-/// favour higher counts.
-Json contenders_of(const sim::Scenario& scenario) {
-  Json contenders = Json::array();
-  const auto add = [&](const sim::Result& result) {
-    contenders.push(Json::object({{"name", result.name},
-                                  {"licences", result.licences},
-                                  {"simulated", result.makespan.count()}}));
-  };
-  add(sim::simulate(scenario, sim::Contender::kStock));
-  sim::Scenario licensed = scenario;
-  for (sim::Job& job : licensed.workload.jobs) job.weight = takes_licence(job) ? 1 : 0;
-  const double best = sim::simulate(licensed, sim::Contender::kLicences).licences.value();
-  const double step = std::max(1.0, std::round(best / 8));
+Json contender(const sim::Result& result) {
+  return Json::object({{"name", result.name},
+                       {"licences", result.licences},
+                       {"simulated", result.makespan.count()}});
+}
+
+/// Adds the simulator's best licence count, and `reach` more on either side of it.
+void add_licences(Json& contenders, sim::Scenario scenario, const char* name, int reach) {
+  for (sim::Job& job : scenario.workload.jobs) job.weight = takes_licence(job) ? 1 : 0;
+  const double best = sim::simulate(scenario, sim::Contender::kLicences).licences.value();
+  const double step = std::max(1.0, std::floor(best / 8));
   std::set<double> counts;
-  for (int steps = -2; steps <= 3; ++steps) {
+  for (int steps = -reach; steps <= reach; ++steps) {
     counts.insert(std::clamp<double>(best + steps * step, 1, scenario.cluster.cores));
   }
-  for (const double count : counts) add(sim::simulate_licences(licensed, count));
-  add(sim::simulate(scenario, sim::Contender::kIogate));
+  for (const double count : counts) {
+    sim::Result result = sim::simulate_licences(scenario, count);
+    result.name = name;
+    contenders.push(contender(result));
+  }
+}
+
+Json contenders_of(const sim::Scenario& scenario) {
+  Json contenders = Json::array();
+  contenders.push(contender(sim::simulate(scenario, sim::Contender::kStock)));
+  add_licences(contenders, scenario, "licences", 2);
+  sim::Scenario without_epilog = scenario;
+  without_epilog.cluster.pass_interval = Seconds(1);
+  add_licences(contenders, without_epilog, "plain", 1);
+  contenders.push(contender(sim::simulate(scenario, sim::Contender::kIogate)));
   return contenders;
 }
 

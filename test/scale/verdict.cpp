@@ -26,7 +26,7 @@ void verdict(benchmark::State& state) {
     const std::string tag = fmt::format(R"(IOWeight=1; StorageElement="se{}"; InputData="/f{}")",
                                         i % kStorageElements, i);
     jobs.push_back(classifier.classify(tag, {}).demand);
-    gate.restore(i, jobs.back(), now);
+    gate.restore(i, jobs.back(), now - iogate::Seconds(1));
   }
 
   std::size_t next = 0;

@@ -36,7 +36,7 @@ TEST(scenario, late) { expect_near_oracle("late"); }
 TEST(scenario, wrong_tags) { expect_near_oracle("wrong-tags"); }
 TEST(scenario, short_jobs) { expect_near_oracle("short-jobs"); }
 TEST(scenario, load_only) { expect_near_oracle("load-only"); }
-TEST(scenario, throughput_only) { expect_near_oracle("throughput-only", 0.93); }
+TEST(scenario, throughput_only) { expect_near_oracle("throughput-only"); }
 TEST(scenario, low_load) { expect_near_oracle("low-load"); }
 TEST(scenario, saturating) { expect_near_oracle("saturating"); }
 
@@ -53,6 +53,14 @@ TEST(scenario, two_clusters_split_evenly) {
 }
 
 TEST(scenario, short_runs_match_the_best_licence_count) {
-  ck_assert_double_le(over_licences("bench-steady", 9), 1.05);
-  ck_assert_double_le(over_licences("bench-hot-file", 19), 0.62);
+  ck_assert_double_le(over_licences("bench-steady", 8), 1.05);
+  ck_assert_double_le(over_licences("bench-changing", 12), 0.97);
+  ck_assert_double_le(over_licences("bench-hot-file", 17), 0.55);
+}
+
+TEST(scenario, a_file_that_cannot_bear_the_usual_pace_still_beats_licences) {
+  Scenario scenario = make_scenario("bench-hot-file", 1);
+  for (Job& job : scenario.workload.jobs) job.activity.file_read = Seconds(2);
+  ck_assert_double_lt(simulate(scenario, Contender::kIogate).makespan.count(),
+                      simulate(scenario, Contender::kLicences).makespan.count());
 }

@@ -28,6 +28,15 @@ spaced() {
   [[ $(peak hot) == 6 ]]
 }
 
+@test "with no limit set, starts on one file are evenly spaced" {
+  gate_start Slots=100 0.7 --sched iogate_same_file_window=6
+  last=$(job hot 600 'InputData="/vo/hot.root"' --array=1-7)
+  wait_until reason_matches "$last" '^iogate: se1 file /vo/hot.root: 6 starts per 6 s$'
+  wait_until started 7 hot
+  spaced 2 0.9 hot
+  spaced 6 4.9 hot
+}
+
 @test "the window of a file outlasts a restart, also for jobs that have ended" {
   gate_start Slots=100 0.7 --sched iogate_same_file=2,iogate_same_file_window=12
   job hot 0 'InputData="/vo/hot.root"'

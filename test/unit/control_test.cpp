@@ -34,18 +34,18 @@ struct Plant {
   std::function<Observation(double jobs)> read;
   double demand = 1e6;
   double budget = 0;
-  std::uint64_t ended = 0;
+  double ended = 0;
 
   Advice run(Controller& control, int polls) {
     Advice advice;
     for (int poll = 0; poll < polls; ++poll) {
       const double jobs = std::min(std::floor(budget), demand);
-      ended += static_cast<std::uint64_t>(jobs / 20);
+      ended += jobs / 20;
       Observation seen = read(jobs);
       seen.usage = Usage{.slots_used = jobs,
                          .running = static_cast<int>(jobs),
                          .held_for_budget = demand > jobs ? 1 : 0,
-                         .completed = ended};
+                         .completed = static_cast<std::uint64_t>(ended)};
       advice = control.update(seen, at(poll));
       budget = advice.budget.value_or(0);
     }
@@ -157,4 +157,62 @@ TEST(control, auto_passes_a_step_in_load_but_not_noise) {
   for (int poll = 0; poll < 60; ++poll) published(poll % 2 == 0 ? 0.85 : 0.95);
   ck_assert_double_lt(published(1.05), 1);
   ck_assert_double_eq(published(1.6), 1.6);
+}
+
+TEST(control, auto_is_not_misled_by_first_readings_that_trail_the_jobs) {
+  // Streams and MB/s, as read from an XRootD that serves eight such streams at full speed.
+  const std::vector<std::vector<std::pair<double, double>>> starts{
+      {{0, 0}, {4, 3.05}, {5, 4.67}, {5, 5.4}, {5, 5.53}, {5, 5.57}},
+      {{4, 1.1}, {4, 2.6}, {4, 4.2}, {4, 4.2}, {4, 4.2}, {4, 4.2}}};
+  for (const auto& readings : starts) {
+    const auto control = automatic();
+    for (const auto& [streams, rate] : readings) {
+      const int jobs = std::max(static_cast<int>(streams), 4);
+      const Usage usage{.slots_used = 1.0 * jobs, .running = jobs, .held_for_budget = 1};
+      ck_assert_double_ge(
+          control->update({{}, rate * 1e6, streams, usage}, at(0)).budget.value_or(0), jobs);
+    }
+  }
+}
+
+TEST(control, auto_finds_returned_capacity_among_few_jobs) {
+  const auto control = automatic();
+  double knee = 9;
+  Plant plant{[&](double jobs) {
+    return Observation{{}, 1e6 * (jobs <= knee ? jobs : knee * knee / jobs), jobs, {}};
+  }};
+  for (const double next : {9, 3, 9}) {
+    knee = next;
+    plant.run(*control, 70);
+    ck_assert_double_eq_tol(plant.budget, knee + 0.5, 2);
+  }
+}
+
+TEST(control, auto_follows_a_load_that_tells_of_new_capacity_at_once) {
+  const auto control = automatic();
+  double knee = 12;
+  Plant plant{[&](double jobs) {
+    return Observation{jobs / knee, 1e6 * (jobs <= knee ? jobs : knee * knee / jobs), jobs, {}};
+  }};
+  plant.run(*control, 40);
+  knee = 4;
+  plant.run(*control, 60);
+  ck_assert_double_eq(std::floor(plant.budget), 4);
+  knee = 12;
+  plant.run(*control, 6);
+  ck_assert_double_eq_tol(plant.budget, 12.5, 1.5);
+}
+
+TEST(control, auto_slows_starts_on_a_file_only_if_its_readers_pile_up) {
+  for (const std::uint64_t paced_per_poll : {0, 3}) {
+    const auto control = automatic();
+    Usage usage;
+    const auto pace = [&](double streams, double rate) {
+      usage.file_paced += paced_per_poll;
+      return control->update({{}, rate * 1e6, streams, usage}, at(0)).file_pace.value_or(0);
+    };
+    for (int poll = 0; poll < 10; ++poll) ck_assert_double_eq(pace(4, 4), 1);
+    ck_assert_double_eq(pace(9, 2), paced_per_poll > 0 ? 0.01 : 1);
+    ck_assert_double_eq(pace(3, 3), paced_per_poll > 0 ? 0.75 : 1);
+  }
 }

@@ -190,6 +190,28 @@ TEST(gate, a_job_with_many_files_is_not_starved_by_jobs_with_one) {
   }
 }
 
+TEST(gate, starts_on_one_file_are_evenly_spaced_unless_a_limit_is_set) {
+  Bench bench("Slots=100 Controller=auto", "iogate_same_file_window=6");
+  bench.add(R"(InputData="/a")", {}, 100);
+  ck_assert_uint_eq(bench.pass().size(), 2);
+  ck_assert(bench.pass().empty());
+  ASSERT_CONTAINS(bench.reason(), "6 starts per 6 s");
+  ck_assert_double_eq_tol((bench.retry_at - bench.now).count(), 1, 1e-6);
+  for (int second = 0; second < 5; ++second) {
+    bench.wait(1);
+    ck_assert_uint_eq(bench.pass().size(), 1);
+  }
+  ck_assert_uint_eq(bench.gate.usage(0, bench.now).file_paced, 6);
+
+  bench.gate.observe(0, {0.5, 100, 0.25}, bench.now);
+  bench.wait(4);
+  ck_assert(bench.pass().empty());
+  ASSERT_CONTAINS(bench.reason(), "1.5 starts per 6 s");
+  // A slow pace does not outlive the monitor that set it.
+  bench.wait(2);
+  ck_assert_uint_eq(bench.pass().size(), 2);
+}
+
 TEST(gate, a_failed_leader_is_replaced) {
   Bench bench("Slots=100 SameFile=leader LeaderTime=30");
   bench.add(R"(InputData="/a")", {}, 5);
@@ -292,5 +314,23 @@ TEST(gate, random_workloads_keep_the_budget_and_all_run) {
       for (ResourceId id = 0; id < 3; ++id) ck_assert(fits(bench.gate.account(id).used, 8));
     }
     for (ResourceId id = 0; id < 3; ++id) ck_assert_double_eq(bench.gate.account(id).used, 0);
+  }
+}
+
+TEST(gate, the_file_table_agrees_with_a_standard_map) {
+  FlatMap<int> flat;
+  std::map<std::uint64_t, int> model;
+  std::mt19937_64 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  for (int step = 0; step < 20'000; ++step) {
+    // Few low bits, so that keys collide.
+    const std::uint64_t key = 2 + (random() % 3000) * 64;
+    const int* found = flat.find(key);
+    ck_assert_int_eq(found != nullptr ? *found : -1, model.contains(key) ? model[key] : -1);
+    if (found == nullptr) model[key] = flat.add(key, step);
+    if (step % 1000 != 999) continue;
+    const int age = static_cast<int>(random() % 2000);
+    flat.erase_if([&](int added) { return added < step - age; });
+    std::erase_if(model, [&](const auto& entry) { return entry.second < step - age; });
+    ck_assert_uint_eq(flat.size(), model.size());
   }
 }

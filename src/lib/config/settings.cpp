@@ -47,7 +47,7 @@ Settings read_settings(std::string_view scheduler_parameters, const std::string&
   s.low = keys.number("iogate_low", 0, 1e6).value_or(s.low <= s.high ? s.low : s.low * s.high);
   s.cpu_bound = keys.number("iogate_cpu_bound", 0, 1).value_or(s.cpu_bound);
   s.max_wait = keys.seconds("iogate_max_wait", 1, kYear).value_or(s.max_wait);
-  s.same_file = keys.integer("iogate_same_file", 0, kMaxCount).value_or(s.same_file);
+  s.same_file = keys.integer("iogate_same_file", 0, kMaxCount);
   s.same_file_window =
       keys.seconds("iogate_same_file_window", 0.1, 86400).value_or(s.same_file_window);
   s.same_file_running = keys.integer("iogate_same_file_running", 0, kMaxCount).value_or(0);

@@ -18,8 +18,9 @@ struct Settings {
   double high = 1.0;
   double cpu_bound = 0.1;
   Seconds max_wait{3600};
-  /// Starts per file and window; 0 is no limit.
-  int same_file = 4;
+  /// Starts per file and window; 0 is no limit. If empty, starts are spaced evenly, at a pace that
+  /// Controller=auto adjusts.
+  std::optional<int> same_file;
   Seconds same_file_window{10};
   /// Running jobs per file; 0 is no limit.
   int same_file_running = 0;
@@ -28,6 +29,9 @@ struct Settings {
   std::optional<int> burst;
   std::optional<double> node_slots;
   int boost = 10000;
+
+  /// Starts per file and second while `same_file` is empty, at a pace of 1.
+  double usual_file_rate() const { return 6 / same_file_window.count(); }
 };
 
 /// Reads a SchedulerParameters value, ignoring Slurm's own keys. `origin` starts error messages.

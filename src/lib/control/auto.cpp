@@ -16,7 +16,7 @@ constexpr double kDeadBand = 0.01;
 /// No load figure is taken to be so wrong that the storage peaks under this part of High.
 constexpr double kLeastPeakLoad = 0.15;
 /// Up to this part of High the load is trusted to mean that there is room.
-constexpr double kSafeLoad = 0.4;
+constexpr double kSafeLoad = 0.55;
 
 std::optional<double> usable(std::optional<double> figure) {
   return figure && *figure >= 0 && *figure < 1e18 ? figure : std::nullopt;
@@ -33,7 +33,8 @@ AutoController::AutoController(const Config& config, const ResourceConfig& own)
       most_(own.slots.value_or(kMostSlots)),
       high_(own.high.value_or(config.settings.high)),
       budget_(std::clamp(own.control.initial_slots, least_, most_)),
-      reason_(fmt::format("starting at {:.1f} slots", budget_)) {}
+      reason_(fmt::format("starting at {:.1f} slots", budget_)),
+      file_pace_(config.settings.usual_file_rate() * config.poll_interval.count()) {}
 
 Advice AutoController::update(const Observation& observation, Time /*now*/) {
   const Observation seen{usable(observation.load), usable(observation.throughput),
@@ -47,13 +48,24 @@ Advice AutoController::update(const Observation& observation, Time /*now*/) {
   spells_.add(seen, usage, peak && seen.streams.value_or(usage.slots_used) > 0.7 * *peak);
   learn_gap(usage);
   std::optional<double> load;
-  if (seen.load) load = sure_load_.add(*seen.load, spells_.load_noise());
+  if (seen.load) load = load_for_gate(*seen.load, seen.streams.value_or(0), usage);
   if (climbing_ || spells_.complete()) {
     const Spell spell = spells_.take();
     learn_curve(spell, usage);
     decide(spell, usage);
   }
-  return {budget_, reason_, load};
+  if (seen.throughput && seen.streams)
+    file_pace_.add(*seen.throughput, *seen.streams, usage.file_paced);
+  return {budget_, reason_, load, file_pace_.pace()};
+}
+
+/// A reading counts jobs that will have ended by the next one. With short jobs, a gate that closed
+/// on their account would leave the storage idle for most of a poll.
+double AutoController::load_for_gate(double load, double streams, const Usage& usage) {
+  constexpr double kMostEnding = 0.1;
+  const double own = streams > usage.slots_used ? usage.slots_used / streams : 1;
+  const double ending = usage.running > 0 ? std::min(own * spells_.turnover(), kMostEnding) : 0;
+  return sure_load_.add(load, spells_.load_noise()) * (1 - ending);
 }
 
 void AutoController::learn_gap(const Usage& usage) {
@@ -61,7 +73,7 @@ void AutoController::learn_gap(const Usage& usage) {
   const double job = mean_cost(usage);
   if (usage.held_for_budget == 0 || climbing_ || usage.slots_used + job < 0.6 * budget_) return;
   const double gap =
-      std::clamp(budget_ - usage.slots_used, 0.0, std::max(job, kLargestGap * budget_));
+      std::clamp(budget_ - usage.slots_used - job, 0.0, std::max(job, kLargestGap * budget_));
   gap_ += (0.03 + spells_.turnover() / 2) * (gap - gap_);
 }
 
@@ -107,8 +119,10 @@ double AutoController::wanted_budget(const Spell& spell, double factor, double j
   const double foreign = spell.streams && spell.streams->mean > 0
                              ? std::max(1 - spell.slots / spell.streams->mean, 0.0)
                              : kForeignIfUnknown;
-  const double claim = foreign * std::sqrt(spell.slots * job);
-  const double wanted = filled + std::min(gap_, std::max(job, filled / 2)) + claim;
+  const double claim = 0.7 * foreign * std::sqrt(spell.slots * job);
+  // The gate rounds down to whole jobs.
+  const double rounding = 0.35 * job;
+  const double wanted = filled + rounding + std::min(gap_, std::max(job, filled / 2)) + claim;
   if (climbing_) return wanted;
   // A change that noise could explain is made only in part.
   const double change = std::log(std::max(wanted, 1e-9) / budget_);
@@ -117,10 +131,12 @@ double AutoController::wanted_budget(const Spell& spell, double factor, double j
   return budget_ * std::exp(change * signal / (signal + noise));
 }
 
-/// Jobs cannot be recalled, so the longer they run, the more carefully the budget grows.
-double AutoController::largest_step(const Spell& spell) const {
+/// Jobs cannot be recalled, so the longer they run and the more they are, the more carefully the
+/// budget grows.
+double AutoController::largest_step(const Spell& spell, int jobs) const {
   constexpr double kLargest = 4;
-  const double step = 1.3 + 0.5 * std::min(5 * spell.turnover, 1.0);
+  const double few = std::clamp(20.0 / std::max(jobs, 1), 0.1, 1.0);
+  const double step = 1 + 0.3 * std::sqrt(few) + 0.6 * std::min(5 * spell.turnover, 1.0);
   if (!spell.load) return step;
   return std::max(step,
                   kSafeLoad * high_ / std::max(spell.load->mean, kSafeLoad * high_ / kLargest));
@@ -130,7 +146,8 @@ void AutoController::decide(const Spell& spell, const Usage& usage) {
   const double job = mean_cost(usage);
   const Room found = room(spell);
   const double wanted = wanted_budget(spell, found.factor, job);
-  const double reach = std::max(spell.slots * largest_step(spell) + job / 2, spell.slots + job);
+  const double reach =
+      std::max(spell.slots * largest_step(spell, usage.running) + job / 2, spell.slots + job);
   const double before = budget_;
   climbing_ = spell.wanted && spell.slots == 0;
   if (wanted > budget_ * (1 + kDeadBand)) {
@@ -167,6 +184,7 @@ Json AutoController::save() const {
   return Json::object({{"controller", "auto"},
                        {"budget", budget_},
                        {"gap", gap_},
+                       {"file_pace", file_pace_.save()},
                        {"lag", spells_.save()},
                        {"peak", peak_.save()}});
 }
@@ -178,6 +196,7 @@ void AutoController::restore(const Json& saved) {
   gap_ = std::clamp(saved["gap"].number().value_or(0), 0.0, budget_);
   reason_ = fmt::format("{:.1f} slots, as learned before the restart", budget_);
   climbing_ = false;
+  file_pace_.restore(saved["file_pace"]);
   spells_.restore(saved["lag"]);
   peak_.restore(saved["peak"]);
 }

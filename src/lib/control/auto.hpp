@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/file_pace.hpp"
 #include "control/peak.hpp"
 
 namespace iogate::control {
@@ -22,11 +23,12 @@ class AutoController final : public Controller {
     Source source = Source::kLoad;
   };
 
+  double load_for_gate(double load, double streams, const Usage& usage);
   void learn_gap(const Usage& usage);
   void learn_curve(const Spell& spell, const Usage& usage);
   Room room(const Spell& spell) const;
   double wanted_budget(const Spell& spell, double factor, double job) const;
-  double largest_step(const Spell& spell) const;
+  double largest_step(const Spell& spell, int jobs) const;
   void decide(const Spell& spell, const Usage& usage);
   std::string explain(const Spell& spell, Room::Source source) const;
 
@@ -35,7 +37,8 @@ class AutoController final : public Controller {
   double high_;
   double budget_;
   std::string reason_;
-  /// The part of a wanted budget that stands empty between one job's end and the next one's start.
+  /// The whole jobs' worth of slots that stand empty between one job's end and the next one's
+  /// start.
   double gap_ = 0;
   /// Whether the last step up was cut short. Each poll is then a spell.
   bool climbing_ = true;
@@ -44,6 +47,7 @@ class AutoController final : public Controller {
   SpellMaker spells_;
   PeakFinder peak_;
   SureLoad sure_load_;
+  FilePace file_pace_;
 };
 
 }  // namespace iogate::control

@@ -28,6 +28,8 @@ struct Advice {
   /// The load with its noise averaged out, for the gate to use in place of the reading. Empty if
   /// the reading stands.
   std::optional<double> load{};
+  /// For Signal::file_pace.
+  std::optional<double> file_pace{};
 };
 
 /// Estimates a resource's budget. The gate enforces it.

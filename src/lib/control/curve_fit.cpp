@@ -128,6 +128,26 @@ void CurveFit::add(const Point& point, const Change& change) {
   find_peak();
 }
 
+void CurveFit::scale(double factor) {
+  constexpr double kSure = 0.9;
+  const int steps = static_cast<int>(std::lround(std::log(factor) / kStep));
+  origin_ += steps;
+  for (Row& row : rows_) {
+    const Row moved = row;
+    for (int knee = 0; knee < kKnees; ++knee) {
+      Blend next;
+      next.add(kSure * moved[knee].weight, moved[knee].speed, moved[knee].variance);
+      if (knee + steps >= 0 && knee + steps < kKnees) {
+        const Candidate& stayed = moved[knee + steps];
+        next.add((1 - kSure) * stayed.weight, stayed.speed, stayed.variance);
+      }
+      row[knee] = next.result();
+    }
+  }
+  peak_ += steps;
+  find_peak();
+}
+
 // The grid slides, so that a site of any size fits. It does not follow a lull down, which would
 // forget the knee.
 void CurveFit::follow(double position) {
@@ -153,9 +173,10 @@ void CurveFit::follow(double position) {
 }
 
 void CurveFit::allow_for(const Change& change) {
-  // A hint outweighs all else by 3 to 1, within 5 steps of where it points.
+  // A hint outweighs all else by 3 to 1, from 2 steps under where it points to 8 steps above.
   constexpr double kHintOdds = 3;
   constexpr double kHintReach = 5;
+  constexpr double kHintLift = 3;
   const auto shape_count = static_cast<double>(rows_.size());
   const double upheaval = change.upheaval / kKnees / shape_count;
   const double hinted = change.hint ? kHintOdds / (2 * kHintReach) / shape_count : 0;
@@ -172,13 +193,16 @@ void CurveFit::allow_for(const Change& change) {
     }
     const Candidate usual = all.result();
     const std::array<double, kKnees> jumped = after_jump(weights);
-    const double hinted_knee = std::min(hint - shape.peak(), kKnees - 1.0);
+    const double hinted_knee = std::min(hint + kHintLift - shape.peak(), kKnees - 1.0);
+    const double former_knee = std::log(change.former_peak) / kStep - origin_ - shape.peak();
     for (int knee = 0; knee < kKnees; ++knee) {
       const Shape::Entry& last = shape[at - knee];
       const bool near_hint = std::abs(hinted_knee - knee) < kHintReach;
       Blend next;
       next.add(weights[knee] * (1 - change.jump), row[knee].speed, row[knee].variance);
-      next.add(jumped[knee] * change.jump, usual.speed, usual.variance);
+      const bool near_former = std::abs(former_knee - knee) < kHintReach;
+      const double back = near_former ? usual.weight * change.comeback / (2 * kHintReach) : 0;
+      next.add(jumped[knee] * change.jump + back, usual.speed, usual.variance);
       next.add(upheaval * last.prior + (near_hint ? hinted : 0), speed_ + last.loss,
                kFreshVariance);
       row[knee] = next.result();

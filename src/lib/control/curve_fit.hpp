@@ -31,8 +31,11 @@ class CurveFit {
     double upheaval = 0;
     /// The variance added to the logarithm of the speed per stream.
     double drift = 0;
-    /// There is fresh reason to think that the peak is near this concurrency.
+    /// There is reason to think that the peak is at this concurrency or a little above.
     std::optional<double> hint{};
+    /// The knee may have gone back to where the peak is at this concurrency, with this chance.
+    double former_peak = 1;
+    double comeback = 0;
   };
 
   /// A curve counts as flat where its relative gain in throughput per relative gain in concurrency
@@ -40,6 +43,8 @@ class CurveFit {
   explicit CurveFit(double flat) : flat_(flat) {}
 
   void add(const Point& point, const Change& change);
+  /// Takes the knee to have most likely moved by `factor`.
+  void scale(double factor);
   bool empty() const { return rows_.empty(); }
   /// Where the candidates, on average, turn flat. Needs a point.
   double peak() const;

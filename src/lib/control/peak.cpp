@@ -14,18 +14,24 @@ constexpr double kFlatBySlots = 0;
 // Per poll:
 constexpr double kJumpChance = 0.002;
 constexpr double kUpheavalChance = 0.0005;
+constexpr double kComebackChance = 0.01;
 constexpr double kDrift = 1e-6;
+/// Jobs that are replaced faster than this average out.
+constexpr double kMostRenewal = 0.02;
 constexpr double kBestFade = 0.0005;
 
 /// The variance between jobs of the logarithm of their throughput, per stream and per slot.
 constexpr double kJobVarianceByStreams = 0.01;
-constexpr double kJobVarianceBySlots = 0.1;
+constexpr double kJobVarianceBySlots = 0.05;
 /// No candidate is expected to fit real storage more closely than this.
 constexpr double kMisfit = 0.02;
 
 /// Under this part of the best throughput seen, the storage is plainly not at its best.
 constexpr double kPoor = 0.85;
-constexpr double kProbe = 1.08;
+/// Under this part it has lost capacity, which may come back.
+constexpr double kDiminished = 0.75;
+/// Readings past this multiple of High say more about the collapse than about the peak.
+constexpr double kFarOverloaded = 1.3;
 
 double square(double value) { return value * value; }
 
@@ -45,26 +51,37 @@ std::optional<double> PeakFinder::peak() const {
 void PeakFinder::learn(const Spell& spell, int jobs, double high) {
   const Estimate total = spell.throughput.value_or(Estimate{});
   const std::optional<Estimate> own = own_throughput(spell, total);
+  first_climb_.add(spell, total.mean);
   if (!own) return;
   best_.throughput *= 1 - kBestFade * spell.polls;
   const double sure = total.mean * (1 - std::sqrt(total.variance));
   if (sure > best_.throughput) best_ = {sure, spell.concurrency.mean};
 
+  const std::optional<double> hint = follow_load(spell, high);
+  if (!fit_.empty() && spell.load && spell.load->mean > kFarOverloaded * high) {
+    aim_ = fit_.peak();
+    return;
+  }
+
   // While stuck in a known overload, time alone must not wipe out what is known of the peak.
   const bool stuck =
       total.mean < kPoor * best_.throughput && !fit_.empty() && station_ > 1.2 * fit_.peak();
+  const bool diminished = total.mean < kDiminished * best_.throughput && !stuck;
   // Only this cluster's part of the streams changes as its jobs come and go.
-  const double renewed = square(own_part(spell)) * spell.polls * spell.turnover / std::max(jobs, 1);
+  const double renewed = square(own_part(spell)) * spell.polls *
+                         std::min(spell.turnover, kMostRenewal) / std::max(jobs, 1);
   const CurveFit::Change change{
       .jump = kJumpChance * spell.polls,
       .upheaval = kUpheavalChance * spell.polls * (stuck ? 0.02 : 1),
       .drift = kDrift * spell.polls +
                renewed * (by_streams_ ? kJobVarianceByStreams : kJobVarianceBySlots),
-      .hint = hint_from_load(spell, high)};
+      .hint = hint,
+      .former_peak = std::max(best_.concurrency, 1e-3),
+      .comeback = diminished ? kComebackChance * spell.polls : 0};
   const double variance =
       own->variance + (spell.concurrency.variance + square(spell.skew)) / 2 + square(kMisfit);
   fit_.add({steadied(spell), own->mean, variance}, change);
-  aim_ = choose_aim(spell, total.mean, high);
+  aim_ = choose_aim(spell, total.mean, high, jobs);
 }
 
 /// The throughput that the concurrency accounts for. Empty if the spell says nothing of the curve.
@@ -99,9 +116,10 @@ double PeakFinder::steadied(const Spell& spell) {
   return station_;
 }
 
-/// The peak that the load implies, at first and whenever the load moves by itself. A load that
-/// only stands still while the concurrency grows has saturated, and implies nothing.
-std::optional<double> PeakFinder::hint_from_load(const Spell& spell, double high) {
+/// Until there is a curve, returns the peak that the load implies. Later, a load that moves by
+/// itself moves the curve with it. One that only stands still while the concurrency grows has
+/// saturated.
+std::optional<double> PeakFinder::follow_load(const Spell& spell, double high) {
   constexpr double kLeastLoad = 0.02;
   constexpr double kLeastMove = 0.3;
   constexpr double kGain = 0.2;
@@ -119,37 +137,28 @@ std::optional<double> PeakFinder::hint_from_load(const Spell& spell, double high
       return std::nullopt;
     }
   }
-  const bool first = !std::exchange(reference_, now);
-  // What was learned before a restart is better than the load's word.
-  if (first && !fit_.empty()) return std::nullopt;
-  return concurrency * high / spell.load->mean;
+  const std::optional<Reference> before = std::exchange(reference_, now);
+  if (fit_.empty()) return concurrency * high / spell.load->mean;
+  if (before) fit_.scale(std::exp(now.concurrency - before->concurrency - now.load + before->load));
+  return std::nullopt;
 }
 
-/// At the peak, added capacity does not show. So a fifth of the time is spent a little above it,
-/// and less where long jobs make that slow to undo.
-bool PeakFinder::probing(const Spell& spell) {
-  constexpr double kLongestPause = 700;
-  const double probe = 12 + 2 * spell.lag;
-  const double pause = 4 * probe + 0.5 / std::max(spell.turnover, 0.5 / kLongestPause);
-  polls_in_cycle_ += spell.polls;
-  if (polls_in_cycle_ > probe + pause) polls_in_cycle_ = 0;
-  return polls_in_cycle_ < probe;
-}
-
-std::optional<double> PeakFinder::choose_aim(const Spell& spell, double throughput, double high) {
+std::optional<double> PeakFinder::choose_aim(const Spell& spell, double throughput, double high,
+                                             int jobs) {
   constexpr double kSettled = 0.4;
   // Where others fill the SE, this cluster cannot move along the curve to check its guess. Yielding
   // on that guess would only hand them its share.
   const bool shared = own_part(spell) < 0.7 && spell.load && spell.load->mean > 0.8 * high;
   if (shared && throughput >= 0.9 * best_.throughput) return std::nullopt;
-  double aim = fit_.peak() * (probing(spell) ? kProbe : 1);
+  const bool poor = throughput < kPoor * best_.throughput;
+  const double one_job = own_part(spell) * spell.concurrency.mean / std::max(jobs, 1);
+  double aim = prober_.aim(spell, {fit_.peak(), one_job, poor, shared});
   // Jobs are not held back on a guess: while throughput is at its best, doubt counts in their
   // favour.
-  if (throughput >= kPoor * best_.throughput)
-    aim *= std::exp(std::max(fit_.doubt() - kSettled, 0.0));
+  if (!poor) aim *= std::exp(std::max(fit_.doubt() - kSettled, 0.0));
   // A collapse may bottom out and look like a plateau, so the best point seen is a tether.
   if (throughput < 0.7 * best_.throughput) aim = std::min(aim, 1.5 * best_.concurrency);
-  return aim;
+  return by_streams_ && !spell.load ? std::max(aim, first_climb_.least_aim()) : aim;
 }
 
 Json PeakFinder::save() const {
@@ -164,6 +173,7 @@ void PeakFinder::restore(const Json& saved) {
   *this = PeakFinder(saved["by_streams"].is_true());
   fit_.restore(saved["fit"]);
   aim_ = peak();
+  if (aim_) first_climb_.end();
   baseline_ = std::max(saved["baseline"].number().value_or(0), 0.0);
   const Best best{saved["best_throughput"].number().value_or(0),
                   saved["best_concurrency"].number().value_or(0)};

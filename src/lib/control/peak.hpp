@@ -1,7 +1,8 @@
 #pragma once
 
 #include "control/curve_fit.hpp"
-#include "control/spell.hpp"
+#include "control/first_climb.hpp"
+#include "control/prober.hpp"
 
 namespace iogate::control {
 
@@ -36,9 +37,8 @@ class PeakFinder {
 
   std::optional<Estimate> own_throughput(const Spell& spell, const Estimate& total);
   double steadied(const Spell& spell);
-  std::optional<double> hint_from_load(const Spell& spell, double high);
-  bool probing(const Spell& spell);
-  std::optional<double> choose_aim(const Spell& spell, double throughput, double high);
+  std::optional<double> follow_load(const Spell& spell, double high);
+  std::optional<double> choose_aim(const Spell& spell, double throughput, double high, int jobs);
 
   bool by_streams_;
   CurveFit fit_;
@@ -51,7 +51,8 @@ class PeakFinder {
   double station_ = 0;
   double station_polls_ = 0;
   std::optional<Reference> reference_;
-  double polls_in_cycle_ = 0;
+  Prober prober_;
+  FirstClimb first_climb_;
 };
 
 }  // namespace iogate::control

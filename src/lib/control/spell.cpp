@@ -64,6 +64,8 @@ SpellMaker::Window SpellMaker::throughput_window(bool has_level) const {
 
 void SpellMaker::add_throughput(const Observation& seen, double throughput) {
   constexpr double kRising = 1.1;
+  /// Streams are noisier than slots, and rise without them when the monitor starts with the jobs.
+  constexpr double kSurge = 1.4;
   throughput_.add(throughput);
   ++throughput_polls_;
   const auto [first, last] = throughput_window(seen.streams || seen.load);
@@ -76,12 +78,19 @@ void SpellMaker::add_throughput(const Observation& seen, double throughput) {
   double concurrency = source.mean(from, from + span);
   // On the way up, too high a figure only slows the climb for a moment. Too low a one would
   // overstate the speed of idle storage, and every later reading would look congested.
-  if (newest > kRising * recent_slots_.mean(first, last)) {
-    concurrency = std::max(concurrency, source.mean(from, from + span / 4));
+  const double latest = source.mean(from, from + span / 4);
+  if (latest > kSurge * concurrency) {
+    concurrency = std::max(latest, source.ago(from));
+  } else if (newest > kRising * recent_slots_.mean(first, last)) {
+    concurrency = std::max(concurrency, latest);
   }
   open_.concurrency.mean += concurrency;
   raw_concurrency_.add(source.ago(from));
   open_.idle = open_.idle && recent_slots_.mean(0, last) < 0.01;
+  if (unsettled_polls_ > 0) {
+    --unsettled_polls_;
+    open_.skew += 1;
+  }
   if (newest + older <= 0) return;
   const double streams = seen.streams.value_or(0);
   const double own_part = streams > 2 * newest ? 2 * newest / streams : 1;

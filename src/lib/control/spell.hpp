@@ -68,6 +68,8 @@ class SpellMaker {
   /// Its concurrency and skew are sums, until take() divides them.
   Spell open_;
   int throughput_polls_ = 0;
+  /// The first readings may be of a time of which nothing is known.
+  int unsettled_polls_ = 3;
 };
 
 }  // namespace iogate::control

@@ -55,7 +55,8 @@ std::optional<SnapshotEntry> Watch::update(const std::optional<Usage>& usage, Ti
                        .streams = figures.streams,
                        .budget = advice_.budget,
                        .budget_reason = advice_.reason,
-                       .problem = figures.problem};
+                       .problem = figures.problem,
+                       .file_pace = advice_.file_pace};
 }
 
 /// A controller steps as soon as each round of readings is in, and else by the clock.
@@ -68,6 +69,7 @@ bool Watch::controller_is_due(const Reading& reading, Time now) const {
 
 void Watch::advise(const Observation& observation, Time now, Log& log) {
   const std::string before = describe(advice_.budget);
+  const double pace_before = advice_.file_pace.value_or(1);
   advised_ = now;
   log.attempt(
       resource().name + " controller",
@@ -79,6 +81,10 @@ void Watch::advise(const Observation& observation, Time now, Log& log) {
   if (const std::string after = describe(advice_.budget); after != before) {
     log_line(
         fmt::format("{}: budget {} -> {}: {}", resource().name, before, after, advice_.reason));
+  }
+  if (advice_.file_pace.value_or(1) < pace_before / 2) {
+    log_line(fmt::format("{}: same-file starts slowed: readers pile up at {}", resource().name,
+                         describe({{}, observation.throughput, observation.streams, ""})));
   }
 }
 

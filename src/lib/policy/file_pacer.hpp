@@ -1,9 +1,11 @@
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
+#include "policy/bucket.hpp"
 #include "policy/demand.hpp"
+#include "util/flat_map.hpp"
+#include "util/hash.hpp"
 
 namespace iogate {
 
@@ -14,8 +16,10 @@ class FilePacer {
   static constexpr std::size_t kMaxRecords = 250'000;
 
   struct Record {
-    /// The latest starts, oldest first; no more of them than the limit looks at.
+    /// The latest starts, oldest first; no more of them than iogate_same_file looks at.
     std::vector<Time> starts;
+    /// Counts the starts if that is not set.
+    Bucket spacing;
     int running = 0;
     /// Under SameFile=leader, when the followers may go.
     Time warm_at;
@@ -25,11 +29,11 @@ class FilePacer {
   explicit FilePacer(const Settings& settings) : settings_(&settings) {}
 
   /// Replicas on different SEs are different hot spots.
-  static std::uint64_t id_of(FileKey key, ResourceId storage);
+  static std::uint64_t id_of(FileKey key, ResourceId storage) { return mix(key, storage); }
 
-  const Record* find(std::uint64_t id) const;
-  /// Returns false if there is no room to remember the file.
-  bool start(std::uint64_t id, Seconds leader_time, Time at);
+  const Record* find(std::uint64_t id) const { return records_.find(id); }
+  /// Returns null if there is no room to remember the file.
+  const Record* start(std::uint64_t id, Seconds leader_time, double rate, Time at);
   void finish(std::uint64_t id, bool succeeded, Time now);
   /// Forgets idle files. It does the work at most once a window.
   void expire(Time now);
@@ -37,7 +41,7 @@ class FilePacer {
 
  private:
   const Settings* settings_;
-  std::unordered_map<std::uint64_t, Record> records_;
+  FlatMap<Record> records_;
   Time next_expiry_ = Time::min();
 };
 

@@ -106,7 +106,14 @@ void Gate::charge(JobId id, Posting posting, const Demand& demand, ResourceId st
   for (const FileUse& file : demand.files) {
     const ResourceId holder = file.storage_given(storage);
     const std::uint64_t file_id = FilePacer::id_of(file.key, holder);
-    if (files_.start(file_id, leader_time(*config_, holder), at)) job.files.push_back(file_id);
+    const Limits& limits = resources_[holder].limits(at);
+    const FilePacer::Record* record =
+        files_.start(file_id, leader_time(*config_, holder), limits.file_rate, at);
+    if (record == nullptr) continue;
+    job.files.push_back(file_id);
+    const bool spaced = config_->resources[holder].same_file == SameFile::kPace;
+    if (spaced && record->spacing.spent + 1 > limits.file_burst)
+      ++tallies_[holder].counters.file_paced;
   }
 }
 

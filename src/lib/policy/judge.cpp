@@ -1,5 +1,7 @@
 #include "policy/judge.hpp"
 
+#include <cmath>
+
 #include "util/hash.hpp"
 
 namespace iogate {
@@ -114,15 +116,27 @@ Verdict Judge::check_file(const FileUse& file, ResourceId storage) const {
     if (record != nullptr) retry(record->warm_at);
     return hold(Cause::kLeader, storage, 0, 1, leader_time(config, storage).count());
   }
-  if (settings.same_file == 0) return {};
-  const int left = settings.same_file - ahead;
+  if (!settings.same_file) return check_spacing(record, ahead, storage);
+  const int most = *settings.same_file;
+  if (most == 0) return {};
+  const int left = most - ahead;
   if (left > 0) {
     if (record == nullptr || std::ssize(record->starts) < left) return {};
     const Time free_at = *(record->starts.end() - left) + settings.same_file_window;
     if (now >= free_at) return {};
     retry(free_at);
   }
-  return hold(Cause::kSameFile, storage, settings.same_file, 1, settings.same_file);
+  return hold(Cause::kSameFile, storage, most, 1, most);
+}
+
+Verdict Judge::check_spacing(const FilePacer::Record* record, int ahead, ResourceId storage) const {
+  const Limits& limits = resources[storage].limits(now);
+  const double spent = record != nullptr ? record->spacing.spent_at(now, limits.file_rate) : 0;
+  const double wanted = spent + ahead + 1;
+  if (fits(wanted, limits.file_burst)) return {};
+  if (ahead == 0) retry(now + Seconds((wanted - limits.file_burst) / limits.file_rate));
+  const double per_window = limits.file_rate * config.settings.same_file_window.count();
+  return hold(Cause::kSameFile, storage, 0, 1, std::round(10 * per_window) / 10);
 }
 
 Verdict Judge::check_burst(const Demand& demand, ResourceId storage) const {

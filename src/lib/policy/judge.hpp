@@ -32,6 +32,7 @@ struct Judge {
  private:
   Verdict check_load(const Claim& claim, bool overdue) const;
   Verdict check_file(const FileUse& file, ResourceId storage) const;
+  Verdict check_spacing(const FilePacer::Record* record, int ahead, ResourceId storage) const;
   Verdict check_burst(const Demand& demand, ResourceId storage) const;
   Verdict check_room(const Claim& claim, bool overdue) const;
   double score(const Demand& demand, const Claim& replica) const;

@@ -8,6 +8,7 @@ constexpr double kHysteresis = 0.05;
 /// So few slots are no flood, and pacing them would only idle a small site.
 constexpr double kLeastPaceBurst = 4;
 constexpr double kFallbackWithoutSlots = 4;
+constexpr double kLeastFilePace = 0.01;
 }  // namespace
 
 Resource::Resource(const Config& config, ResourceId id)
@@ -23,7 +24,7 @@ Resource::Resource(const Config& config, ResourceId id)
 void Resource::observe(const Signal& signal, Time taken_at) {
   const LoadState before = limits(taken_at).state;
   signal_ = signal;
-  if (own_->control.kind == ControllerKind::kThreshold) signal_.budget.reset();
+  if (own_->control.kind == ControllerKind::kThreshold) signal_ = {signal.load, {}};
   if (signal_.budget) last_budget_ = signal_.budget;
   LoadState state = signal_.budget ? LoadState::kNormal : LoadState::kUnknown;
   if (signal_.load) state = state_for(*signal_.load, before);
@@ -82,8 +83,13 @@ Limits Resource::derive(LoadState state) const {
   limits.pace_burst = std::max(per_poll, kLeastPaceBurst);
   limits.pace_rate = per_poll / config_->poll_interval.count();
   const Settings& settings = config_->settings;
-  const double scaled = std::max(5.0 * settings.same_file, limits.budget / 4);
-  limits.user_burst = settings.burst ? *settings.burst : (settings.same_file > 0 ? scaled : 0);
+  const double scaled = std::max(5.0 * settings.same_file.value_or(4), limits.budget / 4);
+  limits.user_burst = settings.burst ? *settings.burst : (settings.same_file != 0 ? scaled : 0);
+  const double file_pace =
+      known ? std::clamp(signal_.file_pace.value_or(1), kLeastFilePace, 1.0) : 1;
+  limits.file_rate = settings.usual_file_rate() * file_pace;
+  // More than 1, so that a late start does not delay the next one.
+  limits.file_burst = std::max(2 * file_pace, 1.5);
   return limits;
 }
 

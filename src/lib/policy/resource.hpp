@@ -12,6 +12,8 @@ namespace iogate {
 struct Signal {
   std::optional<double> load;
   std::optional<double> budget;
+  /// A part of Settings::usual_file_rate().
+  std::optional<double> file_pace{};
 };
 
 /// What one resource allows at one moment.
@@ -29,6 +31,9 @@ struct Limits {
   double pace_rate = 0;
   /// Starts per window for one user's jobs that name no file; 0 is no limit.
   double user_burst = 0;
+  /// Without iogate_same_file: the jobs that may start on one file at once, and per second.
+  double file_burst = 0;
+  double file_rate = 0;
 
   bool operator==(const Limits&) const = default;
 };

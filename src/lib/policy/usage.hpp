@@ -21,6 +21,8 @@ struct Usage {
   std::uint64_t failed = 0;
   /// Starts that observe mode let through and enforce mode would have held.
   std::uint64_t would_hold = 0;
+  /// Starts of any job after which the next one on the same file has to wait for the even pace.
+  std::uint64_t file_paced = 0;
 };
 
 enum class LoadState { kUnknown, kUnderused, kNormal, kOverloaded };

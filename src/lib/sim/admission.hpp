@@ -37,6 +37,8 @@ class Admission {
   virtual std::vector<Offer> offer(const Pass& pass, Storage& storage) = 0;
   /// Called for every job, gated or not.
   virtual void started(JobId id, Seconds now) = 0;
+  /// The earliest started job that had yet to reach the storage has done so.
+  virtual void arrived(JobId /*id*/) {}
   virtual void ended(JobId id, Seconds now) = 0;
   /// Called for each cluster once a poll interval. Returns its budget, if it has one.
   virtual std::optional<double> poll(std::size_t cluster, const Observation& seen, Seconds now) = 0;

@@ -30,9 +30,10 @@ void steady(Scenario& scenario, Random& random) {
   site(scenario, random, {{.count = 3000, .weight = 0.8}});
 }
 
+/// The knee is drawn, because the cost of a blind climb depends on where its steps happen to land.
 void unaided(Scenario& scenario, Random& random, std::string_view shape) {
   steady(scenario, random);
-  scenario.storage.curve = Curve(named_shape(shape, 64));
+  scenario.storage.curve = Curve(named_shape(shape, random.log_uniform(56, 74)));
   scenario.sensor.load = LoadFigure::kNone;
 }
 
@@ -112,16 +113,10 @@ void two_clusters(Scenario& scenario, Random& random) {
   scenario.cluster.count = 2;
 }
 
-/// The runs of `make bench`: 32 cores for about two minutes, with time settings to match.
 void bench(Scenario& scenario, Random& random, const JobKind& kind, double knee) {
-  scenario.cluster.cores = 32;
+  make_short(scenario);
   scenario.storage.curve = Curve(Shape{.knee = knee, .sharpness = 20, .collapse = 0.8});
   scenario.workload = generate({kind}, random);
-  Config& config = scenario.config;
-  const double scale = Seconds(1) / config.poll_interval;
-  config.poll_interval *= scale;
-  config.stale_after *= scale;
-  config.settings.same_file_window *= scale;
 }
 
 void bench_hot_file(Scenario& scenario, Random& random) {
@@ -192,6 +187,8 @@ constexpr auto kCatalogue = std::to_array<NamedScenario>({
      }},
     {"two-clusters", "a second cluster joins the first on one SE", two_clusters},
     {"random", "storage, monitor and workload drawn from the seed", draw_scenario},
+    {"random-short", "the same for 32 cores and two minutes", draw_short_scenario},
+    {"random-hot-file", "32 cores and one hot file, whose size and curve are drawn", draw_hot_file},
     {"million", "a million jobs on 50,000 cores", million},
     {"bench-steady", "32 cores, two minutes, steady storage",
      [](Scenario& scenario, Random& random) {
@@ -217,6 +214,18 @@ Config default_config() {
   config.resources[0].control.kind = ControllerKind::kAuto;
   config.default_storage = 0;
   return config;
+}
+
+void make_short(Scenario& scenario) {
+  scenario.cluster = {.cores = 32,
+                      .pass_interval = Seconds(0.1),
+                      .start_delay = Seconds(0.05),
+                      .start_jitter = Seconds(0.05)};
+  Config& config = scenario.config;
+  const double scale = Seconds(1) / config.poll_interval;
+  config.poll_interval *= scale;
+  config.stale_after *= scale;
+  config.settings.same_file_window *= scale;
 }
 
 std::span<const NamedScenario> catalogue() { return kCatalogue; }

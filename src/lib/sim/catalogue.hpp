@@ -22,7 +22,13 @@ Scenario make_scenario(std::string_view name, std::uint64_t seed);
 /// "plateau", "collapse", "cliff" or "gradual". Throws Error for any other name.
 Shape named_shape(std::string_view name, double knee);
 
-/// Draws the storage, the monitor and the workload themselves.
+/// The cluster of `make bench`, with its measured delays and with time settings for jobs of
+/// seconds.
+void make_short(Scenario& scenario);
+
+// These draw the storage, the monitor and the workload themselves.
 void draw_scenario(Scenario& scenario, Random& random);
+void draw_short_scenario(Scenario& scenario, Random& random);
+void draw_hot_file(Scenario& scenario, Random& random);
 
 }  // namespace iogate::sim

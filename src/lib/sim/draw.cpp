@@ -89,4 +89,50 @@ void draw_scenario(Scenario& scenario, Random& random) {
   scenario.workload = generate(kinds, random);
 }
 
+void draw_short_scenario(Scenario& scenario, Random& random) {
+  constexpr Seconds kLength{120};
+  make_short(scenario);
+  Shape shape = draw_shape(random);
+  shape.knee = random.log_uniform(4, 16);
+  shape.sharpness *= 2;
+  scenario.storage.curve = Curve(shape);
+  if (random.chance(0.5)) {
+    const Seconds from = kLength * random.uniform(0.2, 0.4);
+    scenario.storage.epochs = {{.from = from, .capacity = random.uniform(0.3, 0.6)},
+                               {.from = from + kLength * random.uniform(0.2, 0.5)}};
+  }
+  scenario.sensor = draw_sensor(random);
+  scenario.sensor.lag = Seconds(random.chance(0.5) ? 0 : random.uniform(0, 2));
+  scenario.sensor.window = Seconds(random.log_uniform(1, 3));
+  scenario.sensor.noise = random.chance(0.5) ? 0 : scenario.sensor.noise / 2;
+  JobKind kind{.runtime = Seconds(random.log_uniform(2, 10)), .spread = random.uniform(0, 0.4)};
+  if (random.chance(0.3)) {
+    kind.weight = random.uniform(0.5, 1);
+    kind.tag_error = random.log_uniform(0.5, 2);
+  }
+  kind.count = static_cast<int>(kLength * shape.knee / kind.runtime / kind.weight / kind.tag_error);
+  scenario.workload = generate({kind}, random);
+  if (random.chance(0.3)) scenario.sensor.counter_delay = random.chance(0.5) ? 1 : 2;
+}
+
+void draw_hot_file(Scenario& scenario, Random& random) {
+  make_short(scenario);
+  Shape shape = draw_shape(random);
+  shape.knee = random.log_uniform(2, 10);
+  shape.sharpness *= 2;
+  shape.collapse = random.log_uniform(0.3, 8);
+  scenario.storage.curve = Curve(named_shape("collapse", 64));
+  scenario.storage.file_curve = Curve(shape);
+  if (random.chance(0.3)) scenario.sensor.load = LoadFigure::kNone;
+  scenario.sensor.noise = random.chance(0.5) ? 0 : 0.05;
+  const Seconds runtime(random.log_uniform(5, 20));
+  const JobKind kind{.count = 300,
+                     .runtime = runtime,
+                     .spread = random.uniform(0, 0.2),
+                     .weight = 0.05,
+                     .batch = 300,
+                     .file_read = runtime * random.log_uniform(0.04, 0.3)};
+  scenario.workload = generate({kind}, random);
+}
+
 }  // namespace iogate::sim

@@ -29,6 +29,7 @@ class Engine {
         jobs_(scenario.workload.jobs),
         admission_(admission),
         storage_(scenario.storage),
+        random_(~scenario.seed),
         waits_(jobs_.size()),
         started_(jobs_.size()) {
     for (int i = 0; i < scenario.cluster.count; ++i) {
@@ -59,7 +60,9 @@ class Engine {
       (admission_.gates(job) ? cluster.gated : cluster.others).push_back(submitted_);
     }
     for (; !starting_.empty() && starting_.front().first <= now_; starting_.pop_front()) {
-      storage_.begin(starting_.front().second, jobs_[starting_.front().second].activity);
+      const JobId id = starting_.front().second;
+      storage_.begin(id, jobs_[id].activity);
+      admission_.arrived(id);
     }
     if (now_ >= next_poll_) poll();
     if (now_ < next_pass_) return;
@@ -118,7 +121,11 @@ class Engine {
     started_[id] = true;
     ++launched_;
     waits_[id] = now_ - jobs_[id].submit;
-    starting_.emplace_back(now_ + scenario_.cluster.start_delay, id);
+    const ClusterSpec& cluster = scenario_.cluster;
+    const Seconds jitter = cluster.start_jitter > Seconds(0)
+                               ? cluster.start_jitter * random_.exponential(1)
+                               : Seconds(0);
+    starting_.emplace_back(now_ + cluster.start_delay + jitter, id);
   }
 
   void end(JobId id) {
@@ -201,6 +208,7 @@ class Engine {
   const std::vector<Job>& jobs_;
   Admission& admission_;
   Storage storage_;
+  Random random_;
   std::vector<Cluster> clusters_;
   /// Started jobs, and when each reaches the storage.
   std::deque<std::pair<Seconds, JobId>> starting_;

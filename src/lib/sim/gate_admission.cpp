@@ -87,7 +87,7 @@ class GateAdmission final : public Admission {
       Observation full = seen;
       full.usage = site.gate.usage(kStorage, Time(now));
       const Advice advice = site.controller->update(full, Time(now));
-      signal = {advice.load ? advice.load : seen.load, advice.budget};
+      signal = {advice.load ? advice.load : seen.load, advice.budget, advice.file_pace};
     }
     site.gate.observe(kStorage, signal, Time(now));
     return site.gate.resource(kStorage).limits(Time(now)).budget;

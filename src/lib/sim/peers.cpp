@@ -101,10 +101,14 @@ class Oracle final : public Stock {
     return offers;
   }
 
-  void started(JobId id, Seconds now) override {
+  void started(JobId id, Seconds /*now*/) override {
     if (!gates(scenario_->workload.jobs[id])) return;
     ++running_;
-    starting_.push_back({now + scenario_->cluster.start_delay, id});
+    starting_.push_back(id);
+  }
+
+  void arrived(JobId id) override {
+    if (gates(scenario_->workload.jobs[id])) starting_.pop_front();
   }
 
   void ended(JobId id, Seconds /*now*/) override {
@@ -127,10 +131,9 @@ class Oracle final : public Stock {
     return activity.file != 0 ? activity.streams : activity.demand();
   }
 
-  Draft draft_of(Storage& storage) {
-    while (!starting_.empty() && starting_.front().first <= storage.now()) starting_.pop_front();
+  Draft draft_of(Storage& storage) const {
     Draft draft{storage.streams(), {}};
-    for (const auto& [at, id] : starting_) draft.add(scenario_->workload.jobs[id].activity);
+    for (const JobId id : starting_) draft.add(scenario_->workload.jobs[id].activity);
     return draft;
   }
 
@@ -144,7 +147,7 @@ class Oracle final : public Stock {
   const Scenario* scenario_;
   OraclePlan plan_;
   int running_ = 0;
-  std::deque<std::pair<Seconds, JobId>> starting_;
+  Queue starting_;
 };
 
 }  // namespace

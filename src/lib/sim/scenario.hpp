@@ -39,6 +39,9 @@ struct ClusterSpec {
   Seconds pass_interval{1};
   /// A started job holds its cores for this long before it does anything.
   Seconds start_delay{0.2};
+  /// The mean of a further, random delay. Jobs still reach the storage in the order of their
+  /// starts.
+  Seconds start_jitter{0};
 };
 
 /// One SE, "se1", under Controller=auto, and every other setting at its default.

@@ -27,7 +27,9 @@ Observation Sensor::read(Storage& storage) {
   if (spec_.throughput) {
     const double bytes = last.bytes - visible_.front().bytes;
     const double rate = span > Seconds(0) ? bytes / span.count() : last.throughput;
-    seen.throughput = rate * random_.factor(spec_.noise);
+    delayed_rates_.push_back(rate);
+    if (delayed_rates_.size() > spec_.counter_delay + 1) delayed_rates_.pop_front();
+    seen.throughput = delayed_rates_.front() * random_.factor(spec_.noise);
   }
   return seen;
 }

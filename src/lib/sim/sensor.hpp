@@ -28,6 +28,9 @@ struct SensorSpec {
   Seconds lag{0};
   /// Throughput is the mean over this time, or since the last reading if that is longer.
   Seconds window{0};
+  /// Throughput is so many readings later still, as when a server updates its counters now and
+  /// then.
+  std::size_t counter_delay = 0;
   /// The relative standard deviation of each figure.
   double noise = 0;
 };
@@ -54,6 +57,7 @@ class Sensor {
   std::deque<Sample> hidden_;
   /// From the start of the throughput window to the newest visible sample.
   std::deque<Sample> visible_;
+  std::deque<double> delayed_rates_;
 };
 
 }  // namespace iogate::sim

@@ -24,7 +24,8 @@ std::string encode_snapshot(const Snapshot& snapshot) {
                                {"streams", entry.streams},
                                {"budget", entry.budget},
                                {"budget_reason", entry.budget_reason},
-                               {"problem", entry.problem}}));
+                               {"problem", entry.problem},
+                               {"file_pace", entry.file_pace}}));
   }
   return Json::object({{"version", kVersion}, {"resources", entries}}).dump();
 }
@@ -36,7 +37,7 @@ Snapshot decode_snapshot(std::string_view text) {
                         from_unix(entry["time"].number().value_or(0)), amount(entry["load"]),
                         amount(entry["throughput"]), amount(entry["streams"]),
                         amount(entry["budget"]), entry["budget_reason"].text().value_or(""),
-                        entry["problem"].text().value_or("")});
+                        entry["problem"].text().value_or(""), amount(entry["file_pace"])});
   }
   return snapshot;
 }

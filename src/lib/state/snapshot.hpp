@@ -24,6 +24,8 @@ struct SnapshotEntry {
   std::string budget_reason;
   /// Why the reading is unknown. Every user can see it, so it holds no URL query or token.
   std::string problem;
+  /// From Controller=auto: see Signal::file_pace.
+  std::optional<double> file_pace{};
 };
 
 /// Written by the monitor and read by the gate.

@@ -47,6 +47,7 @@ Json resource_json(const ResourceStatus& resource) {
                        {"completed", usage.completed},
                        {"failed", usage.failed},
                        {"would_hold", usage.would_hold},
+                       {"file_paced", usage.file_paced},
                        {"note", resource.note},
                        {"causes", causes},
                        {"vos", vos}});
@@ -71,7 +72,8 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
                     json["started"].count<std::uint64_t>(),
                     json["completed"].count<std::uint64_t>(),
                     json["failed"].count<std::uint64_t>(),
-                    json["would_hold"].count<std::uint64_t>()};
+                    json["would_hold"].count<std::uint64_t>(),
+                    json["file_paced"].count<std::uint64_t>()};
   resource.note = json["note"].text().value_or("");
   for (const auto& [cause, count] : json["causes"].members()) {
     resource.causes.emplace_back(cause, count.count<int>());

@@ -59,7 +59,8 @@ void Keeper::update(const Inputs& inputs) {
   inputs_ = inputs;
   for (const Inputs::Reading& reading : inputs_.readings) {
     if (const std::optional<ResourceId> id = site().config.find_resource(reading.entry.name)) {
-      gate_.observe(*id, {reading.entry.load, reading.entry.budget}, reading.taken_at);
+      const SnapshotEntry& entry = reading.entry;
+      gate_.observe(*id, {entry.load, entry.budget, entry.file_pace}, reading.taken_at);
     }
   }
   apply_overrides();
