@@ -25,7 +25,7 @@ Tag tag_in(std::string_view comment) {
 }  // namespace
 
 bool Learner::is_report(const job_desc_msg_t* request) {
-  return request->job_id != NO_VAL && iogate::is_report(view(request->script));
+  return job_id_of(*request) != NO_VAL && iogate::is_report(view(request->script));
 }
 
 void Learner::remember_start(job_record_t* job, const job_desc_msg_t* update) {
@@ -41,7 +41,7 @@ void Learner::remember_start(job_record_t* job, const job_desc_msg_t* update) {
 
 int Learner::receive(const Site& site, const job_desc_msg_t* request, uid_t sender) {
   if (!validate_slurm_user(sender)) return ESLURM_ACCESS_DENIED;
-  const job_record_t* job = find_job_record(request->job_id);
+  const job_record_t* job = find_job_record(job_id_of(*request));
   if (job == nullptr) return ESLURM_INVALID_JOB_ID;
   // A run that was cut short by a requeue teaches nothing.
   if (IS_JOB_PENDING(job)) return ESLURM_ALREADY_DONE;

@@ -48,6 +48,8 @@ extern "C" {
 #pragma GCC diagnostic pop
 #pragma GCC visibility pop
 
+#include "plugin/slurm_public.hpp"
+
 #define IOGATE_EXPORT extern "C" __attribute__((visibility("default")))
 #define IOGATE_SLURM_SINCE(major, minor) \
   (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))
@@ -82,6 +84,14 @@ using SlurmList = decltype(::job_list);
 /// which takes the job lock again and so ends slurmctld.
 inline bool controller_is_up() {
   return slurmctld_config.thread_id_save != 0 && slurmctld_config.shutdown_time == 0;
+}
+
+/// Writes jobs and reads the rest. Locks that later releases add are not taken.
+constexpr slurmctld_lock_t job_write_locks() {
+  slurmctld_lock_t levels{};
+  levels.conf = levels.node = levels.part = levels.fed = READ_LOCK;
+  levels.job = WRITE_LOCK;
+  return levels;
 }
 
 /// From 23.11 a reconfigure replaces the process, and the new one has this in its environment.

@@ -1,6 +1,5 @@
 // The SPANK plugin. It works only in slurmstepd, and every hook succeeds.
 
-#include <slurm/slurm.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "plugin/slurm_public.hpp"
 #include "plugin/spank/meter.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -107,7 +107,7 @@ void send_report(std::uint32_t job, const StepReport& report) {
   std::string text = encode_report(report);
   job_desc_msg_t request;
   slurm_init_job_desc_msg(&request);
-  request.job_id = job;
+  job_id_of(request) = job;
   request.name = name.data();
   request.script = text.data();
   request.user_id = geteuid();
