@@ -31,7 +31,7 @@ class JobLock {
   ~JobLock() { unlock_slurmctld(kLevels); }
 
  private:
-  static constexpr slurmctld_lock_t kLevels{READ_LOCK, WRITE_LOCK, READ_LOCK, READ_LOCK, READ_LOCK};
+  static constexpr slurmctld_lock_t kLevels = job_write_locks();
 };
 
 /// Repeats `step` for ever, on a thread that takes none of slurmctld's signals.
