@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cli/command.hpp"
+#include "slurm/client.hpp"
 #include "submit/job.hpp"
 #include "submit/words.hpp"
 #include "tags/characters.hpp"
@@ -66,6 +67,7 @@ std::optional<long long> job_id_in(std::string_view output) {
 
 /// Submits the jobs in order, up to the first that Slurm refuses. Returns how many went in.
 std::size_t run_sbatch(const Submission& submission, const Options& options, Json& report) {
+  require_slurm_conf();
   std::vector<std::string> argv{"sbatch"};
   argv.insert(argv.end(), options.sbatch.begin(), options.sbatch.end());
   std::size_t done = 0;

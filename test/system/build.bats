@@ -1,4 +1,4 @@
-# What configure and bootstrap refuse, and the installed help. Nothing here compiles.
+# What configure, bootstrap and a wrong set-up give, and the installed help. Nothing here compiles.
 load helpers
 
 slurm_tree() {
@@ -84,4 +84,25 @@ complete_words() {
     monitor_stop
     rm "$CLUSTER_DIR/state/snapshot.json"
   done
+}
+
+@test "commands refuse at once if SLURM_CONF names a missing file" {
+  echo 'Executable = "/bin/true";' >job.jdl
+  for command in status 'explain 1' release-all check 'submit job.jdl'; do
+    # shellcheck disable=SC2086
+    SLURM_CONF=$PWD/absent.conf run -1 timeout 40 iogate $command
+    [[ $output == *"cannot read"*"$PWD/absent.conf"* ]]
+  done
+}
+
+@test "check catches a PluginDir with which Slurm would not start" {
+  cluster_create --iogate 'StorageName=se1 Slots=8'
+  good=$(grep ^PluginDir= "$SLURM_CONF")
+  run -0 iogate check
+  cluster_set "$good:$PWD/absent"
+  run -1 iogate check
+  [[ $output == *"PluginDir names $PWD/absent, which is no folder"* ]]
+  cluster_set "PluginDir=$(cluster_plugins)"
+  run -1 iogate check
+  [[ $output == *"PluginDir lacks Slurm's own plugins; add :${good##*:}"* ]]
 }

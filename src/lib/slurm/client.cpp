@@ -2,15 +2,26 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
 #include <random>
 
 #include "util/error.hpp"
+#include "util/file.hpp"
 #include "util/process.hpp"
 #include "util/text.hpp"
 
 namespace iogate {
 
+void require_slurm_conf() {
+  // Without the variable, Slurm may have its configuration from the controller.
+  const char* path = secure_getenv("SLURM_CONF");
+  if (path == nullptr || access(path, R_OK) == 0) return;
+  const std::string cause = errno_text();
+  throw Error("cannot read '{}', which SLURM_CONF names: {}", printable(path, 400), cause);
+}
+
 std::string run_slurm(const std::vector<std::string>& argv) {
+  require_slurm_conf();
   // A user's SQUEUE_* defaults would hide jobs or change the output.
   std::vector<std::string> command{"env"};
   for (char** entry = environ; *entry != nullptr; ++entry) {

@@ -8,6 +8,9 @@
 
 namespace iogate {
 
+/// Throws Error if SLURM_CONF names a missing file, for which Slurm's commands would wait a minute.
+void require_slurm_conf();
+
 /// Returns the command's output. Throws Error with its message if it fails.
 std::string run_slurm(const std::vector<std::string>& argv);
 

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <array>
 
-#include "slurm/client.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
+#include "util/process.hpp"
 #include "util/text.hpp"
 
 namespace iogate {
@@ -40,8 +40,12 @@ std::optional<std::string> built_for(const std::string& path) {
 
 std::optional<std::string> installed_slurm() {
   try {
-    const std::string banner = run_slurm({"sinfo", "--version"});
-    return std::string(split(split(trim(banner), ' ').back(), '-').front());
+    // sinfo reads a configuration first, and the site's may be the very thing that is broken.
+    const ProcessResult result =
+        run_process({"env", "SLURM_CONF=/dev/stdin", "sinfo", "--version"},
+                    {.input = "ClusterName=c\nSlurmctldHost=localhost\n"});
+    if (result.status != 0) return std::nullopt;
+    return std::string(split(split(trim(result.out), ' ').back(), '-').front());
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -65,6 +69,23 @@ bool is_controller(const SlurmConf& slurm) {
   gethostname(host.data(), host.size() - 1);
   const std::string named = slurm.get("SlurmctldHost").text;
   return split(named, '(').front() == split(host.data(), '.').front();
+}
+
+void inspect_folders(const SlurmConf& slurm, std::vector<Finding>& findings) {
+  const SlurmConf::Value folders = slurm.get("PluginDir");
+  if (folders.text.empty()) return;
+  for (const std::string_view folder : split(folders.text, ':')) {
+    struct stat status {};
+    if (folder.empty()) continue;
+    if (stat(std::string(folder).c_str(), &status) == 0 && S_ISDIR(status.st_mode)) continue;
+    findings.push_back(
+        {Level::kError, fmt::format("{}: PluginDir names {}, which is no folder here, so Slurm's "
+                                    "daemons and commands do not start",
+                                    folders.origin, printable(folder, 400))});
+  }
+  if (find_plugin(slurm, "auth_munge.so") || find_plugin(slurm, "auth_slurm.so")) return;
+  findings.push_back({Level::kError, folders.origin + ": PluginDir lacks Slurm's own plugins; add "
+                                                      ":" IOGATE_SLURM_PLUGINDIR});
 }
 
 Finding inspect_plugin(const SlurmConf& slurm, std::string_view file,
@@ -123,6 +144,7 @@ void inspect_names(const Config& config, std::vector<Finding>& findings) {
 
 std::vector<Finding> inspect_plugins(const SlurmConf& slurm) {
   std::vector<Finding> findings;
+  inspect_folders(slurm, findings);
   const std::optional<std::string> version = installed_slurm();
   if (lists_iogate(slurm, "JobSubmitPlugins")) {
     findings.push_back(inspect_plugin(slurm, "job_submit_iogate.so", version));
