@@ -28,6 +28,7 @@
 #   daemon_pid NAME, daemon_alive NAME, daemon_signal NAME SIGNAL, daemon_stop NAME [SIGNAL]
 #   as_user USER COMMAND...       user1, user2 and user3 are in the groups vo1, vo2 and vo3
 #   wait_until [-t SECONDS] COMMAND...   poll until COMMAND succeeds; fail after 60 seconds
+#   slurm_since RELEASE           whether Slurm is that release, such as 24.11, or a later one
 #   cluster_logs [LINES]          print the end of every log
 #
 # slurmctld runs as the user slurm and the monitor as iogate. CLUSTER_CTLD_ENV, an array of
@@ -198,6 +199,8 @@ cluster_use() {
   cluster_set "PluginDir=$ours:$stock" JobSubmitPlugins=iogate
 }
 
+slurm_since() { (($(slurmd -V | tr -dc 0-9 | cut -c 1-4) >= ${1/./})); }
+
 _cluster_defaults() {
   cat >"$SLURM_CONF" <<END
 ClusterName=private
@@ -221,7 +224,7 @@ END
     >"$CLUSTER_DIR/iogate.conf"
   # Either keeps slurmd from asking systemd for a cgroup. Older releases lack "disabled".
   local cgroup=disabled
-  (($(slurmd -V | tr -dc 0-9 | cut -c 1-4) >= 2411)) || cgroup=cgroup/v1
+  slurm_since 24.11 || cgroup=cgroup/v1
   echo "CgroupPlugin=$cgroup" >"$CLUSTER_DIR/cgroup.conf"
 }
 

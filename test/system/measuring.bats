@@ -145,6 +145,7 @@ END
 
 @test "a controller that does not answer holds up no step, and gets the report later" {
   create --conf MessageTimeout=100
+  if slurm_since 26.05; then skip "this Slurm's srun waits for the controller even without iogate"; fi
   cluster_boot
   job=$(submit --wrap 'srun sh -c "touch began; until [ -e go ]; do sleep 0.1; done"; touch after')
   wait_until test -e began
