@@ -106,3 +106,20 @@ complete_words() {
   run -1 iogate check
   [[ $output == *"PluginDir lacks Slurm's own plugins; add :${good##*:}"* ]]
 }
+
+@test "check warns of a state folder in which slurmctld cannot write" {
+  cluster_create --iogate 'StorageName=se1 Slots=8'
+  chown user1 "$CLUSTER_DIR/state"
+  run -0 iogate check
+  [[ $output == *"SlurmUser slurm cannot write in StateDir $CLUSTER_DIR/state"* ]]
+  chgrp slurm "$CLUSTER_DIR/state"
+  run -0 iogate check
+  [[ $output != *"cannot write"* ]]
+}
+
+@test "status says that slurmctld needs a restart to load the gate" {
+  cluster_start --setup stock --iogate 'StorageName=se1 Slots=8'
+  cluster_use bb
+  run -1 iogate status
+  [[ $output == *"slurmctld has not loaded the gate and may need a restart"* ]]
+}

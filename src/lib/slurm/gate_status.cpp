@@ -22,6 +22,7 @@ Status from_controller() {
     throw Error("slurm.conf does not load burst_buffer/iogate");
   }
   const std::string reply = run_slurm({"scontrol", "show", "bbstat"});
+  if (trim(reply).empty()) throw Error("slurmctld has not loaded the gate and may need a restart");
   if (!reply.starts_with('{')) throw Error("slurmctld gave no status: {}", printable(trim(reply)));
   return decode_status(reply);
 }

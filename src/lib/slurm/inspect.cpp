@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "util/error.hpp"
 #include "util/file.hpp"
@@ -41,9 +42,8 @@ std::optional<std::string> built_for(const std::string& path) {
 std::optional<std::string> installed_slurm() {
   try {
     // sinfo reads a configuration first, and the site's may be the very thing that is broken.
-    const ProcessResult result =
-        run_process({"env", "SLURM_CONF=/dev/stdin", "sinfo", "--version"},
-                    {.input = "ClusterName=c\nSlurmctldHost=localhost\n"});
+    const ProcessResult result = run_process({"env", "SLURM_CONF=/dev/stdin", "sinfo", "--version"},
+                                             {.input = "ClusterName=c\nSlurmctldHost=localhost\n"});
     if (result.status != 0) return std::nullopt;
     return std::string(split(split(trim(result.out), ' ').back(), '-').front());
   } catch (const Error&) {
@@ -104,6 +104,18 @@ Finding inspect_plugin(const SlurmConf& slurm, std::string_view file,
           fmt::format("{} is built for Slurm {}, but {} is installed; rebuild iogate "
                       "before slurmctld restarts",
                       *path, built, *version)};
+}
+
+/// Goes by the folder's mode alone. A user who is unknown on this host passes.
+bool can_write(const std::string& name, const struct stat& folder) {
+  const passwd* user = getpwnam(name.c_str());
+  if (user == nullptr || user->pw_uid == 0) return true;
+  if (user->pw_uid == folder.st_uid) return (folder.st_mode & S_IWUSR) != 0;
+  std::vector<gid_t> groups(NGROUPS_MAX);
+  auto count = static_cast<int>(groups.size());
+  groups.resize(std::max(getgrouplist(name.c_str(), user->pw_gid, groups.data(), &count), 0));
+  return (folder.st_mode & S_IWGRP) != 0 &&
+         std::find(groups.begin(), groups.end(), folder.st_gid) != groups.end();
 }
 
 void inspect_boost(const SlurmConf& slurm, const Config& config, std::vector<Finding>& findings) {
@@ -189,6 +201,9 @@ std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& conf
   } else if ((folder.st_mode & S_IWOTH) != 0) {
     warn(
         fmt::format("every user can write in StateDir {}, and so open the gate", config.state_dir));
+  } else if (const std::string user = slurm.get("SlurmUser").text; !can_write(user, folder)) {
+    warn(fmt::format("SlurmUser {} cannot write in StateDir {}; make that user its owner",
+                     printable(user), config.state_dir));
   }
   inspect_boost(slurm, config, findings);
   inspect_names(config, findings);
