@@ -7,10 +7,11 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
-#include "slurm/client.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
+#include "util/process.hpp"
 #include "util/text.hpp"
 
 namespace iogate {
@@ -40,8 +41,11 @@ std::optional<std::string> built_for(const std::string& path) {
 
 std::optional<std::string> installed_slurm() {
   try {
-    const std::string banner = run_slurm({"sinfo", "--version"});
-    return std::string(split(split(trim(banner), ' ').back(), '-').front());
+    // sinfo reads a configuration first, and the site's may be the very thing that is broken.
+    const ProcessResult result = run_process({"env", "SLURM_CONF=/dev/stdin", "sinfo", "--version"},
+                                             {.input = "ClusterName=c\nSlurmctldHost=localhost\n"});
+    if (result.status != 0) return std::nullopt;
+    return std::string(split(split(trim(result.out), ' ').back(), '-').front());
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -67,6 +71,23 @@ bool is_controller(const SlurmConf& slurm) {
   return split(named, '(').front() == split(host.data(), '.').front();
 }
 
+void inspect_folders(const SlurmConf& slurm, std::vector<Finding>& findings) {
+  const SlurmConf::Value folders = slurm.get("PluginDir");
+  if (folders.text.empty()) return;
+  for (const std::string_view folder : split(folders.text, ':')) {
+    struct stat status {};
+    if (folder.empty()) continue;
+    if (stat(std::string(folder).c_str(), &status) == 0 && S_ISDIR(status.st_mode)) continue;
+    findings.push_back(
+        {Level::kError, fmt::format("{}: PluginDir names {}, which is no folder here, so Slurm's "
+                                    "daemons and commands do not start",
+                                    folders.origin, printable(folder, 400))});
+  }
+  if (find_plugin(slurm, "auth_munge.so") || find_plugin(slurm, "auth_slurm.so")) return;
+  findings.push_back({Level::kError, folders.origin + ": PluginDir lacks Slurm's own plugins; add "
+                                                      ":" IOGATE_SLURM_PLUGINDIR});
+}
+
 Finding inspect_plugin(const SlurmConf& slurm, std::string_view file,
                        const std::optional<std::string>& version) {
   const std::optional<std::string> path = find_plugin(slurm, file);
@@ -83,6 +104,18 @@ Finding inspect_plugin(const SlurmConf& slurm, std::string_view file,
           fmt::format("{} is built for Slurm {}, but {} is installed; rebuild iogate "
                       "before slurmctld restarts",
                       *path, built, *version)};
+}
+
+/// Goes by the folder's mode alone. A user who is unknown on this host passes.
+bool can_write(const std::string& name, const struct stat& folder) {
+  const passwd* user = getpwnam(name.c_str());
+  if (user == nullptr || user->pw_uid == 0) return true;
+  if (user->pw_uid == folder.st_uid) return (folder.st_mode & S_IWUSR) != 0;
+  std::vector<gid_t> groups(NGROUPS_MAX);
+  auto count = static_cast<int>(groups.size());
+  groups.resize(std::max(getgrouplist(name.c_str(), user->pw_gid, groups.data(), &count), 0));
+  return (folder.st_mode & S_IWGRP) != 0 &&
+         std::find(groups.begin(), groups.end(), folder.st_gid) != groups.end();
 }
 
 void inspect_boost(const SlurmConf& slurm, const Config& config, std::vector<Finding>& findings) {
@@ -123,6 +156,7 @@ void inspect_names(const Config& config, std::vector<Finding>& findings) {
 
 std::vector<Finding> inspect_plugins(const SlurmConf& slurm) {
   std::vector<Finding> findings;
+  inspect_folders(slurm, findings);
   const std::optional<std::string> version = installed_slurm();
   if (lists_iogate(slurm, "JobSubmitPlugins")) {
     findings.push_back(inspect_plugin(slurm, "job_submit_iogate.so", version));
@@ -167,6 +201,9 @@ std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& conf
   } else if ((folder.st_mode & S_IWOTH) != 0) {
     warn(
         fmt::format("every user can write in StateDir {}, and so open the gate", config.state_dir));
+  } else if (const std::string user = slurm.get("SlurmUser").text; !can_write(user, folder)) {
+    warn(fmt::format("SlurmUser {} cannot write in StateDir {}; make that user its owner",
+                     printable(user), config.state_dir));
   }
   inspect_boost(slurm, config, findings);
   inspect_names(config, findings);
