@@ -44,7 +44,8 @@ in *SchedulerParameters*:
 	After this time held jobs trickle out, even to a busy SE (3600).
 
 *iogate_same_file*, *iogate_same_file_window*
-	Starts allowed per file (4), per this time (10).
+	Starts allowed per file, per this time (10). If the first is not set, six
+	starts are spaced evenly over that time, and *Controller=auto* may slow them.
 
 *iogate_same_file_running*
 	Running jobs allowed per file (no limit).

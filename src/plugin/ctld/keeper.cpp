@@ -153,7 +153,8 @@ int Keeper::place(job_record_t* job, bitstr_t* nodes, bool run_now, const StockT
   if (!enforces() || !nodes_ || !site().may_weigh(job->comment)) return stock(nodes, true);
   const auto entry = pending_.find(job->job_id);
   const bool cached = entry != pending_.end() && job->het_job_id == 0;
-  const Demand demand = cached ? entry->second.demand : site().classify(job).demand;
+  const Demand fresh = cached ? Demand{} : site().classify(job).demand;
+  const Demand& demand = cached ? entry->second.demand : fresh;
   if (!demand.can_be_held()) return stock(nodes, true);
   return nodes_->place(job, demand, nodes, run_now, stock, steady_now());
 }

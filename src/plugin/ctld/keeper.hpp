@@ -39,6 +39,8 @@ class Keeper {
 
   /// Takes newer readings and overrides for the same site.
   void update(const Inputs& inputs);
+  /// Whether a reading, an order or the lack of a reading has changed any limit since the sweep.
+  bool has_news();
   /// Parks the jobs that must wait and frees those that may start.
   SweepResult sweep();
   Status status() const;
@@ -78,6 +80,13 @@ class Keeper {
     std::uint64_t rank;
     std::uint64_t number;
   };
+  /// All that verdicts depend on beside the jobs and the clock.
+  struct Rules {
+    std::vector<Limits> limits;
+    std::optional<WallTime> released_at;
+
+    bool operator==(const Rules&) const = default;
+  };
   /// The job of the latest refusal() call, which is the one that starts if any does.
   struct Asked {
     const job_record_t* job = nullptr;
@@ -97,6 +106,7 @@ class Keeper {
   bool finish(JobId id, const job_record_t* job);
 
   // keeper_sweep.cpp
+  Rules rules();
   void reap();
   std::vector<Candidate> gather(SweepResult& result);
   bool is_ours_to_park(const job_record_t* job) const;
@@ -123,6 +133,7 @@ class Keeper {
   Asked asked_;
   const job_record_t* last_begun_ = nullptr;
   std::uint32_t sweeps_ = 0;
+  Rules swept_under_;
   std::vector<JobId> prestage_jobs_;
   std::vector<Front::Boost> boosts_;
 };

@@ -43,12 +43,27 @@ bool let_go(job_record_t* job) {
 
 }  // namespace
 
+Keeper::Rules Keeper::rules() {
+  apply_overrides();
+  const Time now = steady_now();
+  Rules current{{}, inputs_.overrides.released_at};
+  for (ResourceId id = 0; id < site().config.resources.size(); ++id) {
+    Limits& limits = current.limits.emplace_back(gate_.resource(id).limits(now));
+    // These two only show in reasons.
+    limits.load.reset();
+    limits.threshold = 0;
+  }
+  return current;
+}
+
+bool Keeper::has_news() { return rules() != swept_under_; }
+
 Keeper::SweepResult Keeper::sweep() {
   SweepResult result;
   const Time now = steady_now();
   const WallTime wall = wall_now();
   ++sweeps_;
-  apply_overrides();
+  swept_under_ = rules();
   reap();
   if (is_crowded()) result.next = now + 2 * kRecheck;
 

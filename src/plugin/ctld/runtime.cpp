@@ -22,6 +22,9 @@ constexpr Seconds kLearnerGap{0.5};
 /// the job lock.
 constexpr double kGapPerCost = 10;
 constexpr double kLazyGapPerCost = 50;
+/// With no news, the queue is swept only for what no hook reports, and to refresh the reasons.
+constexpr double kRoutineGapPerCost = 500;
+constexpr Seconds kLongestRoutineGap{60};
 
 class JobLock {
  public:
@@ -235,10 +238,17 @@ void Runtime::sweep_once() {
     keeper_->update(*inputs);
   }
   applied_ = inputs;
-  Keeper::SweepResult result;
-  if (rebuilt || dirty || !keeper_->is_idle()) {
-    result = keeper_->sweep();
+  const bool sweeping =
+      rebuilt || dirty ||
+      (!keeper_->is_idle() && (began >= std::min(planned_, routine_) || keeper_->has_news()));
+  bool changed = false;
+  if (sweeping) {
+    const Keeper::SweepResult result = keeper_->sweep();
+    changed = result.changed;
+    planned_ = result.next;
     ++sweeps_;
+  } else if (keeper_->is_idle()) {
+    planned_ = Time::max();
   }
   const Seconds period = std::min(inputs->site->config.poll_interval, kLongestGap);
   if (rebuilt || began >= front_made_ + period / 2) {
@@ -251,13 +261,16 @@ void Runtime::sweep_once() {
   const Time now = steady_now();
   report->status.sweeps = sweeps_;
   report->status.sweep_time = sweep_time_ += now - began;
-  if (result.changed || refused || rebuilt) schedule(false);
+  if (changed || refused || rebuilt) schedule(false);
   lock.lock();
   report_ = std::move(report);
-  last_sweep_ = began;
-  last_cost_ = now - began;
+  if (sweeping) {
+    last_sweep_ = began;
+    last_cost_ = now - began;
+    routine_ = began + std::min(kRoutineGapPerCost * last_cost_, kLongestRoutineGap);
+  }
   const Seconds lazy_gap = kLazyGapPerCost * last_cost_;
-  due_ = std::min({due_, result.next, now + std::max(period, lazy_gap)});
+  due_ = std::min({due_, planned_, std::max(now + period, last_sweep_ + lazy_gap)});
   if (dirty_until > began) due_ = std::min(due_, now + std::max(kLazyGap, lazy_gap));
 }
 

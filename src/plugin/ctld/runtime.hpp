@@ -93,6 +93,9 @@ class Runtime {
 
   // The sweeper's own.
   std::shared_ptr<const Inputs> applied_;
+  /// When the last plan wants the next one, and when a sweep is due for no reason.
+  Time planned_ = Time::max();
+  Time routine_;
   std::uint64_t sweeps_ = 0;
   Seconds sweep_time_{0};
   Front front_;
