@@ -30,7 +30,8 @@ spaced() {
 
 @test "with no limit set, starts on one file are evenly spaced" {
   gate_start Slots=100 0.7 --sched iogate_same_file_window=6
-  last=$(job hot 600 'InputData="/vo/hot.root"' --array=1-7)
+  job hot 600 'InputData="/vo/hot.root"' --array=1-6
+  last=$(job hot 600 'InputData="/vo/hot.root"')
   wait_until reason_matches "$last" '^iogate: se1 file /vo/hot.root: 6 starts per 6 s$'
   wait_until started 7 hot
   spaced 2 0.9 hot
