@@ -1,4 +1,5 @@
-// The cost of one verdict, with 50 SEs and 100,000 files that each have a recent start.
+// The cost of one verdict for 100,000 jobs on 50 SEs, each with a file of its own. The argument is
+// the number of those files that another job has just started on.
 
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
@@ -26,7 +27,7 @@ void verdict(benchmark::State& state) {
     const std::string tag = fmt::format(R"(IOWeight=1; StorageElement="se{}"; InputData="/f{}")",
                                         i % kStorageElements, i);
     jobs.push_back(classifier.classify(tag, {}).demand);
-    gate.restore(i, jobs.back(), now - iogate::Seconds(1));
+    if (i % (kFiles / state.range(0)) == 0) gate.restore(i, jobs.back(), now - iogate::Seconds(1));
   }
 
   std::size_t next = 0;
@@ -51,5 +52,5 @@ void verdict(benchmark::State& state) {
   std::free(block);
 }
 
-BENCHMARK(verdict);
+BENCHMARK(verdict)->Arg(10'000)->Arg(100'000);
 BENCHMARK_MAIN();

@@ -51,6 +51,7 @@ Advice AutoController::update(const Observation& observation, Time /*now*/) {
   if (seen.load) load = load_for_gate(*seen.load, seen.streams.value_or(0), usage);
   if (climbing_ || spells_.complete()) {
     const Spell spell = spells_.take();
+    learn_slots_per_stream(spell);
     learn_curve(spell, usage);
     decide(spell, usage);
   }
@@ -75,6 +76,15 @@ void AutoController::learn_gap(const Usage& usage) {
   const double gap =
       std::clamp(budget_ - usage.slots_used - job, 0.0, std::max(job, kLargestGap * budget_));
   gap_ += (0.03 + spells_.turnover() / 2) * (gap - gap_);
+}
+
+/// One poll catches some jobs between their start and their first read, so the ratio is averaged.
+void AutoController::learn_slots_per_stream(const Spell& spell) {
+  constexpr double kMemory = 0.65;
+  if (!spell.streams || spell.streams->mean <= 0 || spell.slots <= 0) return;
+  const double gain = 1 - std::pow(kMemory, spell.polls);
+  recent_slots_ += gain * (spell.slots - recent_slots_);
+  recent_streams_ += gain * (spell.streams->mean - recent_streams_);
 }
 
 void AutoController::learn_curve(const Spell& spell, const Usage& usage) {
@@ -113,7 +123,10 @@ AutoController::Room AutoController::room(const Spell& spell) const {
 
 double AutoController::wanted_budget(const Spell& spell, double factor, double job) const {
   constexpr double kForeignIfUnknown = 0.1;
-  const double filled = spell.slots * factor;
+  const bool steadier = spell.streams && recent_streams_ > 0;
+  const double slots =
+      steadier ? spell.streams->mean * recent_slots_ / recent_streams_ : spell.slots;
+  const double filled = slots * factor;
   // Scaling alone would keep any split between two clusters. This claim grows more slowly than a
   // cluster's share, so the smaller one gains on the larger until they are level.
   const double foreign = spell.streams && spell.streams->mean > 0

@@ -25,6 +25,7 @@ class AutoController final : public Controller {
 
   double load_for_gate(double load, double streams, const Usage& usage);
   void learn_gap(const Usage& usage);
+  void learn_slots_per_stream(const Spell& spell);
   void learn_curve(const Spell& spell, const Usage& usage);
   Room room(const Spell& spell) const;
   double wanted_budget(const Spell& spell, double factor, double job) const;
@@ -40,6 +41,9 @@ class AutoController final : public Controller {
   /// The whole jobs' worth of slots that stand empty between one job's end and the next one's
   /// start.
   double gap_ = 0;
+  // Fading sums.
+  double recent_slots_ = 0;
+  double recent_streams_ = 0;
   /// Whether the last step up was cut short. Each poll is then a spell.
   bool climbing_ = true;
   /// The spells in a row in which streams were known though the curve is by slots, or the reverse.

@@ -14,7 +14,8 @@ constexpr double kCut = 0.75;
 constexpr double kLeastUse = 0.1;
 
 // Per poll:
-constexpr double kRecovery = 1.003;
+constexpr double kSlowestRecovery = 0.003;
+constexpr double kForgetting = 1.005;
 constexpr double kBestFade = 0.998;
 constexpr double kUseGain = 0.2;
 
@@ -32,16 +33,24 @@ void FilePace::add(double throughput, double streams, std::uint64_t paced) {
     return;
   }
   if (recent_.throughput > 1.03 * best_.throughput) best_ = recent_;
-  const bool piled = streams > 1.3 * best_.streams + 1 &&
+  const bool piled = streams > 1.3 * best_.streams + 2 &&
                      throughput * best_.streams < 0.65 * best_.throughput * streams;
-  if (piled && use_ > kLeastUse) draining_ = kLongestDrain;
-  pace_ = std::clamp(pace_ * (draining_ > 0 ? kCut : kRecovery), kLeastPace, 1.0);
+  if (piled && use_ > kLeastUse) {
+    draining_ = kLongestDrain;
+    pace_ = std::max(pace_ * kCut, kLeastPace);
+    // One pile may be a chance bunch of launches. More in a row mean that the pace is too fast.
+    recovery_ = std::max(recovery_ / 8, kSlowestRecovery);
+  } else {
+    pace_ = std::min(pace_ * (1 + recovery_), 1.0);
+    recovery_ = std::min(recovery_ * kForgetting, kFastestRecovery);
+  }
 }
 
 double FilePace::pace() const { return draining_ > 0 ? kDrainingPace : pace_; }
 
 void FilePace::restore(const Json& saved) {
   pace_ = std::clamp(saved.number().value_or(1), kLeastPace, 1.0);
+  if (pace_ < 1) recovery_ = kSlowestRecovery;
 }
 
 }  // namespace iogate::control

@@ -29,8 +29,12 @@ class FilePace {
     double streams = 0;
   };
 
+  static constexpr double kFastestRecovery = 0.4;
+
   double usual_;
   double pace_ = 1;
+  /// The part by which the pace grows in a poll.
+  double recovery_ = kFastestRecovery;
   /// The polls that a pile still has in which to drain; 0 if there is none.
   int draining_ = 0;
   Point recent_;

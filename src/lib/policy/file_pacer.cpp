@@ -10,7 +10,7 @@ const FilePacer::Record* FilePacer::start(std::uint64_t id, Seconds leader_time,
                                           Time at) {
   Record* known = records_.find(id);
   if (known == nullptr && records_.size() >= kMaxRecords) return nullptr;
-  Record& record = known != nullptr ? *known : records_.add(id, {{}, {0, at}, 0, Time::max(), at});
+  Record& record = known != nullptr ? *known : records_.add(id, {{0, at}, 0, Time::max(), at, {}});
   record.warm_at = std::min(record.warm_at, at + leader_time);
   record.last_used = std::max(record.last_used, at);
   ++record.running;

@@ -16,14 +16,14 @@ class FilePacer {
   static constexpr std::size_t kMaxRecords = 250'000;
 
   struct Record {
-    /// The latest starts, oldest first; no more of them than iogate_same_file looks at.
-    std::vector<Time> starts;
-    /// Counts the starts if that is not set.
+    /// Counts the starts if iogate_same_file is not set.
     Bucket spacing;
     int running = 0;
     /// Under SameFile=leader, when the followers may go.
     Time warm_at;
     Time last_used;
+    /// The latest starts, oldest first; no more of them than iogate_same_file looks at.
+    std::vector<Time> starts;
   };
 
   explicit FilePacer(const Settings& settings) : settings_(&settings) {}
@@ -32,6 +32,7 @@ class FilePacer {
   static std::uint64_t id_of(FileKey key, ResourceId storage) { return mix(key, storage); }
 
   const Record* find(std::uint64_t id) const { return records_.find(id); }
+  void prefetch(std::uint64_t id) const { records_.prefetch(id); }
   /// Returns null if there is no room to remember the file.
   const Record* start(std::uint64_t id, Seconds leader_time, double rate, Time at);
   void finish(std::uint64_t id, bool succeeded, Time now);

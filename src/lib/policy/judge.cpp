@@ -68,7 +68,11 @@ double Judge::score(const Demand& demand, const Claim& replica) const {
   return free * headroom * (serves ? kAffinity : 1);
 }
 
-Verdict Judge::decide(const Demand& demand, ResourceId storage, bool overdue) const {
+// A sweep calls this for every waiting job.
+[[gnu::flatten]] Verdict Judge::decide(const Demand& demand, ResourceId storage,
+                                       bool overdue) const {
+  for (const FileUse& file : demand.files)
+    files.prefetch(FilePacer::id_of(file.key, file.storage_given(storage)));
   for (const Claim& claim : demand.claims) {
     if (!claim.io_bound || !claim.applies(storage)) continue;
     if (const Verdict verdict = check_load(claim, overdue); !verdict.admitted()) return verdict;
