@@ -8,11 +8,11 @@ def bar($y; $scale; $text; $note):
     "<text x=\"\($width + 157)\" y=\"\($y + 13)\">\(.makespan | round) s\($note)</text>";
 
 def group($y; $scale):
-  (if .ratio then " (\(.ratio | fixed(2)))" else "" end) as $ratio
+  (over("licences") | if . then " (\(fixed(2)))" else "" end) as $ratio
   | "<text x=\"20\" y=\"\($y)\"><tspan class=\"title\">\(.title)</tspan>"
     + "<tspan dx=\"8\" class=\"soft\">\(origin)</tspan></text>",
     (named("stock") // empty | bar($y + 9; $scale; "Stock Slurm"; "")),
-    (named("licences") // empty | bar($y + 30; $scale; "Best licences (\(.licences))"; "")),
+    (named("licences") // empty | .name = "licences" | bar($y + 30; $scale; "Best licences (\(.licences))"; "")),
     (named("iogate") // empty | bar($y + 51; $scale; "iogate, untuned"; $ratio)),
     "<path d=\"M\(150 + .ideal * $scale | round) \($y + 6)v65\" class=\"ideal\"/>";
 

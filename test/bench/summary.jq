@@ -1,5 +1,7 @@
 def key: .name + if .licences then "-\(.licences)" else "" end;
-def named($name): [.contenders[] | select(.name == $name)] | min_by(.makespan);
+# "licences" stands for every run with licences, and "plain" for those without an epilog.
+def among($name): [.contenders[] | select(.name == $name or ($name == "licences" and .licences))];
+def named($name): among($name) | min_by(.makespan);
 def over($peer):
   if named("iogate") and named($peer) then named("iogate").makespan / named($peer).makespan else null end;
 def origin: if .modelled then "modelled storage" else "real XRootD" end;
@@ -20,7 +22,7 @@ def percent: "\(. * 100 | round)%";
 def verdict($peer; $note):
   over($peer) as $ratio | select($ratio)
   | named($peer).licences as $best
-  | [.contenders[] | select(.name == $peer).licences] as $counts
+  | [among($peer)[].licences] as $counts
   | "iogate over the best licence count (\($best))\($note): \($ratio | fixed(2))"
     + if .target then "; target \(.target): \(if $ratio <= .target then "met" else "MISSED" end)"
       else "" end,
