@@ -14,10 +14,10 @@ Seconds oracle_makespan(const Scenario& scenario) {
   return run(scenario, *oracle_admission(scenario, {})).makespan;
 }
 
-void expect_near_oracle(const char* name, double least = 0.95) {
+void expect_near_oracle(const char* name) {
   const Scenario scenario = make_scenario(name, 2);
   const double ratio = oracle_makespan(scenario) / simulate(scenario, Contender::kIogate).makespan;
-  ck_assert_msg(ratio >= least, "%s: %.3f of the oracle's throughput", name, ratio);
+  ck_assert_msg(ratio >= 0.95, "%s: %.3f of the oracle's throughput", name, ratio);
 }
 
 double over_licences(const char* name, double count) {

@@ -22,8 +22,7 @@ constexpr double kUseGain = 0.2;
 }  // namespace
 
 void FilePace::add(double throughput, double streams, std::uint64_t paced) {
-  const auto fresh = static_cast<double>(paced - std::min(paced, paced_.value_or(paced)));
-  paced_ = paced;
+  const auto fresh = static_cast<double>(paced_.rise_to(paced));
   use_ += kUseGain * (fresh / (usual_ * pace_) - use_);
   recent_ = {(recent_.throughput + throughput) / 2, (recent_.streams + streams) / 2};
   best_.throughput *= kBestFade;

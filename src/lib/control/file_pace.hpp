@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
 
+#include "control/gauge.hpp"
 #include "util/json.hpp"
 
 namespace iogate::control {
@@ -39,7 +38,7 @@ class FilePace {
   int draining_ = 0;
   Point recent_;
   Point best_;
-  std::optional<std::uint64_t> paced_;
+  Counter paced_;
   /// The part of the pace that starts have used of late.
   double use_ = 0;
 };

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "control/lag.hpp"
 
@@ -33,6 +36,18 @@ class Gauge {
   double noise_ = 0.05;
   std::optional<double> last_value_;
   std::optional<Estimate> last_spell_;
+};
+
+/// Follows one of the gate's counters.
+class Counter {
+ public:
+  /// The rise since the last total; 0 for the first, and when a restart has reset the counter.
+  std::uint64_t rise_to(std::uint64_t total) {
+    return total - std::min(total, std::exchange(last_, total).value_or(total));
+  }
+
+ private:
+  std::optional<std::uint64_t> last_;
 };
 
 /// The load that the latest readings show beyond doubt, so that noise alone closes no gate. A

@@ -45,9 +45,7 @@ void SpellMaker::add(const Observation& seen, const Usage& usage, bool past_knee
 
 void SpellMaker::count_ends(const Usage& usage) {
   constexpr double kGain = 0.05;
-  const std::uint64_t ended = usage.completed + usage.failed;
-  const std::uint64_t fresh = ended - std::min(ended, ended_.value_or(ended));
-  ended_ = ended;
+  const std::uint64_t fresh = ended_.rise_to(usage.completed + usage.failed);
   const double part = std::min(static_cast<double>(fresh) / std::max(usage.running, 1), 1.0);
   turnover_ += kGain * (part - turnover_);
 }

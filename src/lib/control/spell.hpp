@@ -63,7 +63,7 @@ class SpellMaker {
   Gauge slots_, load_, streams_, throughput_;
   /// The noise of the concurrency, before it is averaged over the window.
   Gauge raw_concurrency_;
-  std::optional<std::uint64_t> ended_;
+  Counter ended_;
   double turnover_ = 0;
   /// Its concurrency and skew are sums, until take() divides them.
   Spell open_;

@@ -122,9 +122,7 @@ class Engine {
     ++launched_;
     waits_[id] = now_ - jobs_[id].submit;
     const ClusterSpec& cluster = scenario_.cluster;
-    const Seconds jitter = cluster.start_jitter > Seconds(0)
-                               ? cluster.start_jitter * random_.exponential(1)
-                               : Seconds(0);
+    const Seconds jitter = cluster.start_jitter * random_.exponential(1);
     starting_.emplace_back(now_ + cluster.start_delay + jitter, id);
   }
 
