@@ -9,7 +9,7 @@
 #include "slurm/client.hpp"
 #include "slurm/gate_status.hpp"
 #include "slurm/orders.hpp"
-#include "state/front.hpp"
+#include "state/private_status.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/json.hpp"
@@ -83,9 +83,10 @@ void unpark(const std::vector<HeldJob>& jobs) {
 /// Boosts outlive a removed plugin in Slurm's saved state.
 void remove_boosts() {
   try {
-    const std::string path = front_path(load_site_config().state_dir);
+    const std::string path = private_status_path(load_site_config().state_dir);
     std::map<std::string, double> boosts;
-    for (const Front::Boost& boost : decode_front(read_file(path, std::size_t{64} << 20)).boosts) {
+    for (const PrivateStatus::Boost& boost :
+         decode_private_status(read_file(path, std::size_t{64} << 20)).boosts) {
       boosts[std::to_string(boost.job)] = boost.amount;
     }
     if (boosts.empty()) return;

@@ -64,10 +64,10 @@ void RecentKeys::add(std::uint64_t key, Time now) {
 Prestager::Prestager(Crew crew)
     : crew_(std::move(crew)), staged_(kRememberedFiles, kRememberedFor) {}
 
-void Prestager::update(const Config& config, const std::vector<Front::File>& wanted, Time now,
-                       Log& log) {
+void Prestager::update(const Config& config, const std::vector<PrivateStatus::File>& wanted,
+                       Time now, Log& log) {
   collect(now, log);
-  for (const Front::File& file : wanted) {
+  for (const PrivateStatus::File& file : wanted) {
     const std::uint64_t key = mix(stable_hash(file.storage), stable_hash(file.name));
     if (staged_.renew(key, now)) continue;
     const std::optional<ResourceId> id = config.find_resource(file.storage);

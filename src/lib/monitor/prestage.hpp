@@ -8,8 +8,8 @@
 
 #include "config/config.hpp"
 #include "monitor/crew.hpp"
-#include "monitor/log.hpp"
-#include "state/front.hpp"
+#include "state/private_status.hpp"
+#include "util/log.hpp"
 
 namespace iogate {
 
@@ -47,13 +47,14 @@ class Prestager {
   ~Prestager() { *cancelled_ = true; }
 
   /// Collects the commands that ended, and starts as many more as each SE allows.
-  void update(const Config& config, const std::vector<Front::File>& wanted, Time now, Log& log);
+  void update(const Config& config, const std::vector<PrivateStatus::File>& wanted, Time now,
+              Log& log);
   /// By SE.
   const std::map<std::string, PrestageCount>& counts() const { return counts_; }
 
  private:
   struct Run {
-    Front::File file;
+    PrivateStatus::File file;
     /// Empty on success.
     std::future<std::string> problem;
   };

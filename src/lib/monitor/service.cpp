@@ -123,13 +123,13 @@ void Service::publish(Time now) {
 
 void Service::read_front() {
   wanted_files_.clear();
-  const std::string path = front_path(config_->state_dir);
+  const std::string path = private_status_path(config_->state_dir);
   const auto prestages = [](const ResourceConfig& resource) {
     return !resource.prestage_command.empty();
   };
   if (std::any_of(config_->resources.begin(), config_->resources.end(), prestages) &&
       access(path.c_str(), F_OK) == 0) {
-    wanted_files_ = decode_front(read_file(path, kStateFileLimit)).prestage;
+    wanted_files_ = decode_private_status(read_file(path, kStateFileLimit)).prestage;
   }
 }
 

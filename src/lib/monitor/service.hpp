@@ -40,7 +40,7 @@ class Service {
   Snapshot snapshot_;
   bool published_ = false;
   GateReport gate_;
-  std::vector<Front::File> wanted_files_;
+  std::vector<PrivateStatus::File> wanted_files_;
   Prestager prestager_;
   std::unique_ptr<WebServer> web_;
   Time next_round_;

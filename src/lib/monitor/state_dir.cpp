@@ -11,8 +11,8 @@
 
 #include "config/locate.hpp"
 #include "config/slurm_conf.hpp"
-#include "monitor/log.hpp"
 #include "util/error.hpp"
+#include "util/log.hpp"
 
 namespace iogate {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "control/controller.hpp"
 #include "monitor/gauge.hpp"
-#include "monitor/log.hpp"
 #include "state/snapshot.hpp"
+#include "util/log.hpp"
 
 namespace iogate {
 

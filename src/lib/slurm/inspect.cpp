@@ -9,6 +9,7 @@
 #include <array>
 #include <climits>
 
+#include "config/boost_support.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
@@ -124,15 +125,13 @@ void inspect_boost(const SlurmConf& slurm, const Config& config, std::vector<Fin
   if (type.empty())
     type = std::string_view(IOGATE_SLURM_VERSION) < "23.11" ? "priority/basic"
                                                             : "priority/multifactor";
-  const std::string factor = slurm.get("PrioritySiteFactorPlugin").text;
-  std::string cause;
-  if (!factor.empty() && !factor.ends_with("none"))
-    cause = "PrioritySiteFactorPlugin owns the site factor";
-  if (!type.ends_with("multifactor")) cause = "PriorityType is " + printable(type);
-  if (cause.empty()) return;
-  findings.push_back({Level::kWarning,
-                      cause + ": there is no priority boost, so IO-bound jobs are not "
-                              "preferred while an SE is underused; holding and pacing still work"});
+  const std::optional<std::string> cause =
+      boost_obstacle(type, slurm.get("PrioritySiteFactorPlugin").text);
+  if (!cause) return;
+  findings.push_back(
+      {Level::kWarning, *cause +
+                            ": there is no priority boost, so IO-bound jobs are not "
+                            "preferred while an SE is underused; holding and pacing still work"});
 }
 
 void inspect_names(const Config& config, std::vector<Finding>& findings) {

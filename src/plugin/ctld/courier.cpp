@@ -139,14 +139,14 @@ void Courier::read_snapshot(const std::string& path) {
   inputs_.readings = std::move(readings);
 }
 
-void Courier::write(const Status& status, const Front& front) {
+void Courier::write(const Status& status, const PrivateStatus& front) {
   if (!inputs_.configured) return;
   const std::string& folder = inputs_.site->config.state_dir;
   mkdir(folder.c_str(), 0755);
   write_problem_ = failure_of([&] {
     replace_file(status_path(folder), to_json(status).dump(), 0644);
-    const std::string text = encode_front(front);
-    if (text != written_front_) replace_file(front_path(folder), text, 0640);
+    const std::string text = encode_private_status(front);
+    if (text != written_front_) replace_file(private_status_path(folder), text, 0640);
     written_front_ = text;
   });
 }

@@ -7,8 +7,8 @@
 #include <string>
 #include <tuple>
 
-#include "state/front.hpp"
 #include "state/overrides.hpp"
+#include "state/private_status.hpp"
 #include "state/snapshot.hpp"
 #include "state/status.hpp"
 
@@ -49,7 +49,7 @@ class Courier {
   void load(const SlurmSettings& slurm);
   /// Reads the state files that have changed. Returns whether the inputs did.
   bool poll();
-  void write(const Status& status, const Front& front);
+  void write(const Status& status, const PrivateStatus& front);
 
   const Inputs& inputs() const { return inputs_; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/boost_support.hpp"
 #include "plugin/ctld/job_env.hpp"
 #include "util/text.hpp"
 
@@ -125,9 +126,7 @@ bool set_boost(job_record_t* job, int boost) {
 }
 
 bool boost_is_possible() {
-  const std::string_view other = view(slurm_conf.site_factor_plugin);
-  return view(slurm_conf.priority_type).ends_with("multifactor") &&
-         (other.empty() || other.ends_with("none"));
+  return !boost_obstacle(view(slurm_conf.priority_type), view(slurm_conf.site_factor_plugin));
 }
 
 }  // namespace iogate::ctld

@@ -44,7 +44,7 @@ class Keeper {
   /// Parks the jobs that must wait and frees those that may start.
   SweepResult sweep();
   Status status() const;
-  Front front() const;
+  PrivateStatus front() const;
 
   /// Why a job that is being submitted could not start now, if so.
   std::optional<std::string> forecast(const Classification& job) const;
@@ -135,7 +135,7 @@ class Keeper {
   std::uint32_t sweeps_ = 0;
   Rules swept_under_;
   std::vector<JobId> prestage_jobs_;
-  std::vector<Front::Boost> boosts_;
+  std::vector<PrivateStatus::Boost> boosts_;
 };
 
 /// A moment of Slurm's calendar on the steady clock. Slurm rounds down to seconds, so this rounds

@@ -86,8 +86,8 @@ Status Keeper::status() const {
   return status;
 }
 
-Front Keeper::front() const {
-  Front front{{}, boosts_};
+PrivateStatus Keeper::front() const {
+  PrivateStatus front{{}, boosts_};
   std::set<std::pair<ResourceId, FileKey>> listed;
   for (const JobId id : prestage_jobs_) {
     const job_record_t* job = find_job_record(id);

@@ -52,7 +52,7 @@ class Runtime {
  private:
   struct Report {
     Status status;
-    Front front;
+    PrivateStatus front;
   };
 
   void courier_loop();
@@ -98,7 +98,7 @@ class Runtime {
   Time routine_;
   std::uint64_t sweeps_ = 0;
   Seconds sweep_time_{0};
-  Front front_;
+  PrivateStatus front_;
   Time front_made_;
 
   // The courier's own.

@@ -1,4 +1,4 @@
-#include "state/front.hpp"
+#include "state/private_status.hpp"
 
 #include "util/json.hpp"
 
@@ -7,31 +7,31 @@ namespace {
 constexpr int kVersion = 1;
 }  // namespace
 
-std::string front_path(const std::string& state_dir) { return state_dir + "/front.json"; }
+std::string private_status_path(const std::string& state_dir) { return state_dir + "/front.json"; }
 
-std::string encode_front(const Front& front) {
+std::string encode_private_status(const PrivateStatus& status) {
   Json files = Json::array();
-  for (const Front::File& file : front.prestage) {
+  for (const PrivateStatus::File& file : status.prestage) {
     files.push(Json::object({{"storage", file.storage}, {"name", file.name}}));
   }
   Json boosts = Json::array();
-  for (const Front::Boost& boost : front.boosts) {
+  for (const PrivateStatus::Boost& boost : status.boosts) {
     boosts.push(Json::object({{"job", boost.job}, {"amount", boost.amount}}));
   }
   return Json::object({{"version", kVersion}, {"prestage", files}, {"boosts", boosts}}).dump();
 }
 
-Front decode_front(std::string_view text) {
+PrivateStatus decode_private_status(std::string_view text) {
   const Json document = parse_versioned(text, kVersion);
-  Front front;
+  PrivateStatus status;
   for (const Json& file : document["prestage"].items()) {
-    front.prestage.push_back(
+    status.prestage.push_back(
         {file["storage"].text().value_or(""), file["name"].text().value_or("")});
   }
   for (const Json& boost : document["boosts"].items()) {
-    front.boosts.push_back({boost["job"].count<std::uint32_t>(), boost["amount"].count<int>()});
+    status.boosts.push_back({boost["job"].count<std::uint32_t>(), boost["amount"].count<int>()});
   }
-  return front;
+  return status;
 }
 
 }  // namespace iogate

@@ -7,9 +7,9 @@
 
 namespace iogate {
 
-/// What the gate knows about the front of the queue. It names files, so only the state folder's
+/// The part of the gate's status that names jobs and files. Only the state folder's
 /// group may read it.
-struct Front {
+struct PrivateStatus {
   struct File {
     std::string storage;
     /// The normalised logical name.
@@ -25,9 +25,9 @@ struct Front {
   std::vector<Boost> boosts;
 };
 
-std::string front_path(const std::string& state_dir);
-std::string encode_front(const Front& front);
+std::string private_status_path(const std::string& state_dir);
+std::string encode_private_status(const PrivateStatus& status);
 /// Throws Error for a damaged file or a newer format.
-Front decode_front(std::string_view text);
+PrivateStatus decode_private_status(std::string_view text);
 
 }  // namespace iogate

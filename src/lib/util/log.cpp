@@ -1,4 +1,4 @@
-#include "monitor/log.hpp"
+#include "util/log.hpp"
 
 #include <fmt/core.h>
 
