@@ -20,6 +20,9 @@ include src/lib/policy/local.am
 include src/lib/state/local.am
 include src/lib/control/local.am
 include src/lib/monitor/local.am
+include src/lib/trace/local.am
+include src/lib/sim/model/local.am
+include src/lib/sim/scenarios/local.am
 include src/lib/sim/local.am
 include src/lib/report/local.am
 include src/lib/tune/local.am

@@ -7,9 +7,9 @@
 #include "cli/command.hpp"
 #include "cli/progress.hpp"
 #include "config/locate.hpp"
-#include "sim/catalogue.hpp"
 #include "sim/compare.hpp"
-#include "sim/trace.hpp"
+#include "sim/scenarios/catalogue.hpp"
+#include "sim/scenarios/replay.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 

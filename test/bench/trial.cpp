@@ -5,9 +5,9 @@
 #include <cmath>
 #include <set>
 
-#include "sim/catalogue.hpp"
 #include "sim/compare.hpp"
-#include "sim/workload.hpp"
+#include "sim/scenarios/catalogue.hpp"
+#include "sim/scenarios/workload.hpp"
 #include "util/error.hpp"
 
 namespace iogate::bench {

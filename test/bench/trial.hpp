@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sim/scenario.hpp"
+#include "sim/model/scenario.hpp"
 #include "util/json.hpp"
 
 namespace iogate::bench {

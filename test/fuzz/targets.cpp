@@ -14,7 +14,7 @@
 #include "monitor/web_server.hpp"
 #include "policy/classify.hpp"
 #include "report/report.hpp"
-#include "sim/trace.hpp"
+#include "sim/scenarios/replay.hpp"
 #include "state/overrides.hpp"
 #include "state/private_status.hpp"
 #include "state/snapshot.hpp"

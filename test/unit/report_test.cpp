@@ -1,8 +1,8 @@
 #include "report/report.hpp"
 
 #include "report/chart.hpp"
-#include "sim/catalogue.hpp"
 #include "sim/compare.hpp"
+#include "sim/scenarios/catalogue.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

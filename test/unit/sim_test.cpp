@@ -1,6 +1,6 @@
-#include "sim/catalogue.hpp"
 #include "sim/compare.hpp"
-#include "sim/trace.hpp"
+#include "sim/scenarios/catalogue.hpp"
+#include "sim/scenarios/replay.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "sim/catalogue.hpp"
 #include "sim/compare.hpp"
-#include "sim/workload.hpp"
+#include "sim/scenarios/catalogue.hpp"
+#include "sim/scenarios/workload.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

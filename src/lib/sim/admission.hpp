@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "policy/demand.hpp"
-#include "sim/scenario.hpp"
+#include "sim/model/scenario.hpp"
 
 namespace iogate::sim {
 

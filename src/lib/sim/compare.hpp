@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sim/engine.hpp"
+#include "sim/simulation.hpp"
 
 namespace iogate::sim {
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "sim/curve.hpp"
-#include "sim/random.hpp"
+#include "sim/model/curve.hpp"
+#include "sim/model/random.hpp"
 
 namespace iogate::tune {
 

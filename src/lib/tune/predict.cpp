@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "sim/compare.hpp"
-#include "sim/workload.hpp"
+#include "sim/scenarios/workload.hpp"
 #include "tune/tune.hpp"
 
 namespace iogate::tune {

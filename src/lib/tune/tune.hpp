@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "report/report.hpp"
-#include "sim/trace.hpp"
+#include "sim/scenarios/replay.hpp"
 #include "tune/curve_estimate.hpp"
 
 namespace iogate::tune {

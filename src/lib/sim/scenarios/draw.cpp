@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sim/catalogue.hpp"
-#include "sim/workload.hpp"
+#include "sim/scenarios/catalogue.hpp"
+#include "sim/scenarios/workload.hpp"
 
 namespace iogate::sim {
 namespace {

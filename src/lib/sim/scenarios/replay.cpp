@@ -1,20 +1,17 @@
-#include "sim/trace.hpp"
+#include "sim/scenarios/replay.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
 
-#include "sim/trace_records.hpp"
-#include "sim/workload.hpp"
+#include "sim/scenarios/workload.hpp"
+#include "trace/reader.hpp"
 #include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/process.hpp"
 #include "util/text.hpp"
 
 namespace iogate::sim {
 namespace {
 
-constexpr std::size_t kMostBytes = std::size_t{512} << 20;
 constexpr Seconds kLongestJob = std::chrono::days(366);
 constexpr Seconds kLongestTrace = std::chrono::years(20);
 constexpr double kWidestJob = 1e8;
@@ -27,7 +24,7 @@ class Builder {
  public:
   explicit Builder(const TraceOptions& options) : options_(options) { trace_.workload.vos.clear(); }
 
-  void add(const TraceRecord& record) {
+  void add(const trace::Record& record) {
     if (options_.partition && !iequals(*options_.partition, record.partition)) return;
     if (record.runtime <= Seconds(0) || record.cpus < 1) {
       ++trace_.skipped;
@@ -73,7 +70,7 @@ class Builder {
 
  private:
   /// Such a job ran, so at its site a wrong tag counted as none.
-  static Tag tag_of(const TraceRecord& record) {
+  static Tag tag_of(const trace::Record& record) {
     try {
       return record.comment.empty() ? Tag{} : read_tag(record.comment);
     } catch (const Error&) {
@@ -81,7 +78,7 @@ class Builder {
     }
   }
 
-  double weigh(const TraceRecord& record, const Tag& tag) {
+  double weigh(const trace::Record& record, const Tag& tag) {
     if (const std::optional<double> weight = declared_weight(tag, options_.intensity_scale)) {
       ++trace_.tagged;
       return *weight;
@@ -114,48 +111,14 @@ class Builder {
 
 }  // namespace
 
-std::optional<std::string_view> Lines::next() {
-  while (!rest_.empty()) {
-    const auto* end =
-        std::find_if(rest_.begin(), rest_.end(), [](char c) { return c == '\n' || c == '\r'; });
-    const std::string_view line(rest_.begin(), end);
-    rest_.remove_prefix(line.size());
-    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, rest_.size()));
-    ++number_;
-    if (!trim(line).empty()) return line;
-  }
-  return std::nullopt;
-}
-
 Trace read_trace(std::string_view text, const std::string& name, const TraceOptions& options) {
   Builder builder(options);
-  Lines lines(without_bom(text));
-  for (Lines ahead = lines; const std::optional<std::string_view> line = ahead.next();
-       lines = ahead) {
-    const bool swf = is_swf_record(*line);
-    if (!swf && (line->starts_with(';') || !is_sacct_header(*line))) continue;
-    try {
-      (swf ? read_swf : read_sacct)(lines, [&](const TraceRecord& record) { builder.add(record); });
-    } catch (const Error& error) {
-      throw Error("{}:{}: {}", name, lines.number(), error.what());
-    }
-    return std::move(builder).finish(name);
-  }
-  throw Error(
-      "{} is neither in the Standard Workload Format nor the output of sacct --parsable2 with its "
-      "header, as UTF-8 text",
-      name);
+  trace::read_records(text, name, [&](const trace::Record& record) { builder.add(record); });
+  return std::move(builder).finish(name);
 }
 
 Trace load_trace(const std::string& path, const TraceOptions& options) {
-  std::string text = read_file(path, kMostBytes);
-  if (text.starts_with("\x1f\x8b")) {
-    ProcessResult gzip =
-        run_process({"gzip", "-dc"}, {.input = std::move(text), .output_limit = kMostBytes});
-    if (gzip.status != 0) throw Error("cannot decompress {}: {}", path, printable(trim(gzip.err)));
-    text = std::move(gzip.out);
-  }
-  return read_trace(text, path, options);
+  return read_trace(trace::load_text(path), path, options);
 }
 
 Scenario trace_scenario(Trace trace, std::optional<int> cores) {

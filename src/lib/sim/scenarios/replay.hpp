@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sim/scenario.hpp"
+#include "sim/model/scenario.hpp"
 
 namespace iogate::sim {
 
@@ -34,8 +34,8 @@ struct Trace {
   int peak_cores = 0;
 };
 
-/// Reads the Standard Workload Format or the output of `sacct --parsable2`, telling them apart by
-/// content. Throws Error with `name`, the line and the cause.
+/// Turns the records of a trace into jobs with weights. Throws Error with `name`, the line and the
+/// cause.
 Trace read_trace(std::string_view text, const std::string& name, const TraceOptions& options = {});
 
 /// Reads a file, through gzip if it is compressed.

@@ -3,8 +3,8 @@
 #include <span>
 #include <string_view>
 
-#include "sim/random.hpp"
-#include "sim/scenario.hpp"
+#include "sim/model/random.hpp"
+#include "sim/model/scenario.hpp"
 
 namespace iogate::sim {
 

@@ -3,8 +3,8 @@
 #include <deque>
 
 #include "control/controller.hpp"
-#include "sim/random.hpp"
-#include "sim/storage.hpp"
+#include "sim/model/random.hpp"
+#include "sim/model/storage.hpp"
 
 namespace iogate::sim {
 

@@ -1,4 +1,4 @@
-#include "sim/curve.hpp"
+#include "sim/model/curve.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,8 +1,8 @@
-#include "sim/catalogue.hpp"
+#include "sim/scenarios/catalogue.hpp"
 
 #include <array>
 
-#include "sim/workload.hpp"
+#include "sim/scenarios/workload.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -206,15 +206,6 @@ constexpr auto kCatalogue = std::to_array<NamedScenario>({
 });
 
 }  // namespace
-
-Config default_config() {
-  Config config;
-  config.resources.resize(1);
-  config.resources[0].name = "se1";
-  config.resources[0].control.kind = ControllerKind::kAuto;
-  config.default_storage = 0;
-  return config;
-}
 
 void make_short(Scenario& scenario) {
   scenario.cluster = {.cores = 32,

@@ -1,4 +1,4 @@
-#include "sim/storage.hpp"
+#include "sim/model/storage.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,14 +1,15 @@
+#include "trace/sacct.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <ctime>
 #include <string>
 #include <vector>
 
-#include "sim/trace_records.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
-namespace iogate::sim {
+namespace iogate::trace {
 namespace {
 
 using Cells = std::vector<std::string_view>;
@@ -126,7 +127,7 @@ class Table {
 
   bool is_step() const { return cell(id_).find('.') != std::string_view::npos; }
 
-  TraceRecord job() const {
+  Record job() const {
     const std::optional<Seconds> submit = read_time(cell(submit_));
     if (!submit) throw Error("the job has no Submit time");
     const std::optional<Seconds> start = read_time(cell(start_));
@@ -201,7 +202,7 @@ bool is_sacct_header(std::string_view line) { return header_separator(line).has_
 
 void read_sacct(Lines& lines, const RecordSink& sink) {
   Table table(lines.next().value_or(""));
-  std::optional<TraceRecord> job;
+  std::optional<Record> job;
   while (const std::optional<std::string_view> line = lines.next()) {
     if (!table.load(*line)) continue;
     if (!table.is_step()) {
@@ -214,4 +215,4 @@ void read_sacct(Lines& lines, const RecordSink& sink) {
   if (job) sink(*job);
 }
 
-}  // namespace iogate::sim
+}  // namespace iogate::trace

@@ -1,4 +1,4 @@
-#include "sim/sensor.hpp"
+#include "sim/model/sensor.hpp"
 
 #include <algorithm>
 

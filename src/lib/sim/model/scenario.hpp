@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "sim/sensor.hpp"
-#include "sim/storage.hpp"
+#include "sim/model/sensor.hpp"
+#include "sim/model/storage.hpp"
 
 namespace iogate::sim {
 

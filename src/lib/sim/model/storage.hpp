@@ -7,7 +7,7 @@
 #include <queue>
 #include <vector>
 
-#include "sim/curve.hpp"
+#include "sim/model/curve.hpp"
 #include "util/time.hpp"
 
 namespace iogate::sim {

@@ -1,4 +1,4 @@
-#include "sim/workload.hpp"
+#include "sim/scenarios/workload.hpp"
 
 #include <algorithm>
 

@@ -1,11 +1,12 @@
+#include "trace/swf.hpp"
+
 #include <algorithm>
 #include <array>
 
-#include "sim/trace_records.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
-namespace iogate::sim {
+namespace iogate::trace {
 namespace {
 
 enum Field : std::size_t {
@@ -84,4 +85,4 @@ void read_swf(Lines& lines, const RecordSink& sink) {
   }
 }
 
-}  // namespace iogate::sim
+}  // namespace iogate::trace

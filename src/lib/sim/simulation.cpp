@@ -1,4 +1,4 @@
-#include "sim/engine.hpp"
+#include "sim/simulation.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -22,9 +22,9 @@ Seconds next_multiple(Seconds after, Seconds step) {
   return (std::floor(after / step + 1e-9) + 1) * step;
 }
 
-class Engine {
+class Simulation {
  public:
-  Engine(const Scenario& scenario, Admission& admission)
+  Simulation(const Scenario& scenario, Admission& admission)
       : scenario_(scenario),
         jobs_(scenario.workload.jobs),
         admission_(admission),
@@ -237,7 +237,7 @@ Result run(const Scenario& scenario, Admission& admission, const Progress& progr
     if (job.cpus <= scenario.cluster.cores) continue;
     throw Error("a job needs {} cores, but the cluster has {}", job.cpus, scenario.cluster.cores);
   }
-  return Engine(scenario, admission).run(progress);
+  return Simulation(scenario, admission).run(progress);
 }
 
 }  // namespace iogate::sim

@@ -1,0 +1,48 @@
+#include "trace/reader.hpp"
+
+#include "trace/sacct.hpp"
+#include "trace/swf.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
+#include "util/process.hpp"
+#include "util/text.hpp"
+
+namespace iogate::trace {
+namespace {
+
+/// The whole text is kept in memory, since the records point into it.
+constexpr std::size_t kMostBytes = std::size_t{512} << 20;
+
+}  // namespace
+
+void read_records(std::string_view text, const std::string& name, const RecordSink& sink) {
+  Lines lines(without_bom(text));
+  for (Lines ahead = lines; const std::optional<std::string_view> line = ahead.next();
+       lines = ahead) {
+    const bool swf = is_swf_record(*line);
+    if (!swf && (line->starts_with(';') || !is_sacct_header(*line))) continue;
+    try {
+      (swf ? read_swf : read_sacct)(lines, sink);
+    } catch (const Error& error) {
+      throw Error("{}:{}: {}", name, lines.number(), error.what());
+    }
+    return;
+  }
+  throw Error(
+      "{} is neither in the Standard Workload Format nor the output of sacct --parsable2 with its "
+      "header, as UTF-8 text",
+      name);
+}
+
+std::string load_text(const std::string& path) {
+  std::string text = read_file(path, kMostBytes);
+  if (text.starts_with("\x1f\x8b")) {
+    ProcessResult gzip =
+        run_process({"gzip", "-dc"}, {.input = std::move(text), .output_limit = kMostBytes});
+    if (gzip.status != 0) throw Error("cannot decompress {}: {}", path, printable(trim(gzip.err)));
+    text = std::move(gzip.out);
+  }
+  return text;
+}
+
+}  // namespace iogate::trace

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include "trace/lines.hpp"
+#include "trace/record.hpp"
+
+namespace iogate::trace {
+
+/// Whether `line` names sacct's columns.
+bool is_sacct_header(std::string_view line);
+
+/// Reads from the line that is_sacct_header() accepts. Throws Error with the cause, and leaves
+/// `lines` at the line in question.
+void read_sacct(Lines& lines, const RecordSink& sink);
+
+}  // namespace iogate::trace
