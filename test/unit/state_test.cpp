@@ -38,10 +38,10 @@ TEST(state, reads_the_status_and_the_front) {
   ck_assert_int_eq(status.resources[0].causes.at(0).second, 600);
   ck_assert(!status.resources.at(1).is_storage);
 
-  const PrivateStatus status = decode_private_status(encode_private_status(decode_private_status(
+  const PrivateStatus own = decode_private_status(encode_private_status(decode_private_status(
       R"({"version":1,"prestage":[{"storage":"a","name":"/f"}],"boosts":[{"job":9,"amount":5}]})")));
-  ASSERT_TEXT(status.prestage.at(0).name, "/f");
-  ck_assert_int_eq(status.boosts.at(0).amount, 5);
+  ASSERT_TEXT(own.prestage.at(0).name, "/f");
+  ck_assert_int_eq(own.boosts.at(0).amount, 5);
 }
 
 TEST(state, refuses_a_cut_file_and_a_newer_format) {
