@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <memory>
@@ -51,12 +52,26 @@ bool gate_enforces() {
   }
 }
 
+/// An array counts by its array job id, which squeue gives as the job id of any other job.
+std::uint32_t highest_job_id() {
+  double highest = 0;
+  for (const auto& row : query_jobs({"ArrayJobID"}, {}))
+    highest = std::max(highest, parse_number(row[0]).value_or(0));
+  return static_cast<std::uint32_t>(highest);
+}
+
 /// A running gate would park the jobs again, so it is told to let them through.
 void tell_gate() {
+  const std::uint32_t highest = highest_job_id();
+  // The clock is read once, so that a jump cannot lengthen the wait.
+  const WallTime now = wall_now();
   // Slurm's times are whole seconds, so the line between old and new jobs must fall on one.
-  const WallTime line = from_unix(std::ceil(unix_seconds(wall_now())));
-  edit_overrides(load_site_config(), [&](Overrides& overrides) { overrides.released_at = line; });
-  std::this_thread::sleep_for(line - wall_now() + Seconds(0.5));
+  const WallTime line = from_unix(std::ceil(unix_seconds(now)));
+  edit_overrides(load_site_config(), [&](Overrides& overrides) {
+    overrides.released_at = line;
+    overrides.released_through = highest;
+  });
+  std::this_thread::sleep_for(line - now + Seconds(0.5));
 }
 
 /// Any update clears the parking. Restating the nice value changes nothing else, whereas

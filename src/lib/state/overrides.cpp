@@ -12,6 +12,8 @@ namespace {
 
 constexpr int kVersion = 1;
 constexpr std::array<std::string_view, 4> kActions{"none", "close", "open", "budget"};
+/// release-all rounds its time up to a whole second, and the clocks of two hosts differ a little.
+constexpr Seconds kClockTolerance{5};
 
 Json time_json(std::optional<WallTime> time) { return time ? Json(unix_seconds(*time)) : Json(); }
 
@@ -28,6 +30,14 @@ Override order_from(const Json& entry) {
 }
 
 }  // namespace
+
+bool Overrides::releases(std::uint32_t first_job_id, WallTime eligible_at, WallTime now) const {
+  if (!released_at || eligible_at == WallTime()) return false;
+  // Slurm rounds its times down to whole seconds.
+  if (eligible_at + Seconds(1) > *released_at) return false;
+  if (released_through) return first_job_id <= *released_through;
+  return *released_at <= now + kClockTolerance;
+}
 
 std::string describe(const Overrides::Entry& entry, WallTime now) {
   std::string text = fmt::format("budget set to {:g} by an admin", entry.order.slots);
@@ -51,13 +61,16 @@ std::string encode_overrides(const Overrides& overrides) {
   }
   return Json::object({{"version", kVersion},
                        {"overrides", entries},
-                       {"released_at", time_json(overrides.released_at)}})
+                       {"released_at", time_json(overrides.released_at)},
+                       {"released_through", overrides.released_through}})
       .dump();
 }
 
 Overrides decode_overrides(std::string_view text) {
   const Json document = parse_versioned(text, kVersion);
-  Overrides overrides{{}, time_from(document["released_at"])};
+  Overrides overrides{{}, time_from(document["released_at"]), std::nullopt};
+  if (const Json through = document["released_through"]; !through.is_null())
+    overrides.released_through = through.count<std::uint32_t>();
   for (const Json& entry : document["overrides"].items()) {
     overrides.entries.push_back({entry["name"].text().value_or(""), order_from(entry),
                                  time_from(entry["until"]), entry["reason"].text().value_or("")});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,8 +21,15 @@ struct Overrides {
   };
 
   std::vector<Entry> entries;
-  /// The gate lets through the jobs that were eligible by this time.
+  /// When release-all last ran.
   std::optional<WallTime> released_at;
+  /// The highest job id in the queue at that time, or 0 if it was empty. It tells old jobs from new
+  /// ones after the clock is set back. Older files lack it.
+  std::optional<std::uint32_t> released_through;
+
+  /// Whether release-all lets a job past the gate. `first_job_id` is an array's job id, since its
+  /// tasks get their own ids later. `eligible_at` is the epoch for a job that is not eligible yet.
+  bool releases(std::uint32_t first_job_id, WallTime eligible_at, WallTime now) const;
 };
 
 std::string describe(const Overrides::Entry& entry, WallTime now);
