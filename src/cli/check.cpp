@@ -4,7 +4,7 @@
 
 #include "cli/command.hpp"
 #include "config/locate.hpp"
-#include "monitor/probe.hpp"
+#include "monitor/sources/probe.hpp"
 #include "slurm/inspect.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"

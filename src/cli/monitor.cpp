@@ -6,12 +6,13 @@
 #include <thread>
 
 #include "cli/command.hpp"
-#include "monitor/config_file.hpp"
-#include "monitor/service.hpp"
+#include "monitor/daemon/config_file.hpp"
+#include "monitor/daemon/service.hpp"
 
 namespace iogate {
 namespace {
 
+/// A change must be seen twice, so it takes effect within a second.
 constexpr Seconds kConfigCheckInterval{0.5};
 /// Readings that arrive this close together are published together.
 constexpr Seconds kGatherTime{0.02};
@@ -47,20 +48,20 @@ void reload(ConfigFile& file, Service& service) {
   }
 }
 
-void serve(ConfigFile file, const Descriptor& signals, const Crew& crew) {
-  Service service(file.load(), crew);
+void serve(ConfigFile file, const Descriptor& signals, const DetachedThreads& threads) {
+  Service service(file.load(), threads);
   Time next_step = steady_now();
   Time next_check = next_step + kConfigCheckInterval;
   for (;;) {
-    const bool news =
-        crew.wait_for_news(std::min(next_step, next_check) - steady_now(), signals.get());
+    const bool has_result =
+        threads.wait_for_result(std::min(next_step, next_check) - steady_now(), signals.get());
     const std::optional<int> signal = next_signal(signals);
     if (signal && signal != SIGHUP) break;
     const bool check = steady_now() >= next_check;
     if (check) next_check = steady_now() + kConfigCheckInterval;
     const bool changed = signal || (check && file.changed());
     if (changed) reload(file, service);
-    if (news || changed || steady_now() >= next_step) {
+    if (has_result || changed || steady_now() >= next_step) {
       next_step = service.step(steady_now());
       std::this_thread::sleep_for(kGatherTime);
     }
@@ -70,9 +71,9 @@ void serve(ConfigFile file, const Descriptor& signals, const Crew& crew) {
 
 int run_monitor(const std::optional<std::string>& config_path) {
   const Descriptor signals(open_signal_queue());
-  const Crew crew;
-  serve(ConfigFile(config_path), signals, crew);
-  crew.wait_until_idle(kShutdownTime);
+  const DetachedThreads threads;
+  serve(ConfigFile(config_path), signals, threads);
+  threads.wait_until_idle(kShutdownTime);
   log_line("stopped");
   // Static destructors would wait for, or pull the ground from under, a source that is stuck.
   std::quick_exit(0);

@@ -2,7 +2,7 @@
 
 #include "cli/progress.hpp"
 #include "config/locate.hpp"
-#include "monitor/history.hpp"
+#include "monitor/publish/history.hpp"
 
 namespace iogate {
 

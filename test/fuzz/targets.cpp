@@ -8,10 +8,10 @@
 #include <map>
 
 #include "config/slurm_conf.hpp"
-#include "monitor/exposition.hpp"
-#include "monitor/formats.hpp"
-#include "monitor/history.hpp"
-#include "monitor/web_server.hpp"
+#include "monitor/publish/history.hpp"
+#include "monitor/publish/web_server.hpp"
+#include "monitor/sources/exposition.hpp"
+#include "monitor/sources/formats.hpp"
 #include "policy/classify.hpp"
 #include "report/report.hpp"
 #include "sim/scenarios/replay.hpp"

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <random>
 
-#include "monitor/exposition.hpp"
-#include "monitor/formats.hpp"
+#include "monitor/sources/exposition.hpp"
+#include "monitor/sources/formats.hpp"
 #include "unit.hpp"
 #include "util/file.hpp"
 

@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 
-#include "monitor/history.hpp"
-#include "monitor/prestage.hpp"
-#include "monitor/probe.hpp"
-#include "monitor/reading.hpp"
-#include "monitor/samples.hpp"
+#include "monitor/daemon/prestage.hpp"
+#include "monitor/publish/history.hpp"
+#include "monitor/sources/combine.hpp"
+#include "monitor/sources/probe.hpp"
+#include "monitor/sources/samples.hpp"
 #include "unit.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"

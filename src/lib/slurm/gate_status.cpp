@@ -4,7 +4,7 @@
 
 #include "config/locate.hpp"
 #include "config/slurm_conf.hpp"
-#include "monitor/fetch.hpp"
+#include "monitor/sources/fetch.hpp"
 #include "slurm/client.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"

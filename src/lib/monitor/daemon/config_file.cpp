@@ -1,0 +1,32 @@
+#include "monitor/daemon/config_file.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "config/locate.hpp"
+#include "monitor/daemon/state_dir.hpp"
+
+namespace iogate {
+
+Config ConfigFile::load() {
+  loaded_ = fingerprint();
+  return load_site_config(path_);
+}
+
+bool ConfigFile::changed() {
+  const std::string before = std::exchange(seen_, fingerprint());
+  return seen_ == before && seen_ != loaded_;
+}
+
+std::string ConfigFile::fingerprint() const {
+  try {
+    const Settings settings = load_site_config(path_).settings;
+    return fmt::format("{} {} {} {}", settings.low, settings.high, settings.cpu_bound,
+                       read_file(path_.value_or(iogate_conf_path()), kStateFileLimit));
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
+}  // namespace iogate

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "config/config.hpp"
+#include "monitor/sources/samples.hpp"
+#include "state/snapshot.hpp"
+#include "state/status.hpp"
+
+namespace iogate {
+
+/// What the gate last wrote to its status file.
+class GateReport {
+ public:
+  void refresh(const Config& config, Time now);
+
+  /// The file as it is, however old. Empty if it is missing or damaged.
+  const std::string& text() const { return text_; }
+  /// Empty while the gate is not reporting.
+  const std::optional<Status>& status() const { return status_; }
+  std::optional<Usage> usage(const std::string& resource) const;
+
+  /// The gate's status with the monitor's own readings, or those alone if it is not reporting.
+  Status with_readings(const Config& config, const Snapshot& snapshot) const;
+
+ private:
+  std::string text_;
+  std::optional<Status> status_;
+  Freshness freshness_;
+};
+
+}  // namespace iogate

@@ -1,0 +1,180 @@
+#include "monitor/daemon/service.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "monitor/publish/history.hpp"
+#include "monitor/publish/metrics.hpp"
+
+namespace iogate {
+namespace {
+
+/// The controllers' state is large and changes in most rounds, and a crash that loses a few rounds
+/// of it does no harm.
+constexpr int kRoundsPerSave = 5;
+
+/// Whether `next` has come. If so it moves on by whole intervals, so that it does not drift.
+bool is_due(Time& next, Seconds interval, Time now) {
+  if (now < next) return false;
+  next += interval * (std::floor((now - next) / interval) + 1);
+  return true;
+}
+
+/// The entries of the monitor that ran before stand until there are new ones, so that a restart
+/// does not flip the gate to its fallback budget. They keep their times, and so still expire.
+Snapshot inherited_snapshot(const std::string& state_dir) {
+  try {
+    return decode_snapshot(read_file(snapshot_path(state_dir), kStateFileLimit));
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+/// What one kind of controller saved means nothing to another.
+std::string state_key(const ResourceConfig& resource) {
+  return resource.name + (resource.control.kind == ControllerKind::kAuto ? "/auto" : "/score");
+}
+
+}  // namespace
+
+Service::Service(Config config, const DetachedThreads& threads)
+    : threads_(threads),
+      state_dir_(std::make_unique<StateDir>(config.state_dir)),
+      snapshot_(inherited_snapshot(config.state_dir)),
+      prestager_(threads) {
+  std::map<std::string, Json> learned;
+  try {
+    learned = state_dir_->load_controllers();
+  } catch (const Error& error) {
+    log_line(fmt::format("the controllers start afresh: controllers.json: {}", error.what()));
+  }
+  install(std::move(config), learned);
+}
+
+void Service::reconfigure(Config config) {
+  if (!state_dir_->is(config.state_dir)) state_dir_ = std::make_unique<StateDir>(config.state_dir);
+  install(std::move(config), controller_states());
+}
+
+void Service::install(Config config, const std::map<std::string, Json>& controller_states) {
+  const auto shared = std::make_shared<const Config>(std::move(config));
+  std::vector<ResourceMonitor> monitors;
+  for (std::size_t id = 0; id < shared->resources.size(); ++id) {
+    const ResourceConfig& resource = shared->resources[id];
+    if (!resource.monitor.monitored() && resource.control.kind == ControllerKind::kThreshold) {
+      continue;
+    }
+    const auto old = std::find_if(
+        monitors_.begin(), monitors_.end(),
+        [&](const ResourceMonitor& monitor) { return monitor.resource().name == resource.name; });
+    const ResourceMonitor& monitor = monitors.emplace_back(
+        shared, static_cast<ResourceId>(id), threads_, old != monitors_.end() ? &*old : nullptr);
+    const auto state = controller_states.find(state_key(resource));
+    if (monitor.controller() != nullptr && state != controller_states.end()) {
+      monitor.controller()->restore(state->second);
+    }
+  }
+  if (config_ && config_->service.listen != shared->service.listen) web_.reset();
+  monitors_ = std::move(monitors);
+  config_ = shared;
+  next_round_ = steady_now();
+  next_record_ = next_save_ = next_round_ + config_->poll_interval;
+  log_line(fmt::format("watching {} of {} resources every {:g} s; state in {}", monitors_.size(),
+                       config_->resources.size(), config_->poll_interval.count(),
+                       config_->state_dir));
+}
+
+Time Service::step(Time now) {
+  const Config& config = *config_;
+  const bool new_round = is_due(next_round_, config.poll_interval, now);
+  if (!log_.attempt(
+          "StateDir", [this] { state_dir_->keep(); }, now))
+    return next_round_;
+  gate_.refresh(config, now);
+  publish(now);
+  if (new_round)
+    log_.attempt(
+        "prestaging", [this] { read_wanted_files(); }, now);
+  log_.attempt(
+      "starting to prestage", [&] { prestager_.update(config, wanted_files_, now, log_); }, now);
+  const Seconds record_interval = config.service.history_interval.value_or(config.poll_interval);
+  if (is_due(next_record_, record_interval, now)) record(now);
+  if (is_due(next_save_, kRoundsPerSave * config.poll_interval, now)) save(now);
+  if (config.service.listen || config.service.metrics_file) export_metrics(now);
+  return std::min(next_round_, next_record_);
+}
+
+void Service::publish(Time now) {
+  Snapshot snapshot;
+  for (ResourceMonitor& monitor : monitors_) {
+    const std::string& name = monitor.resource().name;
+    if (std::optional<SnapshotEntry> entry = monitor.update(gate_.usage(name), now, log_)) {
+      snapshot.push_back(std::move(*entry));
+    } else {
+      std::copy_if(snapshot_.begin(), snapshot_.end(), std::back_inserter(snapshot),
+                   [&name](const SnapshotEntry& old) { return old.name == name; });
+    }
+  }
+  snapshot_ = std::move(snapshot);
+  const std::string path = snapshot_path(config_->state_dir);
+  published_ = log_.attempt(
+      "snapshot", [&] { replace_file(path, encode_snapshot(snapshot_), 0644); }, now);
+}
+
+void Service::read_wanted_files() {
+  wanted_files_.clear();
+  const std::string path = private_status_path(config_->state_dir);
+  const auto prestages = [](const ResourceConfig& resource) {
+    return !resource.prestage_command.empty();
+  };
+  if (std::any_of(config_->resources.begin(), config_->resources.end(), prestages) &&
+      access(path.c_str(), F_OK) == 0) {
+    wanted_files_ = decode_private_status(read_file(path, kStateFileLimit)).prestage;
+  }
+}
+
+void Service::record(Time now) {
+  const std::size_t size = config_->service.history_size;
+  if (size == 0) return;
+  log_.attempt(
+      "history",
+      [&] { append_history(config_->state_dir, gate_.with_readings(*config_, snapshot_), size); },
+      now);
+}
+
+std::map<std::string, Json> Service::controller_states() const {
+  std::map<std::string, Json> states;
+  for (const ResourceMonitor& monitor : monitors_) {
+    if (monitor.controller() != nullptr) {
+      states[state_key(monitor.resource())] = monitor.controller()->save();
+    }
+  }
+  return states;
+}
+
+void Service::save(Time now) {
+  log_.attempt(
+      "controllers", [this] { state_dir_->save_controllers(controller_states()); }, now);
+}
+
+void Service::export_metrics(Time now) {
+  const ServiceConfig& service = config_->service;
+  const std::string metrics = render_metrics({.config = *config_,
+                                              .snapshot = snapshot_,
+                                              .published = published_,
+                                              .gate = gate_.status(),
+                                              .prestaged = prestager_.counts()});
+  if (const auto& file = service.metrics_file) {
+    log_.attempt(
+        "MetricsFile", [&] { replace_file(*file, metrics, 0644); }, now);
+  }
+  if (const auto& address = service.listen; address && !web_) {
+    log_.attempt(
+        "Listen", [&] { web_ = std::make_unique<WebServer>(*address); }, now);
+  }
+  if (web_) web_->publish({metrics, gate_.text()});
+}
+
+}  // namespace iogate

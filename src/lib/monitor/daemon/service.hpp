@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "monitor/daemon/gate_report.hpp"
+#include "monitor/daemon/prestage.hpp"
+#include "monitor/daemon/resource_monitor.hpp"
+#include "monitor/daemon/state_dir.hpp"
+#include "monitor/publish/web_server.hpp"
+
+namespace iogate {
+
+/// All that the monitor process does with one configuration, and then with the next.
+class Service {
+ public:
+  /// Throws Error if the state folder cannot be had.
+  Service(Config config, const DetachedThreads& threads);
+
+  /// Throws Error, and changes nothing, if a new state folder cannot be had.
+  void reconfigure(Config config);
+  /// Publishes what is new and does what is due. Returns when it must next be called.
+  Time step(Time now);
+  /// Saves what the controllers have learned.
+  void save(Time now);
+
+ private:
+  std::map<std::string, Json> controller_states() const;
+  void install(Config config, const std::map<std::string, Json>& controller_states);
+  void publish(Time now);
+  void read_wanted_files();
+  void record(Time now);
+  void export_metrics(Time now);
+
+  DetachedThreads threads_;
+  Log log_;
+  std::shared_ptr<const Config> config_;
+  std::unique_ptr<StateDir> state_dir_;
+  std::vector<ResourceMonitor> monitors_;
+  Snapshot snapshot_;
+  bool published_ = false;
+  GateReport gate_;
+  std::vector<PrivateStatus::File> wanted_files_;
+  Prestager prestager_;
+  std::unique_ptr<WebServer> web_;
+  Time next_round_;
+  Time next_record_;
+  Time next_save_;
+};
+
+}  // namespace iogate

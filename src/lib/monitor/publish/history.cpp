@@ -1,0 +1,118 @@
+#include "monitor/publish/history.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "util/error.hpp"
+#include "util/file.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr std::string_view kFormat = "iogate-history";
+constexpr const char* kNewerFile = "/history.jsonl";
+constexpr const char* kOlderFile = "/history.1.jsonl";
+/// A file is read into memory whole. This is far above the default HistorySize.
+constexpr std::size_t kFileLimit = std::size_t{2} << 30;
+
+std::string header() {
+  return Json::object({{"format", kFormat}, {"version", kVersion}}).dump() + '\n';
+}
+
+std::optional<Json> try_parse(std::string_view line) {
+  try {
+    return Json::parse(line);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void read_records(const std::string& file, std::vector<Status>& records,
+                  const std::function<void(double)>& progress) {
+  const std::string text = read_file(file, kFileLimit);
+  bool has_header = false;
+  for (const std::string_view line : split(text, '\n')) {
+    progress(static_cast<double>(line.data() - text.data()) / static_cast<double>(text.size() + 1));
+    // Files that were joined have a header in the middle too.
+    const bool is_header = line.find(kFormat) != std::string_view::npos &&
+                           try_parse(line).value_or(Json())["format"].text() == kFormat;
+    try {
+      if (is_header) {
+        parse_versioned(line, kVersion);
+        has_header = true;
+      } else {
+        records.push_back(decode_status(line));
+      }
+    } catch (const Error& error) {
+      if (is_header) throw Error("{}: {}", file, error.what());
+    }
+  }
+  if (!has_header && records.empty() && !trim(text).empty()) {
+    throw Error("{} is not a history file of iogate monitor", file);
+  }
+}
+
+std::string read_at(const Descriptor& file, off_t offset, std::size_t size) {
+  std::string bytes(size, '\0');
+  return pread(file.get(), bytes.data(), size, offset) > 0 ? bytes : "";
+}
+
+/// The size of the file, which is made if it is missing.
+off_t open_log(Descriptor& file, const std::string& path) {
+  file.reset(open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644));
+  if (file.get() < 0) throw Error("cannot write {}: {}", path, errno_text());
+  return lseek(file.get(), 0, SEEK_END);
+}
+
+}  // namespace
+
+std::vector<Status> read_history(const std::string& path,
+                                 const std::function<void(double)>& progress) {
+  std::vector<std::string> files{path};
+  if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
+    files = {path + kOlderFile, path + kNewerFile};
+    std::erase_if(files, [](const std::string& file) { return access(file.c_str(), F_OK) != 0; });
+    if (files.empty()) throw Error("{} holds no history; iogate monitor records it", path);
+  }
+  std::vector<Status> records;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    read_records(files[i], records, [&](double done) {
+      if (progress) progress((static_cast<double>(i) + done) / static_cast<double>(files.size()));
+    });
+  }
+  return records;
+}
+
+void append_history(const std::string& state_dir, const Status& status, std::size_t size_limit) {
+  const std::string path = state_dir + kNewerFile;
+  const std::string first_line = header();
+  std::string text = to_json(status).dump() + '\n';
+  Descriptor file;
+  off_t size = open_log(file, path);
+  if (size > 0 && (static_cast<std::size_t>(size) + text.size() > size_limit / 2 ||
+                   read_at(file, 0, first_line.size()) != first_line)) {
+    if (rename(path.c_str(), (state_dir + kOlderFile).c_str()) != 0) {
+      throw Error("cannot rotate {}: {}", path, errno_text());
+    }
+    size = open_log(file, path);
+  }
+  if (size == 0) {
+    text.insert(0, first_line);
+  } else if (read_at(file, size - 1, 1) != "\n") {
+    text.insert(0, "\n");
+  }
+  // A short write sets no errno.
+  errno = ENOSPC;
+  if (write(file.get(), text.data(), text.size()) == static_cast<ssize_t>(text.size())) return;
+  const std::string cause = errno_text();
+  const bool undone = ftruncate(file.get(), size) == 0;
+  throw Error("cannot write {}: {}{}", path, cause, undone ? "" : "; its last line is torn");
+}
+
+}  // namespace iogate

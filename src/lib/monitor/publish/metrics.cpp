@@ -1,0 +1,132 @@
+#include "monitor/publish/metrics.hpp"
+
+#include <fmt/core.h>
+
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = fmt::format("{}=\"", name);
+  for (const char c : printable(value, value.size())) {
+    if (c == '"' || c == '\\') text += '\\';
+    text += c;
+  }
+  return text + '"';
+}
+
+/// Keeps each metric's samples together, in whatever order they are added.
+class MetricsPage {
+ public:
+  /// A name that ends in _total is a counter. A missing value adds nothing.
+  void add(std::string_view name, std::string_view help, std::optional<double> value,
+           const std::vector<std::string>& labels = {}) {
+    if (!value) return;
+    std::string& text = metrics_[name];
+    if (text.empty()) {
+      text = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
+                         name.ends_with("_total") ? "counter" : "gauge");
+    }
+    text +=
+        fmt::format("{}{} {}\n", name, labels.empty() ? "" : '{' + join(labels, ",") + '}', *value);
+  }
+
+  std::string text() const {
+    std::string all;
+    for (const auto& [name, lines] : metrics_) all += lines;
+    return all;
+  }
+
+ private:
+  std::map<std::string_view, std::string> metrics_;
+};
+
+void add_reading(MetricsPage& page, const SnapshotEntry& entry) {
+  const std::vector<std::string> labels{label("resource", entry.name)};
+  page.add("iogate_source_up", "Whether every source gave all its figures.", entry.problem.empty(),
+           labels);
+  page.add("iogate_load", "Load, where 1 is the optimum.", entry.load, labels);
+  page.add("iogate_throughput_bytes_per_second", "Throughput of all clients.", entry.throughput,
+           labels);
+  page.add("iogate_streams", "Open streams of all clients.", entry.streams, labels);
+  page.add("iogate_controller_slots", "The budget that the controller advises.", entry.budget,
+           labels);
+}
+
+void add_usage(MetricsPage& page, const Usage& usage, const std::vector<std::string>& labels) {
+  page.add("iogate_slots", "The budget in force.", usage.slots, labels);
+  page.add("iogate_slots_used", "Slots that running jobs take.", usage.slots_used, labels);
+  page.add("iogate_jobs_running", "Running jobs.", usage.running, labels);
+  page.add("iogate_jobs_held", "Jobs held, or in observe mode to be held.", usage.held, labels);
+  page.add("iogate_jobs_started_total", "IO-bound jobs that started.", usage.started, labels);
+  page.add("iogate_jobs_completed_total", "IO-bound jobs that completed.", usage.completed, labels);
+  page.add("iogate_jobs_failed_total", "IO-bound jobs that ended with a storage failure code.",
+           usage.failed, labels);
+  page.add("iogate_jobs_would_hold_total", "Starts that enforce mode would have held.",
+           usage.would_hold, labels);
+}
+
+void add_vo(MetricsPage& page, const VoStatus& vo, const std::vector<std::string>& labels) {
+  page.add("iogate_vo_slots_used", "Slots that a VO's jobs take.", vo.slots_used, labels);
+  page.add("iogate_vo_jobs_held", "A VO's held jobs.", vo.held, labels);
+  page.add("iogate_vo_jobs_started_total", "A VO's IO-bound jobs that started.", vo.started,
+           labels);
+  page.add("iogate_vo_wait_seconds_total", "The summed wait of those jobs.", vo.waited.count(),
+           labels);
+}
+
+void add_resource(MetricsPage& page, const ResourceStatus& resource) {
+  const std::string name = label("resource", resource.name);
+  for (const LoadState state :
+       {LoadState::kUnknown, LoadState::kUnderused, LoadState::kNormal, LoadState::kOverloaded}) {
+    page.add("iogate_state", "1 for the state that the gate sees.", state == resource.state,
+             {name, label("state", name_of(state))});
+  }
+  page.add("iogate_load_low", "The load under which it is underused.", resource.low, {name});
+  page.add("iogate_load_high", "The load at which it is overloaded.", resource.high, {name});
+  add_usage(page, resource.usage, {name});
+  for (const auto& [cause, jobs] : resource.causes) {
+    page.add("iogate_jobs_held_by_cause", "Held jobs by cause.", jobs,
+             {name, label("cause", cause)});
+  }
+  for (const VoStatus& vo : resource.vos) add_vo(page, vo, {name, label("vo", vo.name)});
+}
+
+void add_gate(MetricsPage& page, const Status& gate) {
+  for (const Mode mode : {Mode::kEnforce, Mode::kObserve, Mode::kOff}) {
+    page.add("iogate_gate_mode", "1 for the mode that the gate is in.", mode == gate.mode,
+             {label("mode", name_of(mode))});
+  }
+  page.add("iogate_gate_problem", "Whether the gate has a bad configuration or state folder.",
+           !gate.problem.empty());
+  page.add("iogate_gate_sweeps_total", "Passes over the job list.", gate.sweeps);
+  page.add("iogate_gate_sweep_seconds_total", "Time that they held slurmctld's locks.",
+           gate.sweep_time.count());
+  for (const ResourceStatus& resource : gate.resources) add_resource(page, resource);
+}
+
+}  // namespace
+
+std::string render_metrics(const MetricsInput& input) {
+  MetricsPage page;
+  page.add("iogate_build_info", "The monitor's version.", 1, {label("version", PACKAGE_VERSION)});
+  page.add("iogate_monitor_timestamp_seconds", "When the monitor made this page.",
+           unix_seconds(wall_now()));
+  page.add("iogate_snapshot_written", "Whether the latest readings reached the state folder.",
+           input.published);
+  page.add("iogate_gate_up", "Whether the gate is reporting.", input.gate.has_value());
+  for (const SnapshotEntry& entry : input.snapshot) add_reading(page, entry);
+  if (input.gate) add_gate(page, *input.gate);
+  for (const ResourceConfig& resource : input.config.resources) {
+    if (resource.prestage_command.empty()) continue;
+    const auto found = input.prestaged.find(resource.name);
+    const PrestageCount count = found != input.prestaged.end() ? found->second : PrestageCount{};
+    const std::vector<std::string> labels{label("resource", resource.name)};
+    page.add("iogate_prestage_succeeded_total", "Files prestaged.", count.succeeded, labels);
+    page.add("iogate_prestage_failed_total", "Files that could not be.", count.failed, labels);
+  }
+  return page.text();
+}
+
+}  // namespace iogate

@@ -1,0 +1,35 @@
+#include "monitor/sources/probe.hpp"
+
+#include "monitor/sources/source_set.hpp"
+
+namespace iogate {
+namespace {
+
+std::vector<Probe> await_readings(const Config& config, const DetachedThreads& threads) {
+  std::vector<Probe> probes;
+  std::vector<SourceSet> source_sets;
+  for (const ResourceConfig& resource : config.resources) {
+    if (!needs_sources(resource)) continue;
+    probes.emplace_back().name = resource.name;
+    source_sets.emplace_back(config, resource, threads);
+  }
+  for (std::size_t i = 0; i < source_sets.size(); ++i) {
+    std::optional<Reading> reading;
+    while (!(reading = source_sets[i].read(steady_now()))) threads.wait_for_result(Seconds(0.2));
+    const Figures& figures = reading->figures;
+    probes[i] = {probes[i].name, figures.load, figures.throughput, figures.streams,
+                 figures.problem};
+  }
+  return probes;
+}
+
+}  // namespace
+
+std::vector<Probe> probe_monitors(const Config& config) {
+  const DetachedThreads threads;
+  std::vector<Probe> probes = await_readings(config, threads);
+  threads.wait_until_idle(Seconds(2));
+  return probes;
+}
+
+}  // namespace iogate
