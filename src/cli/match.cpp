@@ -42,7 +42,7 @@ JobKind own_kind() {
 }
 
 /// The site's rules see the payload under the pilot's identity, but under its own name.
-JobKind payload_kind(const std::string& path, const Site& site) {
+JobKind payload_kind(const std::string& path, const SiteView& site) {
   const std::string text = read_file(path, jdl::kMaxBytes);
   try {
     Description payload(jdl::scan(text).attributes);
@@ -71,7 +71,7 @@ Json kind_json(const JobKind& kind) {
 
 int match(const Options& options) {
   const JobKind pilot = own_kind();
-  const Site site = local_site();
+  const SiteView site = local_site();
   if (site.problem) fmt::print(stderr, "iogate: {}\n", *site.problem);
   const JobKind payload = payload_kind(options.file, site);
   const Match result = match_payload(pilot, payload, options.rules);

@@ -34,7 +34,7 @@ std::string absolute(const std::string& folder) {
 
 Submission prepare(Options& options) {
   const std::string text = read_file(options.file, jdl::kMaxBytes);
-  const Site site = local_site();
+  const SiteView site = local_site();
   const std::string beside = options.file.substr(0, options.file.rfind('/') + 1) + ".";
   const SubmitContext context{{absolute("."), absolute(beside)},
                               take_comment(options.sbatch).value_or("")};

@@ -85,7 +85,7 @@ struct MakeOptions {
   bool json = false;
 };
 
-Tag tag_to_write(const MakeOptions& options, const Site& site) {
+Tag tag_to_write(const MakeOptions& options, const SiteView& site) {
   const std::string text = options.file ? read_file(*options.file, jdl::kMaxBytes) : "";
   std::string inputs = options.inputs ? read_file(*options.inputs, jdl::kMaxBytes) : "";
   jdl::check_text(inputs);
@@ -113,7 +113,7 @@ int make(const MakeOptions& options) {
   if (options.forward ? from_files : !from_files && options.assignments.empty()) {
     throw UsageError{"tag make takes NAME=VALUE, --file or --inputs; --forward only the first"};
   }
-  const Site site = local_site();
+  const SiteView site = local_site();
   std::vector<std::string> earlier = split_directives(options.keep_options);
   const std::string existing = take_comment(earlier).value_or(options.keep);
   Comment comment = options.forward ? forward_assignments(options.assignments, site, existing)

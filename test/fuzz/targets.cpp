@@ -65,8 +65,8 @@ std::string as_file(std::string_view text) {
   return fmt::format("/proc/self/fd/{}", file.get());
 }
 
-const Site& site() {
-  static const Site instance = must([] {
+const SiteView& site() {
+  static const SiteView instance = must([] {
     return site_of(
         read_config("StorageName=se1 Default=yes Slots=8 Prefix=/vo\n"
                     "StorageName=se2 Slots=8 Root=root://door//pnfs\n"

@@ -15,7 +15,7 @@ using namespace iogate;
 
 namespace {
 
-Site two_elements() {
+SiteView two_elements() {
   return site_of(
       read_config("StorageName=se1 Default=yes Slots=8 Prefix=/vo\n"
                   "StorageName=se2 Slots=8 Root=root://door//pnfs/site\n"
@@ -30,7 +30,7 @@ Tag tag_with_files(std::string_view folder, int count) {
 }
 
 /// The files of a comment as the gate counts them.
-std::vector<std::pair<FileKey, ResourceId>> counted(const Tag& tag, const Site& site) {
+std::vector<std::pair<FileKey, ResourceId>> counted(const Tag& tag, const SiteView& site) {
   std::vector<std::pair<FileKey, ResourceId>> files;
   const Classification job = Classifier(site.config).classify(tag, {});
   for (const FileUse& file : job.demand.files) files.emplace_back(file.key, file.storage);
@@ -81,7 +81,7 @@ TEST(comment, an_existing_comment_keeps_its_own_weight) {
 }
 
 TEST(comment, keys_are_counted_like_the_names_that_they_replace) {
-  const Site site = two_elements();
+  const SiteView site = two_elements();
   Tag tag = tag_with_files("root://door//pnfs/site/run", 40);
   for (const FileName& file : tag_with_files("/vo/run", 40).files) tag.files.push_back(file);
   const Comment comment = write_comment(tag, site);
@@ -92,14 +92,14 @@ TEST(comment, keys_are_counted_like_the_names_that_they_replace) {
 }
 
 TEST(comment, without_the_configuration_one_name_places_the_keys) {
-  const Site site = site_of(
+  const SiteView site = site_of(
       read_config("StorageName=a Default=yes Slots=1\nStorageName=b Slots=1 Prefix=/vo", "f"));
   const Tag tag = tag_with_files("/vo/run", 60);
   ck_assert(counted(read_tag(write_comment(tag, {}).text), site) == counted(tag, site));
 }
 
 TEST(comment, the_first_files_are_kept_at_every_length) {
-  const Site site = two_elements();
+  const SiteView site = two_elements();
   const Tag tag = tag_with_files("/vo/run", 100);
   const auto all = counted(tag, site);
   for (std::size_t size = 0; size <= 1010; size += size < 960 ? 97 : 1) {
@@ -207,7 +207,7 @@ TEST(submit, refuses_what_cannot_run) {
 }
 
 TEST(match, a_payload_fits_a_pilot_of_its_own_kind) {
-  const Site site = two_elements();
+  const SiteView site = two_elements();
   const JobKind io{0.5, true, {"se1"}};
   const JobKind cpu{0, false, {}};
   const auto fits = [&](const JobKind& pilot, std::string_view text, MatchRules rules = {}) {

@@ -34,7 +34,7 @@ AutoController::AutoController(const Config& config, const ResourceConfig& own)
       high_(own.high.value_or(config.settings.high)),
       budget_(std::clamp(own.control.initial_slots, least_, most_)),
       reason_(fmt::format("starting at {:.1f} slots", budget_)),
-      file_pace_(config.settings.usual_file_rate() * config.poll_interval.count()) {}
+      file_rate_(config.settings.usual_file_rate() * config.poll_interval.count()) {}
 
 Advice AutoController::update(const Observation& observation, Time /*now*/) {
   const Observation seen{usable(observation.load), usable(observation.throughput),
@@ -45,19 +45,19 @@ Advice AutoController::update(const Observation& observation, Time /*now*/) {
   usage.slots_used = usable(usage.slots_used).value_or(0);
 
   const std::optional<double> peak = peak_.peak();
-  spells_.add(seen, usage, peak && seen.streams.value_or(usage.slots_used) > 0.7 * *peak);
+  periods_.add(seen, usage, peak && seen.streams.value_or(usage.slots_used) > 0.7 * *peak);
   learn_gap(usage);
   std::optional<double> load;
   if (seen.load) load = load_for_gate(*seen.load, seen.streams.value_or(0), usage);
-  if (climbing_ || spells_.complete()) {
-    const Spell spell = spells_.take();
-    learn_slots_per_stream(spell);
-    learn_curve(spell, usage);
-    decide(spell, usage);
+  if (climbing_ || periods_.complete()) {
+    const SteadyPeriod period = periods_.take();
+    learn_slots_per_stream(period);
+    learn_curve(period, usage);
+    decide(period, usage);
   }
   if (seen.throughput && seen.streams)
-    file_pace_.add(*seen.throughput, *seen.streams, usage.file_paced);
-  return {budget_, reason_, load, file_pace_.pace()};
+    file_rate_.add(*seen.throughput, *seen.streams, usage.file_paced);
+  return {budget_, reason_, load, file_rate_.pace()};
 }
 
 /// A reading counts jobs that will have ended by the next one. With short jobs, a gate that closed
@@ -65,8 +65,8 @@ Advice AutoController::update(const Observation& observation, Time /*now*/) {
 double AutoController::load_for_gate(double load, double streams, const Usage& usage) {
   constexpr double kMostEnding = 0.1;
   const double own = streams > usage.slots_used ? usage.slots_used / streams : 1;
-  const double ending = usage.running > 0 ? std::min(own * spells_.turnover(), kMostEnding) : 0;
-  return sure_load_.add(load, spells_.load_noise()) * (1 - ending);
+  const double ending = usage.running > 0 ? std::min(own * periods_.turnover(), kMostEnding) : 0;
+  return sure_load_.add(load, periods_.load_noise()) * (1 - ending);
 }
 
 void AutoController::learn_gap(const Usage& usage) {
@@ -75,64 +75,64 @@ void AutoController::learn_gap(const Usage& usage) {
   if (usage.held_for_budget == 0 || climbing_ || usage.slots_used + job < 0.6 * budget_) return;
   const double gap =
       std::clamp(budget_ - usage.slots_used - job, 0.0, std::max(job, kLargestGap * budget_));
-  gap_ += (0.03 + spells_.turnover() / 2) * (gap - gap_);
+  gap_ += (0.03 + periods_.turnover() / 2) * (gap - gap_);
 }
 
 /// One poll catches some jobs between their start and their first read, so the ratio is averaged.
-void AutoController::learn_slots_per_stream(const Spell& spell) {
+void AutoController::learn_slots_per_stream(const SteadyPeriod& period) {
   constexpr double kMemory = 0.65;
-  if (!spell.streams || spell.streams->mean <= 0 || spell.slots <= 0) return;
-  const double gain = 1 - std::pow(kMemory, spell.polls);
-  recent_slots_ += gain * (spell.slots - recent_slots_);
-  recent_streams_ += gain * (spell.streams->mean - recent_streams_);
+  if (!period.streams || period.streams->mean <= 0 || period.slots <= 0) return;
+  const double gain = 1 - std::pow(kMemory, period.polls);
+  recent_slots_ += gain * (period.slots - recent_slots_);
+  recent_streams_ += gain * (period.streams->mean - recent_streams_);
 }
 
-void AutoController::learn_curve(const Spell& spell, const Usage& usage) {
-  constexpr int kMostOddSpells = 10;
-  if (!spell.throughput) return;
-  const bool by_streams = spell.streams.has_value();
+void AutoController::learn_curve(const SteadyPeriod& period, const Usage& usage) {
+  constexpr int kMostOddPeriods = 10;
+  if (!period.throughput) return;
+  const bool by_streams = period.streams.has_value();
   if (by_streams != peak_.by_streams()) {
-    if (peak_.peak() && ++odd_spells_ < kMostOddSpells) return;
+    if (peak_.peak() && ++odd_periods_ < kMostOddPeriods) return;
     peak_ = PeakFinder(by_streams);
   }
-  odd_spells_ = 0;
-  peak_.learn(spell, usage.running, high_);
+  odd_periods_ = 0;
+  peak_.learn(period, usage.running, high_);
 }
 
-AutoController::Room AutoController::room(const Spell& spell) const {
+AutoController::Room AutoController::room(const SteadyPeriod& period) const {
   const auto to_reach = [](double aim, double now) {
     return now * kAmple > aim ? aim / now : kAmple;
   };
   const std::optional<double> aim = peak_.aim();
-  const double concurrency = spell.streams ? spell.streams->mean : spell.slots;
+  const double concurrency = period.streams ? period.streams->mean : period.slots;
   Room room{kAmple, Room::Source::kNoLimitSeen};
-  if (aim && spell.streams.has_value() != peak_.by_streams()) {
-    if (!spell.load) return {1, Room::Source::kNoLimitSeen};
-  } else if (aim && spell.throughput) {
+  if (aim && period.streams.has_value() != peak_.by_streams()) {
+    if (!period.load) return {1, Room::Source::kNoLimitSeen};
+  } else if (aim && period.throughput) {
     room = {to_reach(*aim, concurrency), Room::Source::kCurve};
   }
-  if (!spell.load) {
-    const bool stalled = spell.throughput.value_or(Estimate{}).mean <= 0 && concurrency > 0;
+  if (!period.load) {
+    const bool stalled = period.throughput.value_or(Estimate{}).mean <= 0 && concurrency > 0;
     return stalled && room.factor > 1 ? Room{1, Room::Source::kNoThroughput} : room;
   }
-  const double most = to_reach(high_, spell.load->mean);
+  const double most = to_reach(high_, period.load->mean);
   if (room.factor >= most) return {most, Room::Source::kLoad};
   if (room.factor < kLeastPeakLoad * most) return {kLeastPeakLoad * most, Room::Source::kLoad};
   return room;
 }
 
-double AutoController::wanted_budget(const Spell& spell, double factor, double job) const {
+double AutoController::wanted_budget(const SteadyPeriod& period, double factor, double job) const {
   constexpr double kForeignIfUnknown = 0.1;
-  const bool steadier = spell.streams && recent_streams_ > 0;
+  const bool steadier = period.streams && recent_streams_ > 0;
   const double slots =
-      steadier ? spell.streams->mean * recent_slots_ / recent_streams_ : spell.slots;
+      steadier ? period.streams->mean * recent_slots_ / recent_streams_ : period.slots;
   const double filled = slots * factor;
   // Scaling alone would keep any split between two clusters. This claim grows more slowly than a
   // cluster's share, so the smaller one gains on the larger until they are level.
-  const double foreign = spell.streams && spell.streams->mean > 0
-                             ? std::max(1 - spell.slots / spell.streams->mean, 0.0)
+  const double foreign = period.streams && period.streams->mean > 0
+                             ? std::max(1 - period.slots / period.streams->mean, 0.0)
                              : kForeignIfUnknown;
-  const double claim = 0.7 * foreign * std::sqrt(spell.slots * job);
+  const double claim = 0.7 * foreign * std::sqrt(period.slots * job);
   // The gate rounds down to whole jobs.
   const double rounding = 0.35 * job;
   const double wanted = filled + rounding + std::min(gap_, std::max(job, filled / 2)) + claim;
@@ -140,36 +140,36 @@ double AutoController::wanted_budget(const Spell& spell, double factor, double j
   // A change that noise could explain is made only in part.
   const double change = std::log(std::max(wanted, 1e-9) / budget_);
   const double signal = 0.001 + 0.1 * change * change;
-  const double noise = spell.load.value_or(spell.concurrency).variance;
+  const double noise = period.load.value_or(period.concurrency).variance;
   return budget_ * std::exp(change * signal / (signal + noise));
 }
 
 /// Jobs cannot be recalled, so the longer they run and the more they are, the more carefully the
 /// budget grows.
-double AutoController::largest_step(const Spell& spell, int jobs) const {
+double AutoController::largest_step(const SteadyPeriod& period, int jobs) const {
   constexpr double kLargest = 4;
   const double few = std::clamp(20.0 / std::max(jobs, 1), 0.1, 1.0);
-  const double step = 1 + 0.3 * std::sqrt(few) + 0.6 * std::min(5 * spell.turnover, 1.0);
-  if (!spell.load) return step;
+  const double step = 1 + 0.3 * std::sqrt(few) + 0.6 * std::min(5 * period.turnover, 1.0);
+  if (!period.load) return step;
   return std::max(step,
-                  kSafeLoad * high_ / std::max(spell.load->mean, kSafeLoad * high_ / kLargest));
+                  kSafeLoad * high_ / std::max(period.load->mean, kSafeLoad * high_ / kLargest));
 }
 
-void AutoController::decide(const Spell& spell, const Usage& usage) {
+void AutoController::decide(const SteadyPeriod& period, const Usage& usage) {
   const double job = mean_cost(usage);
-  const Room found = room(spell);
-  const double wanted = wanted_budget(spell, found.factor, job);
+  const Room found = room(period);
+  const double wanted = wanted_budget(period, found.factor, job);
   const double reach =
-      std::max(spell.slots * largest_step(spell, usage.running) + job / 2, spell.slots + job);
+      std::max(period.slots * largest_step(period, usage.running) + job / 2, period.slots + job);
   const double before = budget_;
-  climbing_ = spell.wanted && spell.slots == 0;
+  climbing_ = period.wanted && period.slots == 0;
   if (wanted > budget_ * (1 + kDeadBand)) {
-    if (spell.wanted && found.source != Room::Source::kNoThroughput) {
+    if (period.wanted && found.source != Room::Source::kNoThroughput) {
       budget_ = std::max(budget_, std::min(wanted, reach));
       climbing_ = wanted > reach;
     }
   } else if (wanted < budget_ * (1 - kDeadBand) &&
-             (found.factor < 1 || spell.slots > 0.7 * budget_)) {
+             (found.factor < 1 || period.slots > 0.7 * budget_)) {
     budget_ = wanted;
   }
   budget_ = std::clamp(budget_, least_, most_);
@@ -177,17 +177,17 @@ void AutoController::decide(const Spell& spell, const Usage& usage) {
   if (budget_ == before) return;
   reason_ =
       fmt::format("{} from {:.1f} to {:.1f} slots: {}", budget_ > before ? "raised" : "lowered",
-                  before, budget_, explain(spell, found.source));
+                  before, budget_, explain(period, found.source));
 }
 
-std::string AutoController::explain(const Spell& spell, Room::Source source) const {
+std::string AutoController::explain(const SteadyPeriod& period, Room::Source source) const {
   if (source == Room::Source::kLoad) {
     return fmt::format("load {:.2f} of {:.2f} with {:.1f} slots in use",
-                       spell.load.value_or(Estimate{}).mean, high_, spell.slots);
+                       period.load.value_or(Estimate{}).mean, high_, period.slots);
   }
   const std::string seen = fmt::format(
-      "{:.1f} MB/s at {:.1f} {}", spell.throughput.value_or(Estimate{}).mean / 1e6,
-      spell.streams ? spell.streams->mean : spell.slots, spell.streams ? "streams" : "slots");
+      "{:.1f} MB/s at {:.1f} {}", period.throughput.value_or(Estimate{}).mean / 1e6,
+      period.streams ? period.streams->mean : period.slots, period.streams ? "streams" : "slots");
   if (source != Room::Source::kCurve) return seen + ", and no peak is known";
   return fmt::format("{}; the peak is expected at {:.1f}, aiming at {:.1f}", seen,
                      peak_.peak().value_or(0), peak_.aim().value_or(0));
@@ -197,8 +197,8 @@ Json AutoController::save() const {
   return Json::object({{"controller", "auto"},
                        {"budget", budget_},
                        {"gap", gap_},
-                       {"file_pace", file_pace_.save()},
-                       {"lag", spells_.save()},
+                       {"file_pace", file_rate_.save()},
+                       {"lag", periods_.save()},
                        {"peak", peak_.save()}});
 }
 
@@ -209,8 +209,8 @@ void AutoController::restore(const Json& saved) {
   gap_ = std::clamp(saved["gap"].number().value_or(0), 0.0, budget_);
   reason_ = fmt::format("{:.1f} slots, as learned before the restart", budget_);
   climbing_ = false;
-  file_pace_.restore(saved["file_pace"]);
-  spells_.restore(saved["lag"]);
+  file_rate_.restore(saved["file_pace"]);
+  periods_.restore(saved["lag"]);
   peak_.restore(saved["peak"]);
 }
 

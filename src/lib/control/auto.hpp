@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/file_pace.hpp"
+#include "control/file_rate.hpp"
 #include "control/peak.hpp"
 
 namespace iogate::control {
@@ -25,13 +25,13 @@ class AutoController final : public Controller {
 
   double load_for_gate(double load, double streams, const Usage& usage);
   void learn_gap(const Usage& usage);
-  void learn_slots_per_stream(const Spell& spell);
-  void learn_curve(const Spell& spell, const Usage& usage);
-  Room room(const Spell& spell) const;
-  double wanted_budget(const Spell& spell, double factor, double job) const;
-  double largest_step(const Spell& spell, int jobs) const;
-  void decide(const Spell& spell, const Usage& usage);
-  std::string explain(const Spell& spell, Room::Source source) const;
+  void learn_slots_per_stream(const SteadyPeriod& period);
+  void learn_curve(const SteadyPeriod& period, const Usage& usage);
+  Room room(const SteadyPeriod& period) const;
+  double wanted_budget(const SteadyPeriod& period, double factor, double job) const;
+  double largest_step(const SteadyPeriod& period, int jobs) const;
+  void decide(const SteadyPeriod& period, const Usage& usage);
+  std::string explain(const SteadyPeriod& period, Room::Source source) const;
 
   double least_;
   double most_;
@@ -44,14 +44,14 @@ class AutoController final : public Controller {
   // Fading sums.
   double recent_slots_ = 0;
   double recent_streams_ = 0;
-  /// Whether the last step up was cut short. Each poll is then a spell.
+  /// Whether the last step up was cut short. Each poll is then a period.
   bool climbing_ = true;
-  /// The spells in a row in which streams were known though the curve is by slots, or the reverse.
-  int odd_spells_ = 0;
-  SpellMaker spells_;
+  /// The periods in a row in which streams were known though the curve is by slots, or the reverse.
+  int odd_periods_ = 0;
+  PeriodSplitter periods_;
   PeakFinder peak_;
   SureLoad sure_load_;
-  FilePace file_pace_;
+  FileRateController file_rate_;
 };
 
 }  // namespace iogate::control

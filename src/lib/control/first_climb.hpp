@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "control/spell.hpp"
+#include "control/steady_period.hpp"
 
 namespace iogate::control {
 
@@ -11,12 +11,12 @@ namespace iogate::control {
 /// make single readings swing, which the young curve could take for a peak; their means do not.
 class FirstClimb {
  public:
-  void add(const Spell& spell, double throughput) {
+  void add(const SteadyPeriod& period, double throughput) {
     constexpr double kMemory = 0.85;
     constexpr double kSlowed = 0.8;
-    const double gain = 1 - std::pow(kMemory, spell.polls);
+    const double gain = 1 - std::pow(kMemory, period.polls);
     throughput_ += gain * (throughput - throughput_);
-    streams_ += gain * (spell.concurrency.mean - streams_);
+    streams_ += gain * (period.concurrency.mean - streams_);
     weight_ += gain * (1 - weight_);
     if (streams_ <= 0 || weight_ < 0.5) return;
     top_speed_ = std::max(top_speed_, throughput_ / streams_);

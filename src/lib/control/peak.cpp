@@ -35,8 +35,9 @@ constexpr double kFarOverloaded = 1.3;
 
 double square(double value) { return value * value; }
 
-double own_part(const Spell& spell) {
-  return spell.streams && spell.streams->mean > spell.slots ? spell.slots / spell.streams->mean : 1;
+double own_part(const SteadyPeriod& period) {
+  return period.streams && period.streams->mean > period.slots ? period.slots / period.streams->mean
+                                                               : 1;
 }
 
 }  // namespace
@@ -48,17 +49,17 @@ std::optional<double> PeakFinder::peak() const {
   return fit_.empty() ? std::nullopt : std::optional(fit_.peak());
 }
 
-void PeakFinder::learn(const Spell& spell, int jobs, double high) {
-  const Estimate total = spell.throughput.value_or(Estimate{});
-  const std::optional<Estimate> own = own_throughput(spell, total);
-  first_climb_.add(spell, total.mean);
+void PeakFinder::learn(const SteadyPeriod& period, int jobs, double high) {
+  const Estimate total = period.throughput.value_or(Estimate{});
+  const std::optional<Estimate> own = own_throughput(period, total);
+  first_climb_.add(period, total.mean);
   if (!own) return;
-  best_.throughput *= 1 - kBestFade * spell.polls;
+  best_.throughput *= 1 - kBestFade * period.polls;
   const double sure = total.mean * (1 - std::sqrt(total.variance));
-  if (sure > best_.throughput) best_ = {sure, spell.concurrency.mean};
+  if (sure > best_.throughput) best_ = {sure, period.concurrency.mean};
 
-  const std::optional<double> hint = follow_load(spell, high);
-  if (!fit_.empty() && spell.load && spell.load->mean > kFarOverloaded * high) {
+  const std::optional<double> hint = follow_load(period, high);
+  if (!fit_.empty() && period.load && period.load->mean > kFarOverloaded * high) {
     aim_ = fit_.peak();
     return;
   }
@@ -68,37 +69,38 @@ void PeakFinder::learn(const Spell& spell, int jobs, double high) {
       total.mean < kPoor * best_.throughput && !fit_.empty() && station_ > 1.2 * fit_.peak();
   const bool diminished = total.mean < kDiminished * best_.throughput && !stuck;
   // Only this cluster's part of the streams changes as its jobs come and go.
-  const double renewed = square(own_part(spell)) * spell.polls *
-                         std::min(spell.turnover, kMostRenewal) / std::max(jobs, 1);
+  const double renewed = square(own_part(period)) * period.polls *
+                         std::min(period.turnover, kMostRenewal) / std::max(jobs, 1);
   const CurveFit::Change change{
-      .jump = kJumpChance * spell.polls,
-      .upheaval = kUpheavalChance * spell.polls * (stuck ? 0.02 : 1),
-      .drift = kDrift * spell.polls +
+      .jump = kJumpChance * period.polls,
+      .upheaval = kUpheavalChance * period.polls * (stuck ? 0.02 : 1),
+      .drift = kDrift * period.polls +
                renewed * (by_streams_ ? kJobVarianceByStreams : kJobVarianceBySlots),
       .hint = hint,
       .former_peak = std::max(best_.concurrency, 1e-3),
-      .comeback = diminished ? kComebackChance * spell.polls : 0};
+      .comeback = diminished ? kComebackChance * period.polls : 0};
   const double variance =
-      own->variance + (spell.concurrency.variance + square(spell.skew)) / 2 + square(kMisfit);
-  fit_.add({steadied(spell), own->mean, variance}, change);
-  aim_ = choose_aim(spell, total.mean, high, jobs);
+      own->variance + (period.concurrency.variance + square(period.skew)) / 2 + square(kMisfit);
+  fit_.add({steadied(period), own->mean, variance}, change);
+  aim_ = choose_aim(period, total.mean, high, jobs);
 }
 
-/// The throughput that the concurrency accounts for. Empty if the spell says nothing of the curve.
-std::optional<Estimate> PeakFinder::own_throughput(const Spell& spell, const Estimate& total) {
-  if (!by_streams_ && spell.idle) {
+/// The throughput that the concurrency accounts for. Empty if the period says nothing of the curve.
+std::optional<Estimate> PeakFinder::own_throughput(const SteadyPeriod& period,
+                                                   const Estimate& total) {
+  if (!by_streams_ && period.idle) {
     baseline_ = above_baseline_ ? total.mean : (baseline_ + total.mean) / 2;
     above_baseline_ = false;
     return std::nullopt;
   }
-  if (spell.concurrency.mean < 1e-3) return std::nullopt;
+  if (period.concurrency.mean < 1e-3) return std::nullopt;
   if (total.mean <= 0) {
     // Open streams that move nothing are a collapse, on storage that has been seen to work.
     if (!by_streams_ || best_.throughput <= 0) return std::nullopt;
     return Estimate{best_.throughput / 100, 1};
   }
   above_baseline_ = above_baseline_ || total.mean > 1.5 * baseline_ ||
-                    total.mean < 0.6 * baseline_ || (aim_ && spell.concurrency.mean > 0.7 * *aim_);
+                    total.mean < 0.6 * baseline_ || (aim_ && period.concurrency.mean > 0.7 * *aim_);
   if (!above_baseline_) return std::nullopt;
   baseline_ = std::min(baseline_, 0.7 * total.mean);
   const double own = total.mean - baseline_;
@@ -107,29 +109,30 @@ std::optional<Estimate> PeakFinder::own_throughput(const Spell& spell, const Est
 
 /// Noise in the concurrency, beside steady throughput, would look like a flat curve. So it counts
 /// as unchanged until it has moved by more than noise explains.
-double PeakFinder::steadied(const Spell& spell) {
+double PeakFinder::steadied(const SteadyPeriod& period) {
   constexpr double kLongestMean = 100;
-  const auto [now, variance] = spell.concurrency;
+  const auto [now, variance] = period.concurrency;
   if (std::abs(now - station_) > 2 * std::sqrt(variance) * station_) station_polls_ = 0;
-  station_polls_ = std::min(station_polls_ + spell.polls, kLongestMean);
-  station_ += (now - station_) * spell.polls / station_polls_;
+  station_polls_ = std::min(station_polls_ + period.polls, kLongestMean);
+  station_ += (now - station_) * period.polls / station_polls_;
   return station_;
 }
 
 /// Until there is a curve, returns the peak that the load implies. Later, a load that moves by
 /// itself moves the curve with it. One that only stands still while the concurrency grows has
 /// saturated.
-std::optional<double> PeakFinder::follow_load(const Spell& spell, double high) {
+std::optional<double> PeakFinder::follow_load(const SteadyPeriod& period, double high) {
   constexpr double kLeastLoad = 0.02;
   constexpr double kLeastMove = 0.3;
   constexpr double kGain = 0.2;
-  const double concurrency = spell.streams ? spell.streams->mean : spell.slots;
-  if (!spell.load || spell.load->mean < kLeastLoad * high || concurrency <= 0) return std::nullopt;
-  const Reference now{std::log(spell.load->mean), std::log(concurrency)};
+  const double concurrency = period.streams ? period.streams->mean : period.slots;
+  if (!period.load || period.load->mean < kLeastLoad * high || concurrency <= 0)
+    return std::nullopt;
+  const Reference now{std::log(period.load->mean), std::log(concurrency)};
   if (reference_) {
     const double load_move = now.load - reference_->load;
     const double own_move = now.concurrency - reference_->concurrency;
-    const double noise = std::sqrt(spell.load->variance + spell.concurrency.variance);
+    const double noise = std::sqrt(period.load->variance + period.concurrency.variance);
     if (std::abs(load_move - own_move) < kLeastMove + 2 * noise ||
         std::abs(load_move) < 0.7 * std::abs(own_move)) {
       reference_->load += kGain * load_move;
@@ -138,27 +141,27 @@ std::optional<double> PeakFinder::follow_load(const Spell& spell, double high) {
     }
   }
   const std::optional<Reference> before = std::exchange(reference_, now);
-  if (fit_.empty()) return concurrency * high / spell.load->mean;
+  if (fit_.empty()) return concurrency * high / period.load->mean;
   if (before) fit_.scale(std::exp(now.concurrency - before->concurrency - now.load + before->load));
   return std::nullopt;
 }
 
-std::optional<double> PeakFinder::choose_aim(const Spell& spell, double throughput, double high,
-                                             int jobs) {
+std::optional<double> PeakFinder::choose_aim(const SteadyPeriod& period, double throughput,
+                                             double high, int jobs) {
   constexpr double kSettled = 0.4;
   // Where others fill the SE, this cluster cannot move along the curve to check its guess. Yielding
   // on that guess would only hand them its share.
-  const bool shared = own_part(spell) < 0.7 && spell.load && spell.load->mean > 0.8 * high;
+  const bool shared = own_part(period) < 0.7 && period.load && period.load->mean > 0.8 * high;
   if (shared && throughput >= 0.9 * best_.throughput) return std::nullopt;
   const bool poor = throughput < kPoor * best_.throughput;
-  const double one_job = own_part(spell) * spell.concurrency.mean / std::max(jobs, 1);
-  double aim = prober_.aim(spell, {fit_.peak(), one_job, poor, shared});
+  const double one_job = own_part(period) * period.concurrency.mean / std::max(jobs, 1);
+  double aim = prober_.aim(period, {fit_.peak(), one_job, poor, shared});
   // Jobs are not held back on a guess: while throughput is at its best, doubt counts in their
   // favour.
   if (!poor) aim *= std::exp(std::max(fit_.doubt() - kSettled, 0.0));
   // A collapse may bottom out and look like a plateau, so the best point seen is a tether.
   if (throughput < 0.7 * best_.throughput) aim = std::min(aim, 1.5 * best_.concurrency);
-  return by_streams_ && !spell.load ? std::max(aim, first_climb_.least_aim()) : aim;
+  return by_streams_ && !period.load ? std::max(aim, first_climb_.least_aim()) : aim;
 }
 
 Json PeakFinder::save() const {

@@ -12,8 +12,8 @@ class PeakFinder {
  public:
   explicit PeakFinder(bool by_streams = false);
 
-  /// `spell` has a throughput. `jobs` are running, and the load reads `high` at its limit.
-  void learn(const Spell& spell, int jobs, double high);
+  /// `period` has a throughput. `jobs` are running, and the load reads `high` at its limit.
+  void learn(const SteadyPeriod& period, int jobs, double high);
 
   bool by_streams() const { return by_streams_; }
   /// Empty until there is a curve.
@@ -35,10 +35,11 @@ class PeakFinder {
     double concurrency = 0;
   };
 
-  std::optional<Estimate> own_throughput(const Spell& spell, const Estimate& total);
-  double steadied(const Spell& spell);
-  std::optional<double> follow_load(const Spell& spell, double high);
-  std::optional<double> choose_aim(const Spell& spell, double throughput, double high, int jobs);
+  std::optional<Estimate> own_throughput(const SteadyPeriod& period, const Estimate& total);
+  double steadied(const SteadyPeriod& period);
+  std::optional<double> follow_load(const SteadyPeriod& period, double high);
+  std::optional<double> choose_aim(const SteadyPeriod& period, double throughput, double high,
+                                   int jobs);
 
   bool by_streams_;
   CurveFit fit_;

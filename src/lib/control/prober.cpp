@@ -4,15 +4,15 @@
 
 namespace iogate::control {
 
-double Prober::aim(const Spell& spell, const Standing& standing) {
+double Prober::aim(const SteadyPeriod& period, const Conditions& conditions) {
   constexpr double kFactor = 1.08;
   constexpr double kLongestUndoing = 700;
-  const auto [peak, one_job, poor, shared] = standing;
-  const double probe = 12 + 2 * spell.lag;
+  const auto [peak, one_job, poor, shared] = conditions;
+  const double probe = 12 + 2 * period.lag;
   // Long jobs make a probe slow to undo.
-  const double undoing = 0.5 / std::max(spell.turnover, 0.5 / kLongestUndoing);
+  const double undoing = 0.5 / std::max(period.turnover, 0.5 / kLongestUndoing);
   const double pause = (poor ? 1.5 : 4) * probe + undoing;
-  polls_in_cycle_ += spell.polls;
+  polls_in_cycle_ += period.polls;
   if (polls_in_cycle_ > probe + pause) {
     polls_in_cycle_ = 0;
     downwards_ = !poor && !downwards_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/spell.hpp"
+#include "control/steady_period.hpp"
 
 namespace iogate::control {
 
@@ -8,7 +8,7 @@ namespace iogate::control {
 /// spent a little above it or, in turn, below it.
 class Prober {
  public:
-  struct Standing {
+  struct Conditions {
     double peak = 0;
     /// The concurrency that one job adds.
     double one_job = 0;
@@ -18,8 +18,8 @@ class Prober {
     bool shared = false;
   };
 
-  /// Takes each spell, and returns the concurrency to aim at.
-  double aim(const Spell& spell, const Standing& standing);
+  /// Takes each period, and returns the concurrency to aim at.
+  double aim(const SteadyPeriod& period, const Conditions& conditions);
 
  private:
   double polls_in_cycle_ = 0;

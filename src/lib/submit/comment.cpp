@@ -32,7 +32,7 @@ std::string statements(std::vector<std::string> parts) {
 }
 
 /// Everything but the files. What `kept` says is not said again, since that would be ambiguous.
-std::string describe(const Tag& tag, const Tag& kept, const Site& site, Comment& comment) {
+std::string describe(const Tag& tag, const Tag& kept, const SiteView& site, Comment& comment) {
   std::vector<std::string> parts;
   const auto add = [&](std::string_view name, const std::string& value, bool overruled) {
     if (!overruled) return parts.push_back(fmt::format("{}={}", name, value));
@@ -85,7 +85,8 @@ std::string names_statement(std::vector<std::string> names) {
 }
 
 /// The files in at most `room` bytes.
-std::string describe_files(const Tag& tag, const Site& site, std::size_t room, Comment& comment) {
+std::string describe_files(const Tag& tag, const SiteView& site, std::size_t room,
+                           Comment& comment) {
   std::vector<std::string> names;
   for (const FileName& file : tag.files) {
     std::optional<std::string> name = spelling_of(file);
@@ -148,7 +149,7 @@ std::string_view value_of(std::string_view assignment) {
 
 }  // namespace
 
-Comment write_comment(const Tag& tag, const Site& site, std::string_view existing) {
+Comment write_comment(const Tag& tag, const SiteView& site, std::string_view existing) {
   Comment comment;
   const std::string head = describe(tag, read_tag(existing, site.attributes), site, comment);
   const std::size_t used = statements({head, std::string(existing)}).size();
@@ -163,7 +164,7 @@ Comment write_comment(const Tag& tag, const Site& site, std::string_view existin
 }
 
 std::vector<jdl::Attribute> read_assignments(std::span<const std::string> assignments,
-                                             const Site& site) {
+                                             const SiteView& site) {
   std::vector<jdl::Attribute> attributes{{"InputData", {}}, {"StorageElement", {}}};
   const std::size_t lists = attributes.size();
   for (const std::string_view assignment : assignments) {
@@ -187,7 +188,7 @@ std::vector<jdl::Attribute> read_assignments(std::span<const std::string> assign
   return attributes;
 }
 
-Comment forward_assignments(std::span<const std::string> assignments, const Site& site,
+Comment forward_assignments(std::span<const std::string> assignments, const SiteView& site,
                             std::string_view existing) {
   std::vector<std::string> known;
   for (const std::string& assignment : assignments) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "submit/site.hpp"
+#include "submit/site_view.hpp"
 #include "tags/tag.hpp"
 
 namespace iogate {
@@ -22,17 +22,17 @@ struct Comment {
 /// Writes the tag on one line, followed by `existing`, whose own attributes take precedence.
 /// Files are written by name if all fit, and otherwise as many as fit as compact keys.
 /// Throws Error if the rest alone is too long.
-Comment write_comment(const Tag& tag, const Site& site, std::string_view existing = {});
+Comment write_comment(const Tag& tag, const SiteView& site, std::string_view existing = {});
 
 /// NAME=VALUE, with a value that is plain text. InputData and StorageElement take a list: with
 /// commas, in JDL's braces, or by repeating the name. The result points into `assignments`.
 /// Throws Error if a name is no tag attribute of the site.
 std::vector<jdl::Attribute> read_assignments(std::span<const std::string> assignments,
-                                             const Site& site);
+                                             const SiteView& site);
 
 /// For values from a remote submitter. Unknown names are skipped, and a wrong value is passed on
 /// as inert text, so that slurmctld refuses it or warns, as the site has chosen.
-Comment forward_assignments(std::span<const std::string> assignments, const Site& site,
+Comment forward_assignments(std::span<const std::string> assignments, const SiteView& site,
                             std::string_view existing);
 
 }  // namespace iogate

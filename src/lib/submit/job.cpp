@@ -45,7 +45,7 @@ class JobReader {
   JobReader(Description description, const SubmitContext& context, Remarks& remarks)
       : jdl_(std::move(description)), context_(context), remarks_(remarks) {}
 
-  BatchJob read(const Site& site) && {
+  BatchJob read(const SiteView& site) && {
     check_type();
     Comment comment =
         write_comment(tag_of(jdl_.attributes(), site.attributes), site, context_.comment);
@@ -234,7 +234,8 @@ void separate_results(std::vector<BatchJob>& jobs) {
 
 }  // namespace
 
-Submission read_submission(std::string_view text, const Site& site, const SubmitContext& context) {
+Submission read_submission(std::string_view text, const SiteView& site,
+                           const SubmitContext& context) {
   JobSet set(read_jdl_file(text));
   Remarks remarks;
   std::vector<BatchJob> jobs;

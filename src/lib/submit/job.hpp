@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "submit/site.hpp"
+#include "submit/site_view.hpp"
 
 namespace iogate {
 
@@ -47,7 +47,8 @@ struct Submission {
 };
 
 /// Reads a gLite or DIRAC JDL file. Throws Error if it does not describe jobs that can run.
-Submission read_submission(std::string_view text, const Site& site, const SubmitContext& context);
+Submission read_submission(std::string_view text, const SiteView& site,
+                           const SubmitContext& context);
 
 std::string batch_script(const BatchJob& job);
 

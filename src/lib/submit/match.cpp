@@ -24,7 +24,7 @@ bool reads_only_from(const JobKind& payload, const std::string& storage) {
 
 }  // namespace
 
-JobKind weigh_payload(const Tag& tag, const Site& site, const JobFacts& facts) {
+JobKind weigh_payload(const Tag& tag, const SiteView& site, const JobFacts& facts) {
   const Classifier classifier(site.config);
   const Classification job = classifier.classify(tag, facts);
   if (!job.problem.empty()) throw Error("{}", job.problem);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "policy/classify.hpp"
-#include "submit/site.hpp"
+#include "submit/site_view.hpp"
 
 namespace iogate {
 
@@ -31,7 +31,7 @@ struct Match {
 };
 
 /// The payload as the site would count it. Throws Error if the site would refuse its tag.
-JobKind weigh_payload(const Tag& tag, const Site& site, const JobFacts& facts);
+JobKind weigh_payload(const Tag& tag, const SiteView& site, const JobFacts& facts);
 
 Match match_payload(const JobKind& pilot, const JobKind& payload, const MatchRules& rules);
 

@@ -1,4 +1,4 @@
-#include "control/gauge.hpp"
+#include "control/averager.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +12,7 @@ double relative_gap(double one, double other) {
 
 }  // namespace
 
-void Gauge::add(double value) {
+void Averager::add(double value) {
   // The mean gap between two draws of a normal distribution, in standard deviations.
   constexpr double kMeanGap = 1.128;
   constexpr double kGain = 0.05;
@@ -26,21 +26,21 @@ void Gauge::add(double value) {
   ++count_;
 }
 
-std::optional<Estimate> Gauge::take() {
+std::optional<Estimate> Averager::take() {
   if (count_ == 0) return std::nullopt;
-  last_spell_ = estimate();
+  last_period_ = estimate();
   sum_ = 0;
   count_ = 0;
-  return last_spell_;
+  return last_period_;
 }
 
-bool Gauge::moved() const {
+bool Averager::moved() const {
   constexpr double kLeastMove = 0.05;
   constexpr double kDeviations = 2.5;
-  if (count_ == 0 || !last_spell_) return count_ > 0;
+  if (count_ == 0 || !last_period_) return count_ > 0;
   const Estimate now = estimate();
-  return relative_gap(now.mean, last_spell_->mean) >
-         kLeastMove + kDeviations * std::sqrt(now.variance + last_spell_->variance);
+  return relative_gap(now.mean, last_period_->mean) >
+         kLeastMove + kDeviations * std::sqrt(now.variance + last_period_->variance);
 }
 
 double SureLoad::add(double load, double noise) {

@@ -1,4 +1,4 @@
-#include "control/spell.hpp"
+#include "control/steady_period.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,10 +11,10 @@ namespace {
 constexpr std::size_t kAssumedLag = 9;
 /// Throughput is taken to trail the other figures by no more polls than this.
 constexpr std::size_t kMostExtraLag = 8;
-/// A spell is long enough when its means have this relative error.
+/// A period is long enough when its means have this relative error.
 constexpr double kPrecision = 0.02;
-constexpr double kShortestSpell = 4;
-constexpr double kLongestSpell = 16;
+constexpr double kShortestPeriod = 4;
+constexpr double kLongestPeriod = 16;
 
 LagFinder restored_lag(const Json& saved) {
   const std::optional<double> polls = saved.number();
@@ -24,7 +24,7 @@ LagFinder restored_lag(const Json& saved) {
 
 }  // namespace
 
-void SpellMaker::add(const Observation& seen, const Usage& usage, bool past_knee) {
+void PeriodSplitter::add(const Observation& seen, const Usage& usage, bool past_knee) {
   ++open_.polls;
   open_.wanted = open_.wanted || usage.held_for_budget > 0;
   count_ends(usage);
@@ -43,14 +43,14 @@ void SpellMaker::add(const Observation& seen, const Usage& usage, bool past_knee
   if (seen.throughput) add_throughput(seen, *seen.throughput);
 }
 
-void SpellMaker::count_ends(const Usage& usage) {
+void PeriodSplitter::count_ends(const Usage& usage) {
   constexpr double kGain = 0.05;
   const std::uint64_t fresh = ended_.rise_to(usage.completed + usage.failed);
   const double part = std::min(static_cast<double>(fresh) / std::max(usage.running, 1), 1.0);
   turnover_ += kGain * (part - turnover_);
 }
 
-SpellMaker::Window SpellMaker::throughput_window(bool has_level) const {
+PeriodSplitter::Window PeriodSplitter::throughput_window(bool has_level) const {
   const std::optional<std::size_t> level = has_level ? level_lag_.polls() : std::nullopt;
   const std::optional<std::size_t> middle = throughput_lag_.polls();
   std::size_t first = level.value_or(0);
@@ -60,7 +60,7 @@ SpellMaker::Window SpellMaker::throughput_window(bool has_level) const {
   return {first, 2 * late - first + 1};
 }
 
-void SpellMaker::add_throughput(const Observation& seen, double throughput) {
+void PeriodSplitter::add_throughput(const Observation& seen, double throughput) {
   constexpr double kRising = 1.1;
   /// Streams are noisier than slots, and rise without them when the monitor starts with the jobs.
   constexpr double kSurge = 1.4;
@@ -96,32 +96,33 @@ void SpellMaker::add_throughput(const Observation& seen, double throughput) {
   open_.skew += own_part * (newest - older) / (newest + older) * std::pow(span, 0.25);
 }
 
-bool SpellMaker::complete() const {
+bool PeriodSplitter::complete() const {
   const double noise = std::max({load_.noise(), streams_.noise(), throughput_.noise()});
-  const double needed = std::clamp(std::pow(noise / kPrecision, 2), kShortestSpell, kLongestSpell);
+  const double needed =
+      std::clamp(std::pow(noise / kPrecision, 2), kShortestPeriod, kLongestPeriod);
   return open_.polls >= needed || open_.polls * turnover_ > 1 || slots_.moved() || load_.moved() ||
          streams_.moved() || throughput_.moved();
 }
 
-Spell SpellMaker::take() {
-  Spell spell = std::exchange(open_, {});
+SteadyPeriod PeriodSplitter::take() {
+  SteadyPeriod period = std::exchange(open_, {});
   const int readings = std::max(std::exchange(throughput_polls_, 0), 1);
-  spell.slots = slots_.take().value_or(Estimate{}).mean;
-  spell.load = load_.take();
-  spell.streams = streams_.take();
-  spell.throughput = throughput_.take();
-  spell.concurrency = {spell.concurrency.mean / readings,
-                       raw_concurrency_.take().value_or(Estimate{}).variance};
-  spell.skew /= readings;
-  spell.turnover = turnover_;
-  return spell;
+  period.slots = slots_.take().value_or(Estimate{}).mean;
+  period.load = load_.take();
+  period.streams = streams_.take();
+  period.throughput = throughput_.take();
+  period.concurrency = {period.concurrency.mean / readings,
+                        raw_concurrency_.take().value_or(Estimate{}).variance};
+  period.skew /= readings;
+  period.turnover = turnover_;
+  return period;
 }
 
-Json SpellMaker::save() const {
+Json PeriodSplitter::save() const {
   return Json::object({{"level", level_lag_.polls()}, {"throughput", throughput_lag_.polls()}});
 }
 
-void SpellMaker::restore(const Json& saved) {
+void PeriodSplitter::restore(const Json& saved) {
   level_lag_ = restored_lag(saved["level"]);
   throughput_lag_ = restored_lag(saved["throughput"]);
 }

@@ -1,4 +1,4 @@
-#include "control/file_pace.hpp"
+#include "control/file_rate.hpp"
 
 #include <algorithm>
 
@@ -21,7 +21,7 @@ constexpr double kUseGain = 0.2;
 
 }  // namespace
 
-void FilePace::add(double throughput, double streams, std::uint64_t paced) {
+void FileRateController::add(double throughput, double streams, std::uint64_t paced) {
   const auto fresh = static_cast<double>(paced_.rise_to(paced));
   use_ += kUseGain * (fresh / (usual_ * pace_) - use_);
   recent_ = {(recent_.throughput + throughput) / 2, (recent_.streams + streams) / 2};
@@ -45,9 +45,9 @@ void FilePace::add(double throughput, double streams, std::uint64_t paced) {
   }
 }
 
-double FilePace::pace() const { return draining_ > 0 ? kDrainingPace : pace_; }
+double FileRateController::pace() const { return draining_ > 0 ? kDrainingPace : pace_; }
 
-void FilePace::restore(const Json& saved) {
+void FileRateController::restore(const Json& saved) {
   pace_ = std::clamp(saved.number().value_or(1), kLeastPace, 1.0);
   if (pace_ < 1) recovery_ = kSlowestRecovery;
 }

@@ -2,17 +2,17 @@
 
 #include <cstdint>
 
-#include "control/gauge.hpp"
+#include "control/averager.hpp"
 #include "util/json.hpp"
 
 namespace iogate::control {
 
 /// Slows the starts on one file if they are too fast for it. Readers that come faster than a file
 /// serves them pile up and slow it further, so starts all but stop until the pile has gone.
-class FilePace {
+class FileRateController {
  public:
   /// `usual` is the starts per poll at a pace of 1.
-  explicit FilePace(double usual) : usual_(usual) {}
+  explicit FileRateController(double usual) : usual_(usual) {}
 
   /// Takes each poll. `paced` is Usage::file_paced.
   void add(double throughput, double streams, std::uint64_t paced);

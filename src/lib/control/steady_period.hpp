@@ -1,13 +1,13 @@
 #pragma once
 
+#include "control/averager.hpp"
 #include "control/controller.hpp"
-#include "control/gauge.hpp"
 
 namespace iogate::control {
 
 /// A run of polls in which nothing moved, averaged, with each reading set beside the slots that
 /// were in use when it was taken.
-struct Spell {
+struct SteadyPeriod {
   int polls = 0;
   /// In use when the load and the streams were read.
   double slots = 0;
@@ -28,15 +28,15 @@ struct Spell {
   bool idle = true;
 };
 
-/// Cuts the stream of polls into spells.
-class SpellMaker {
+/// Cuts the stream of polls into periods.
+class PeriodSplitter {
  public:
   /// `seen` has a load or a throughput. `past_knee` says that throughput may not follow the slots.
   void add(const Observation& seen, const Usage& usage, bool past_knee);
-  /// Whether the spell is long enough to average out the noise, or something has moved.
+  /// Whether the period is long enough to average out the noise, or something has moved.
   bool complete() const;
-  /// Ends the spell, which must have a poll, and starts the next.
-  Spell take();
+  /// Ends the period, which must have a poll, and starts the next.
+  SteadyPeriod take();
 
   double turnover() const { return turnover_; }
   double load_noise() const { return load_.noise(); }
@@ -60,13 +60,13 @@ class SpellMaker {
   /// For the streams or the load, which are read at an instant.
   LagFinder level_lag_;
   LagFinder throughput_lag_;
-  Gauge slots_, load_, streams_, throughput_;
+  Averager slots_, load_, streams_, throughput_;
   /// The noise of the concurrency, before it is averaged over the window.
-  Gauge raw_concurrency_;
+  Averager raw_concurrency_;
   Counter ended_;
   double turnover_ = 0;
   /// Its concurrency and skew are sums, until take() divides them.
-  Spell open_;
+  SteadyPeriod open_;
   int throughput_polls_ = 0;
   /// The first readings may be of a time of which nothing is known.
   int unsettled_polls_ = 3;

@@ -10,7 +10,7 @@
 namespace iogate {
 
 /// What a submit host or worker node knows of the site. It may have no copy of iogate.conf.
-struct Site {
+struct SiteView {
   /// Without iogate.conf, the defaults.
   Config config;
   bool is_known = false;
@@ -23,7 +23,7 @@ struct Site {
   bool has_attribute(std::string_view name) const;
 };
 
-Site site_of(Config config);
-Site local_site();
+SiteView site_of(Config config);
+SiteView local_site();
 
 }  // namespace iogate

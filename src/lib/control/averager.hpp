@@ -16,16 +16,16 @@ struct Estimate {
   double variance = 0;
 };
 
-/// Averages one figure over a spell of polls, and learns how noisy it is.
-class Gauge {
+/// Averages one figure over a period of polls, and learns how noisy it is.
+class Averager {
  public:
   void add(double value);
-  /// Returns the spell's mean, if it had a value, and starts the next spell.
+  /// Returns the period's mean, if it had a value, and starts the next period.
   std::optional<Estimate> take();
 
-  /// The relative standard deviation of one value; 0 while the spell has none.
+  /// The relative standard deviation of one value; 0 while the period has none.
   double noise() const { return count_ > 0 ? noise_ : 0; }
-  /// Whether the mean differs from that of the last spell by more than noise explains.
+  /// Whether the mean differs from that of the last period by more than noise explains.
   bool moved() const;
 
  private:
@@ -35,7 +35,7 @@ class Gauge {
   int count_ = 0;
   double noise_ = 0.05;
   std::optional<double> last_value_;
-  std::optional<Estimate> last_spell_;
+  std::optional<Estimate> last_period_;
 };
 
 /// Follows one of the gate's counters.

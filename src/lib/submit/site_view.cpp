@@ -1,4 +1,4 @@
-#include "submit/site.hpp"
+#include "submit/site_view.hpp"
 
 #include <unistd.h>
 
@@ -10,13 +10,13 @@
 
 namespace iogate {
 
-bool Site::has_attribute(std::string_view name) const {
+bool SiteView::has_attribute(std::string_view name) const {
   const auto is_it = [name](const std::string& attribute) { return iequals(attribute, name); };
   return is_tag_attribute(name) || std::any_of(attributes.begin(), attributes.end(), is_it);
 }
 
-Site site_of(Config config) {
-  Site site;
+SiteView site_of(Config config) {
+  SiteView site;
   site.config = std::move(config);
   site.is_known = true;
   for (const ResourceConfig& resource : site.config.resources) {
@@ -25,8 +25,8 @@ Site site_of(Config config) {
   return site;
 }
 
-Site local_site() {
-  Site unknown;
+SiteView local_site() {
+  SiteView unknown;
   try {
     if (access(iogate_conf_path().c_str(), R_OK) == 0) return site_of(load_site_config());
   } catch (const Error& error) {
