@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "policy/resource.hpp"
+
 namespace iogate::control {
 namespace {
 
@@ -31,7 +33,7 @@ double mean_cost(const Usage& usage) {
 AutoController::AutoController(const Config& config, const ResourceConfig& own)
     : least_(std::min(own.control.min_slots, own.slots.value_or(kMostSlots))),
       most_(own.slots.value_or(kMostSlots)),
-      high_(own.high.value_or(config.settings.high)),
+      high_(Thresholds(config.settings, own).high()),
       budget_(std::clamp(own.control.initial_slots, least_, most_)),
       reason_(fmt::format("starting at {:.1f} slots", budget_)),
       file_rate_(config.settings.usual_file_rate() * config.poll_interval.count()) {}

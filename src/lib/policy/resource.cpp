@@ -4,6 +4,7 @@
 
 namespace iogate {
 namespace {
+/// A part of High. A load that hovers at a threshold must not change the state at every poll.
 constexpr double kHysteresis = 0.05;
 /// So few slots are no flood, and pacing them would only idle a small site.
 constexpr double kLeastPaceBurst = 4;
@@ -11,13 +12,22 @@ constexpr double kFallbackWithoutSlots = 4;
 constexpr double kLeastFilePace = 0.01;
 }  // namespace
 
-Resource::Resource(const Config& config, ResourceId id)
-    : config_(&config),
-      own_(&config.resources.at(id)),
-      low_(own_->low.value_or(config.settings.low)),
-      high_(own_->high.value_or(config.settings.high)) {
-  if (low_ > high_) low_ = high_ * config.settings.low / config.settings.high;
+Thresholds::Thresholds(const Settings& settings, const ResourceConfig& resource)
+    : low_(resource.low.value_or(settings.low)), high_(resource.high.value_or(settings.high)) {
+  // A resource that sets only High may put it under the site's Low, which then keeps its
+  // proportion.
+  if (low_ > high_) low_ = high_ * settings.low / settings.high;
   margin_ = std::min(kHysteresis * high_, (high_ - low_) / 2);
+}
+
+LoadState Thresholds::state_at(double load, LoadState before) const {
+  if (load >= (before == LoadState::kOverloaded ? reopen() : high_)) return LoadState::kOverloaded;
+  const bool underused = load < low_ + (before == LoadState::kUnderused ? margin_ : 0);
+  return underused ? LoadState::kUnderused : LoadState::kNormal;
+}
+
+Resource::Resource(const Config& config, ResourceId id)
+    : config_(&config), own_(&config.resources.at(id)), thresholds_(config.settings, *own_) {
   stale_ = derive(LoadState::kUnknown);
 }
 
@@ -27,7 +37,7 @@ void Resource::observe(const Signal& signal, Time taken_at) {
   if (own_->control.kind == ControllerKind::kThreshold) signal_ = {signal.load, {}};
   if (signal_.budget) last_budget_ = signal_.budget;
   LoadState state = signal_.budget ? LoadState::kNormal : LoadState::kUnknown;
-  if (signal_.load) state = state_for(*signal_.load, before);
+  if (signal_.load) state = thresholds_.state_at(*signal_.load, before);
   stale_at_ = taken_at + config_->stale_after;
   fresh_ = derive(state);
   stale_ = derive(LoadState::kUnknown);
@@ -37,14 +47,6 @@ void Resource::set_override(const Override& order) {
   override_ = order;
   fresh_ = derive(fresh_.state);
   stale_ = derive(LoadState::kUnknown);
-}
-
-LoadState Resource::state_for(double load, LoadState before) const {
-  if (load >= high_ - (before == LoadState::kOverloaded ? margin_ : 0)) {
-    return LoadState::kOverloaded;
-  }
-  const bool underused = load < low_ + (before == LoadState::kUnderused ? margin_ : 0);
-  return underused ? LoadState::kUnderused : LoadState::kNormal;
 }
 
 double Resource::fallback_budget() const {
@@ -66,7 +68,7 @@ Limits Resource::derive(LoadState state) const {
   limits.closed = override_.action == Override::Action::kClose;
   limits.load_blocks = state == LoadState::kOverloaded && !opened;
   if (known) limits.load = signal_.load;
-  limits.threshold = limits.load.value_or(high_) >= high_ ? high_ : high_ - margin_;
+  limits.threshold = limits.load.value_or(high()) >= high() ? high() : thresholds_.reopen();
 
   if (override_.action == Override::Action::kBudget) {
     limits.budget = override_.slots;

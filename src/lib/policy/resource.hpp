@@ -38,6 +38,24 @@ struct Limits {
   bool operator==(const Limits&) const = default;
 };
 
+/// One resource's Low and High, and the state that a load is in between them.
+class Thresholds {
+ public:
+  Thresholds(const Settings& settings, const ResourceConfig& resource);
+
+  double low() const { return low_; }
+  double high() const { return high_; }
+  /// The load under which an overload is over.
+  double reopen() const { return high_ - margin_; }
+  /// The state `before` lasts until the load is back over its threshold by a margin.
+  LoadState state_at(double load, LoadState before = LoadState::kUnknown) const;
+
+ private:
+  double low_;
+  double high_;
+  double margin_;
+};
+
 /// Turns one resource's readings into its state and budget.
 class Resource {
  public:
@@ -47,20 +65,16 @@ class Resource {
   void set_override(const Override& order);
   const Limits& limits(Time now) const { return now < stale_at_ ? fresh_ : stale_; }
 
-  double low() const { return low_; }
-  double high() const { return high_; }
+  double low() const { return thresholds_.low(); }
+  double high() const { return thresholds_.high(); }
 
  private:
-  LoadState state_for(double load, LoadState before) const;
   Limits derive(LoadState state) const;
   double fallback_budget() const;
 
   const Config* config_;
   const ResourceConfig* own_;
-  double low_;
-  double high_;
-  /// How far the load must come back over a threshold to leave a state.
-  double margin_;
+  Thresholds thresholds_;
   Signal signal_;
   std::optional<double> last_budget_;
   Override override_;

@@ -3,28 +3,33 @@
 #include <algorithm>
 
 #include "monitor/daemon/state_dir.hpp"
+#include "policy/resource.hpp"
 #include "util/error.hpp"
 
 namespace iogate {
 namespace {
 
-Status silent_gate(const Config& config) {
+const SnapshotEntry* entry_for(const std::string& name, const Snapshot& snapshot) {
+  const auto entry = std::find_if(snapshot.begin(), snapshot.end(),
+                                  [&](const SnapshotEntry& other) { return other.name == name; });
+  return entry != snapshot.end() ? &*entry : nullptr;
+}
+
+Status silent_gate(const Config& config, const Snapshot& snapshot) {
   Status status;
   status.mode = config.settings.mode;
   status.problem = "the gate is not reporting";
-  for (const ResourceConfig& resource : config.resources) {
-    ResourceStatus& entry = status.resources.emplace_back();
-    entry.name = resource.name;
-    entry.is_storage = resource.is_storage();
-    entry.low = resource.low.value_or(config.settings.low);
-    entry.high = resource.high.value_or(config.settings.high);
+  for (const ResourceConfig& own : config.resources) {
+    const Thresholds thresholds(config.settings, own);
+    ResourceStatus& resource = status.resources.emplace_back();
+    resource.name = own.name;
+    resource.is_storage = own.is_storage();
+    resource.low = thresholds.low();
+    resource.high = thresholds.high();
+    const SnapshotEntry* entry = entry_for(own.name, snapshot);
+    if (entry != nullptr && entry->load) resource.state = thresholds.state_at(*entry->load);
   }
   return status;
-}
-
-LoadState state_at(double load, const ResourceStatus& resource) {
-  if (load >= resource.high) return LoadState::kOverloaded;
-  return load < resource.low ? LoadState::kUnderused : LoadState::kNormal;
 }
 
 }  // namespace
@@ -52,17 +57,14 @@ std::optional<Usage> GateReport::usage(const std::string& resource) const {
 }
 
 Status GateReport::with_readings(const Config& config, const Snapshot& snapshot) const {
-  Status status = status_ ? *status_ : silent_gate(config);
+  Status status = status_ ? *status_ : silent_gate(config, snapshot);
   status.time = wall_now();
   for (ResourceStatus& resource : status.resources) {
-    const auto entry = std::find_if(snapshot.begin(), snapshot.end(), [&](const auto& candidate) {
-      return candidate.name == resource.name;
-    });
-    if (entry == snapshot.end()) continue;
+    const SnapshotEntry* entry = entry_for(resource.name, snapshot);
+    if (entry == nullptr) continue;
     resource.load = entry->load;
     resource.throughput = entry->throughput;
     resource.streams = entry->streams;
-    if (!status_ && resource.load) resource.state = state_at(*resource.load, resource);
   }
   return status;
 }

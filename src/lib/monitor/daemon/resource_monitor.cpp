@@ -2,6 +2,8 @@
 
 #include <sys/random.h>
 
+#include "policy/resource.hpp"
+#include "state/status.hpp"
 #include "util/text.hpp"
 
 namespace iogate {
@@ -11,6 +13,12 @@ namespace {
 std::uint64_t random_seed() {
   std::uint64_t seed = 0;
   return getrandom(&seed, sizeof seed, 0) > 0 ? seed : 0;
+}
+
+/// The log names a state by the threshold that the load has passed.
+std::string log_word(LoadState state) {
+  if (state == LoadState::kOverloaded) return "high";
+  return state == LoadState::kUnderused ? "low" : std::string(name_of(state));
 }
 
 std::string describe(const Figures& figures) {
@@ -90,14 +98,11 @@ void ResourceMonitor::advise(const Observation& observation, Time now, Log& log)
   }
 }
 
-void ResourceMonitor::log_state(const Figures& figures, Time now, Log& log) const {
-  std::string level = figures.problem.empty() ? "measured" : "unknown";
-  if (figures.load) {
-    const bool high = *figures.load >= resource().high.value_or(config_->settings.high);
-    const bool low = *figures.load < resource().low.value_or(config_->settings.low);
-    level = low ? "low" : "normal";
-    if (high) level = "high";
-  }
+void ResourceMonitor::log_state(const Figures& figures, Time now, Log& log) {
+  state_ = figures.load ? Thresholds(config_->settings, resource()).state_at(*figures.load, state_)
+                        : LoadState::kUnknown;
+  const std::string level =
+      figures.load || !figures.problem.empty() ? log_word(state_) : "measured";
   log.state(resource().name + " reading", level + figures.problem,
             fmt::format("{}: {}: {}", resource().name, level, describe(figures)), now);
 }

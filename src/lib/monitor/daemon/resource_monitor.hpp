@@ -27,12 +27,13 @@ class ResourceMonitor {
  private:
   bool controller_is_due(const Reading& reading, Time now) const;
   void advise(const Observation& observation, Time now, Log& log);
-  void log_state(const Figures& figures, Time now, Log& log) const;
+  void log_state(const Figures& figures, Time now, Log& log);
 
   std::shared_ptr<const Config> config_;
   ResourceId resource_;
   std::optional<SourceSet> sources_;
   std::unique_ptr<Controller> controller_;
+  LoadState state_ = LoadState::kUnknown;
   Advice advice_;
   std::optional<Time> advised_;
 };

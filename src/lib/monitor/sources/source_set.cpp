@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "monitor/sources/combine.hpp"
+#include "policy/resource.hpp"
 
 namespace iogate {
 
@@ -13,7 +14,7 @@ bool needs_sources(const ResourceConfig& resource) {
 SourceSet::SourceSet(const Config& config, const ResourceConfig& resource,
                      const DetachedThreads& threads, const SourceSet* previous)
     : config_(resource.monitor),
-      high_(resource.high.value_or(config.settings.high)),
+      high_(Thresholds(config.settings, resource).high()),
       needs_load_(resource.control.kind == ControllerKind::kThreshold) {
   const Schedule schedule{config.poll_interval, config.stale_after};
   const auto running = previous != nullptr ? previous->pollers_ : pollers_;
