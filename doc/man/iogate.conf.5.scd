@@ -67,6 +67,8 @@ in *SchedulerParameters*:
 
 *PollInterval*, *StaleAfter*
 	The time between readings (5), and until a reading no longer counts (30).
+	While polls fail, the last good reading stands for that long. Then the load
+	is unknown and *FallbackSlots* applies.
 
 *DefaultIOWeight*
 	The weight of a job that nothing else weighs (0).

@@ -20,6 +20,9 @@ reads() { entry "$1" ".load == $2 and .problem == \"\""; }
 # unknown NAME REGEX: it has no load, for that reason.
 unknown() { entry "$1" ".load == null and (.problem | test(\"$2\"))"; }
 
+# stands NAME LOAD REGEX: it keeps that load, though its polls fail for that reason.
+stands() { entry "$1" ".load == $2 and (.problem | test(\"$3\"))"; }
+
 # put FILE TEXT...: replaces the file in one step.
 put() { printf '%s\n' "${@:2}" >"$1.new" && mv "$1.new" "$1"; }
 

@@ -8,7 +8,7 @@ json() { echo "StorageName=$1 Slots=8 $(load_source "$1")"; }
 has_lines() { (($(wc -l <"$1") == $2)); }
 runs() { pgrep -xf "$1" >/dev/null; }
 
-@test "a JSON file is followed, and is unknown whenever it is not a fresh figure" {
+@test "a JSON file is followed, and is unknown once it has had no fresh figure for StaleAfter" {
   STALE_AFTER=3 configure "$(json se1)" "StorageName=fixed Slots=2"
   monitor_start
   wait_until unknown se1 'No such file'
@@ -31,6 +31,7 @@ runs() { pgrep -xf "$1" >/dev/null; }
   wait_until reads se1 0.5
   load_freeze se1
   wait_until unknown se1 stale
+  refute logged monitor 'stale.*stands'
   logged monitor 'se1: high: load 1.30'
 }
 
@@ -83,6 +84,42 @@ runs() { pgrep -xf "$1" >/dev/null; }
   monitor_start
   wait_until test -e asked
   stays 1 reads se1 1.5
+}
+
+@test "the last good reading and the budget outlast every kind of failed poll" {
+  web_start 8080
+  put load 2.5
+  sources() {
+    local keys="Monitor=json Url=http://localhost:8080/load Timeout=$1"
+    STALE_AFTER=600 configure "StorageName=fixed Slots=8 $keys" \
+      "StorageName=auto Controller=auto $keys" "StorageName=score Controller=score $keys"
+  }
+  all_stand() {
+    stands fixed 2.5 "$1" && stands auto 2.5 "$1" && stands score 2.5 "$1" &&
+      entry auto '.budget == 4' && entry score '.budget == 1.2'
+  }
+  sources 2
+  monitor_start
+  for name in fixed auto score; do wait_until reads $name 2.5; done
+  put load ''
+  wait_until all_stand empty
+  put load '<html>'
+  wait_until all_stand 'not JSON'
+  put load.sh 'sleep 600'
+  wait_until all_stand 'timed out'
+  rm load load.sh
+  wait_until all_stand 404
+  taken=$(jq '.resources[0].time' "$STATE/snapshot.json")
+
+  put load.sh "printf 'HTTP/1.0 500 Error\r\n\r\n'"
+  sources 3
+  wait_until awk '/watching/ { loads++ } END { exit loads < 2 }' "$CLUSTER_DIR/log/monitor.log"
+  wait_until all_stand 500
+  monitor_kill
+  rm load.sh
+  monitor_start
+  wait_until all_stand 404
+  entry fixed "(.time - $taken | fabs) < 1"
 }
 
 @test "it follows its configuration, and keeps the last good one" {

@@ -34,7 +34,10 @@ monitor_with_everything() {
 
   load_set se1 null
   wait_until exports 'iogate_source_up{resource="se1"} 0'
-  refute grep '^iogate_load{' <(get /metrics)
+  exports 'iogate_load{resource="se1"} 1.3'
+  sed -i s/StaleAfter=20/StaleAfter=1/ "$CLUSTER_DIR/iogate.conf"
+  has_load() { get /metrics | grep '^iogate_load{' >/dev/null; }
+  wait_until refute has_load
 }
 
 @test "every panel of the dashboard gets data from a real Prometheus" {

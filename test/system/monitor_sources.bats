@@ -38,7 +38,7 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   put token secret-4
   wait_until grep -q 'Bearer secret-4' requests
   put token secret-5 'X-Other: header'
-  wait_until unknown good 'one token'
+  wait_until stands good 0.5 'one token'
   refute grep -r secret "$STATE" "$CLUSTER_DIR/log/monitor.log"
 }
 
@@ -65,7 +65,7 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   wait_until reads ageless 0
 }
 
-@test "a metrics page's counters become rates, and a reset is unknown" {
+@test "a metrics page's counters become rates, and a reset gives none" {
   page() {
     put page.new '# TYPE sent counter' "sent{disk=\"a\"} $1" "sent{disk=\"b\"} $1" 'open 30'
     touch -d "@$((start + $2))" page.new && mv page.new page
@@ -79,7 +79,7 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   page 2000 10
   wait_until entry se1 '(.load - 0.5 | fabs) < 0.01 and (.throughput - 200 | fabs) < 4 and .streams == 30'
   page 5 20
-  wait_until unknown se1 'reset|second sample'
+  wait_until entry se1 '(.load - 0.5 | fabs) < 0.01 and (.problem | test("reset|second sample"))'
   page 1005 25
   wait_until entry se1 '(.load - 1 | fabs) < 0.02'
 }
@@ -117,7 +117,7 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   wait_until unknown wrong '400.*parse error'
   wait_until entry own '.throughput > 0 and .streams > 0'
   rm metrics
-  wait_until unknown series 'no series'
+  wait_until stands series 0.75 'no series'
   daemon_stop prometheus KILL
   wait_until unknown series connect
 }
@@ -137,7 +137,7 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   wait_until entry se1 '.load == 0.5 and .streams == 2 and .throughput > 1e6'
   daemon_stop reader-1096 KILL
   daemon_stop xrootd-1096 KILL
-  wait_until unknown se1 '^b: '
+  wait_until entry se1 '.load != null and (.problem | test("^b: "))'
   xrootd_start 4m 1096
   wait_until reads se1 0.25
   daemon_signal xrootd-1096 STOP
@@ -152,7 +152,7 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   put plain.cfg "all.export /" "oss.localroot $CLUSTER_DIR/data" "all.adminpath $PWD" \
     "all.pidpath $PWD" "xrootd.fslib throttle default" "throttle.throttle data 4m"
   daemon_start xrootd setpriv --reuid nobody xrootd -c "$PWD/plain.cfg" -I v4
-  configure "$(served bytes xrootd root://localhost OptimalThroughput=8M)" \
+  STALE_AFTER=5 configure "$(served bytes xrootd root://localhost OptimalThroughput=8M)" \
     "$(served streams xrootd root://localhost OptimalStreams=2)"
   monitor_start
   wait_until reads bytes 0

@@ -9,12 +9,6 @@
 namespace iogate {
 namespace {
 
-const SnapshotEntry* entry_for(const std::string& name, const Snapshot& snapshot) {
-  const auto entry = std::find_if(snapshot.begin(), snapshot.end(),
-                                  [&](const SnapshotEntry& other) { return other.name == name; });
-  return entry != snapshot.end() ? &*entry : nullptr;
-}
-
 Status silent_gate(const Config& config, const Snapshot& snapshot) {
   Status status;
   status.mode = config.settings.mode;
@@ -33,6 +27,12 @@ Status silent_gate(const Config& config, const Snapshot& snapshot) {
 }
 
 }  // namespace
+
+const SnapshotEntry* entry_for(const std::string& name, const Snapshot& snapshot) {
+  const auto entry = std::find_if(snapshot.begin(), snapshot.end(),
+                                  [&](const SnapshotEntry& other) { return other.name == name; });
+  return entry != snapshot.end() ? &*entry : nullptr;
+}
 
 void GateReport::refresh(const Config& config, Time now) {
   try {

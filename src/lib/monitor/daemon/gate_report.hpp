@@ -10,6 +10,9 @@
 
 namespace iogate {
 
+/// Null if the snapshot has no entry for that resource.
+const SnapshotEntry* entry_for(const std::string& name, const Snapshot& snapshot);
+
 /// What the gate last wrote to its status file.
 class GateReport {
  public:

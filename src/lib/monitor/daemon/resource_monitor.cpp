@@ -9,6 +9,12 @@
 namespace iogate {
 namespace {
 
+/// A round of readings may come this part of a poll interval after the one before, if that was
+/// late.
+constexpr double kLeastReadingGap = 0.5;
+/// Without readings the controller steps once an interval, which the clock may cut a little short.
+constexpr double kLeastClockGap = 0.95;
+
 /// Two clusters that share an SE must not probe it in step.
 std::uint64_t random_seed() {
   std::uint64_t seed = 0;
@@ -41,70 +47,106 @@ ResourceMonitor::ResourceMonitor(std::shared_ptr<const Config> config, ResourceI
     : config_(std::move(config)),
       resource_(resource),
       controller_(make_controller(*config_, resource, random_seed())) {
-  if (previous != nullptr && controller_) advice_ = previous->advice_;
+  if (previous != nullptr && controller_) {
+    advice_ = previous->advice_;
+    fed_ = previous->fed_;
+  }
   if (!needs_sources(this->resource())) return;
+  if (previous != nullptr) last_good_ = previous->last_good_;
+  last_good_.expect_other_figures();
   const SourceSet* running =
       previous != nullptr && previous->sources_ ? &*previous->sources_ : nullptr;
   sources_.emplace(*config_, this->resource(), threads, running);
 }
 
-std::optional<SnapshotEntry> ResourceMonitor::update(const std::optional<Usage>& usage, Time now,
-                                                     Log& log) {
-  const std::optional<Reading> reading = sources_ ? sources_->read(now) : Reading{{}, now};
-  if (!reading) return std::nullopt;
-  const Figures& figures = reading->figures;
-  if (sources_) log_state(figures, now, log);
-  if (controller_ && controller_is_due(*reading, now)) {
-    advise({figures.load, figures.throughput, figures.streams, usage}, now, log);
-  }
+void ResourceMonitor::inherit(const SnapshotEntry& entry, Time now) {
+  const Seconds age = wall_now() - entry.time;
+  // The gate does not trust an entry from so far in the future either.
+  if (std::chrono::abs(age) >= config_->stale_after || !sources_) return;
+  const Time taken = now - std::max(age, Seconds(0));
+  last_good_.complete({{entry.load, entry.throughput, entry.streams, ""}, taken}, rules(), now);
+  last_good_.expect_other_figures();
+  if (controller_) advice_ = {entry.budget, entry.budget_reason, std::nullopt, entry.file_pace};
+}
+
+std::optional<Reading> ResourceMonitor::read(Time now) const {
+  return sources_ ? sources_->read(now) : Reading{{}, now};
+}
+
+SnapshotEntry ResourceMonitor::update(const Reading& polled, const std::optional<Usage>& usage,
+                                      Time now, Log& log) {
+  const LastGood::Result current = last_good_.complete(polled, rules(), now);
+  const Figures& figures = current.reading.figures;
+  stale_at_ = current.reading.taken + config_->stale_after;
+  if (sources_) log_state(current, now, log);
+  // The controller's smoothed load must not hide a new one that it is not given.
+  if (current.repeats && polled.figures.load) advice_.load.reset();
+  if (controller_) step_controller(current, usage, now, log);
   // The calendar time is worked out anew each time, so a clock that jumped is soon caught up with.
-  return SnapshotEntry{.name = resource().name,
-                       .time = wall_now() - (now - reading->taken),
-                       .load = figures.load && advice_.load ? advice_.load : figures.load,
-                       .throughput = figures.throughput,
-                       .streams = figures.streams,
-                       .budget = advice_.budget,
-                       .budget_reason = advice_.reason,
-                       .problem = figures.problem,
-                       .file_pace = advice_.file_pace};
+  return {.name = resource().name,
+          .time = wall_now() - (now - current.reading.taken),
+          .load = figures.load && advice_.load ? advice_.load : figures.load,
+          .throughput = figures.throughput,
+          .streams = figures.streams,
+          .budget = advice_.budget,
+          .budget_reason = advice_.reason,
+          .problem = figures.problem,
+          .file_pace = advice_.file_pace};
 }
 
-/// A controller steps as soon as each round of readings is in, and else by the clock.
-bool ResourceMonitor::controller_is_due(const Reading& reading, Time now) const {
-  if (!advised_) return true;
-  const double intervals = (now - *advised_) / config_->poll_interval;
-  if (reading.figures.empty()) return intervals >= 0.95;
-  return intervals >= (reading.taken > *advised_ ? 0.5 : 1.5);
+bool ResourceMonitor::is_unknown(const Figures& figures) const {
+  return !figures.problem.empty() && !figures.load && !(is_auto() && figures.throughput);
 }
 
-void ResourceMonitor::advise(const Observation& observation, Time now, Log& log) {
-  const std::string before = describe(advice_.budget);
-  const double pace_before = advice_.file_pace.value_or(1);
-  advised_ = now;
+/// The controller is given each reading once, and none that repeats a figure. In between it is
+/// given the gate's counts alone, which are all that Controller=score needs.
+void ResourceMonitor::step_controller(const LastGood::Result& current,
+                                      const std::optional<Usage>& usage, Time now, Log& log) {
+  const Figures& figures = current.reading.figures;
+  const Time taken = current.reading.taken;
+  const Seconds interval = config_->poll_interval;
+  const bool is_new = !current.repeats && !figures.empty() && (!fed_ || taken > fed_->taken);
+  std::optional<Advice> advice;
+  if (is_new && (!fed_ || now - fed_->given >= kLeastReadingGap * interval)) {
+    fed_ = Fed{taken, now};
+    advice = ask_controller({figures.load, figures.throughput, figures.streams, usage}, now, log);
+  } else if (!asked_ || now - *asked_ >= kLeastClockGap * interval) {
+    advice = ask_controller({{}, {}, {}, usage}, now, log);
+    if (!advice->budget) advice.reset();
+  }
+  if (is_unknown(figures)) advice = Advice{std::nullopt, "the load is unknown"};
+  if (advice) adopt(std::move(*advice), figures);
+}
+
+Advice ResourceMonitor::ask_controller(const Observation& observation, Time now, Log& log) {
+  asked_ = now;
+  Advice advice;
   log.attempt(
-      resource().name + " controller",
-      [&] {
-        advice_ = {};
-        advice_ = controller_->update(observation, now);
-      },
+      resource().name + " controller", [&] { advice = controller_->update(observation, now); },
       now);
-  if (const std::string after = describe(advice_.budget); after != before) {
-    log_line(
-        fmt::format("{}: budget {} -> {}: {}", resource().name, before, after, advice_.reason));
-  }
-  if (advice_.file_pace.value_or(1) < pace_before / 2) {
-    log_line(fmt::format("{}: same-file starts slowed: readers pile up at {}", resource().name,
-                         describe({{}, observation.throughput, observation.streams, ""})));
-  }
+  return advice;
 }
 
-void ResourceMonitor::log_state(const Figures& figures, Time now, Log& log) {
+void ResourceMonitor::adopt(Advice advice, const Figures& figures) {
+  const std::string before = describe(advice_.budget);
+  if (const std::string after = describe(advice.budget); after != before) {
+    log_line(fmt::format("{}: budget {} -> {}: {}", resource().name, before, after, advice.reason));
+  }
+  if (advice.file_pace.value_or(1) < advice_.file_pace.value_or(1) / 2) {
+    log_line(fmt::format("{}: same-file starts slowed: readers pile up at {}", resource().name,
+                         describe({{}, figures.throughput, figures.streams, ""})));
+  }
+  advice_ = std::move(advice);
+}
+
+void ResourceMonitor::log_state(const LastGood::Result& current, Time now, Log& log) {
+  const Figures& figures = current.reading.figures;
   state_ = figures.load ? Thresholds(config_->settings, resource()).state_at(*figures.load, state_)
                         : LoadState::kUnknown;
-  const std::string level =
-      figures.load || !figures.problem.empty() ? log_word(state_) : "measured";
-  log.state(resource().name + " reading", level + figures.problem,
-            fmt::format("{}: {}: {}", resource().name, level, describe(figures)), now);
+  const std::string level = figures.load || is_unknown(figures) ? log_word(state_) : "measured";
+  const char* remark = current.repeats ? "; the last good reading stands" : "";
+  log.state(resource().name + " reading", level + figures.problem + remark,
+            fmt::format("{}: {}: {}{}", resource().name, level, describe(figures), remark), now);
 }
 
 }  // namespace iogate

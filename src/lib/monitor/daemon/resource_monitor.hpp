@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "control/controller.hpp"
+#include "monitor/daemon/last_good.hpp"
 #include "monitor/sources/source_set.hpp"
 #include "state/snapshot.hpp"
 #include "util/log.hpp"
@@ -13,29 +14,53 @@ namespace iogate {
 /// Turns one resource's readings and its controller's advice into its snapshot entry.
 class ResourceMonitor {
  public:
-  /// Takes over from `previous` the pollers whose settings are the same.
+  /// Takes over from `previous` its last good figures, its advice, and the pollers whose settings
+  /// are the same.
   ResourceMonitor(std::shared_ptr<const Config> config, ResourceId resource,
                   const DetachedThreads& threads, const ResourceMonitor* previous);
+
+  /// Takes over the figures and the advice that an earlier process published, with their age.
+  void inherit(const SnapshotEntry& entry, Time now);
 
   const ResourceConfig& resource() const { return config_->resources[resource_]; }
   /// Null under Controller=threshold.
   Controller* controller() const { return controller_.get(); }
 
-  /// Empty until the first reading. `usage` is empty while the gate is not reporting.
-  std::optional<SnapshotEntry> update(const std::optional<Usage>& usage, Time now, Log& log);
+  /// The latest poll. Empty until every source has answered or failed once.
+  std::optional<Reading> read(Time now) const;
+  /// `usage` is empty while the gate is not reporting.
+  SnapshotEntry update(const Reading& polled, const std::optional<Usage>& usage, Time now,
+                       Log& log);
+  /// When the entry that update() last returned becomes stale.
+  Time stale_at() const { return stale_at_; }
 
  private:
-  bool controller_is_due(const Reading& reading, Time now) const;
-  void advise(const Observation& observation, Time now, Log& log);
-  void log_state(const Figures& figures, Time now, Log& log);
+  /// The last reading that the controller was given.
+  struct Fed {
+    Time taken;
+    Time given;
+  };
+
+  /// Controller=auto works from throughput and streams too. The others need the load.
+  bool is_auto() const { return resource().control.kind == ControllerKind::kAuto; }
+  LastGood::Rules rules() const { return {config_->stale_after, is_auto()}; }
+  bool is_unknown(const Figures& figures) const;
+  void step_controller(const LastGood::Result& current, const std::optional<Usage>& usage, Time now,
+                       Log& log);
+  Advice ask_controller(const Observation& observation, Time now, Log& log);
+  void adopt(Advice advice, const Figures& figures);
+  void log_state(const LastGood::Result& current, Time now, Log& log);
 
   std::shared_ptr<const Config> config_;
   ResourceId resource_;
   std::optional<SourceSet> sources_;
-  std::unique_ptr<Controller> controller_;
+  LastGood last_good_;
+  Time stale_at_;
   LoadState state_ = LoadState::kUnknown;
+  std::unique_ptr<Controller> controller_;
   Advice advice_;
-  std::optional<Time> advised_;
+  std::optional<Time> asked_;
+  std::optional<Fed> fed_;
 };
 
 }  // namespace iogate

@@ -22,8 +22,9 @@ bool is_due(Time& next, Seconds interval, Time now) {
   return true;
 }
 
-/// The entries of the monitor that ran before stand until there are new ones, so that a restart
-/// does not flip the gate to its fallback budget. They keep their times, and so still expire.
+/// The entries of the monitor that ran before stand until there are good new ones, so that a
+/// restart does not flip the gate to its fallback budget. They keep their times, and so still
+/// expire.
 Snapshot inherited_snapshot(const std::string& state_dir) {
   try {
     return decode_snapshot(read_file(snapshot_path(state_dir), kStateFileLimit));
@@ -51,6 +52,10 @@ Service::Service(Config config, const DetachedThreads& threads)
     log_line(fmt::format("the controllers start afresh: controllers.json: {}", error.what()));
   }
   install(std::move(config), learned);
+  for (ResourceMonitor& monitor : monitors_) {
+    if (const SnapshotEntry* entry = entry_for(monitor.resource().name, snapshot_))
+      monitor.inherit(*entry, steady_now());
+  }
 }
 
 void Service::reconfigure(Config config) {
@@ -103,18 +108,22 @@ Time Service::step(Time now) {
   if (is_due(next_record_, record_interval, now)) record(now);
   if (is_due(next_save_, kRoundsPerSave * config.poll_interval, now)) save(now);
   if (config.service.listen || config.service.metrics_file) export_metrics(now);
-  return std::min(next_round_, next_record_);
+  Time next = std::min(next_round_, next_record_);
+  // The gate should learn the cause as soon as a reading expires, or it would blame the monitor.
+  for (const ResourceMonitor& monitor : monitors_) {
+    if (monitor.stale_at() > now) next = std::min(next, monitor.stale_at());
+  }
+  return next;
 }
 
 void Service::publish(Time now) {
   Snapshot snapshot;
   for (ResourceMonitor& monitor : monitors_) {
     const std::string& name = monitor.resource().name;
-    if (std::optional<SnapshotEntry> entry = monitor.update(gate_.usage(name), now, log_)) {
-      snapshot.push_back(std::move(*entry));
-    } else {
-      std::copy_if(snapshot_.begin(), snapshot_.end(), std::back_inserter(snapshot),
-                   [&name](const SnapshotEntry& old) { return old.name == name; });
+    if (const std::optional<Reading> polled = monitor.read(now)) {
+      snapshot.push_back(monitor.update(*polled, gate_.usage(name), now, log_));
+    } else if (const SnapshotEntry* old = entry_for(name, snapshot_)) {
+      snapshot.push_back(*old);
     }
   }
   snapshot_ = std::move(snapshot);

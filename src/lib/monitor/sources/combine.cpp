@@ -112,7 +112,24 @@ Figures combine_sources(const MonitorConfig& config, const std::vector<Figures>&
   std::string problem = first_problem(config, servers);
   if (problem.empty() && !load.exact) problem = "a figure that an Optimal key scales is not read";
   load.exact = load.exact || load.least >= high;
-  return {load.value(), throughput.value(), streams.value(), problem};
+  std::optional<Time> stale_since;
+  for (const Figures& server : servers) stale_since = std::max(stale_since, server.stale_since);
+  return {load.value(), throughput.value(), streams.value(), problem, stale_since};
+}
+
+Gaps count_gaps(const MonitorConfig& config, const std::vector<Figures>& sources) {
+  Gaps gaps;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const Figures& source = sources[i];
+    if (!source.throughput) ++gaps.throughput;
+    if (!source.streams) ++gaps.streams;
+    if (!server_load(config.sources[i], source).exact ||
+        (config.optimum.throughput && !source.throughput) ||
+        (config.optimum.streams && !source.streams)) {
+      ++gaps.load;
+    }
+  }
+  return gaps;
 }
 
 std::string public_text(std::string_view text) {

@@ -12,6 +12,9 @@ namespace iogate {
 Figures combine_sources(const MonitorConfig& config, const std::vector<Figures>& sources,
                         double high);
 
+/// Takes the sources as combine_sources() does.
+Gaps count_gaps(const MonitorConfig& config, const std::vector<Figures>& sources);
+
 /// One printable line in which URLs have lost their passwords and queries.
 std::string public_text(std::string_view text);
 

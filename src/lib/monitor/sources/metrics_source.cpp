@@ -1,3 +1,4 @@
+#include <exception>
 #include <map>
 #include <utility>
 
@@ -16,7 +17,7 @@ class Metric {
     const std::vector<Series> found = SeriesSelector(selector).select(page.text);
     std::map<std::string, Track> known = std::exchange(tracks_, {});
     std::vector<double> values;
-    std::string problem;
+    std::exception_ptr problem;
     for (const Series& series : found) {
       const auto old = known.find(series.id);
       Track& track = tracks_[series.id] =
@@ -28,11 +29,11 @@ class Metric {
         values.push_back(series.is_counter ? track.rate.update(series.value, taken) : series.value);
       } catch (const FirstSample&) {
         continue;
-      } catch (const Error& error) {
-        problem = error.what();
+      } catch (const Error&) {
+        problem = std::current_exception();
       }
     }
-    if (!problem.empty()) throw Error("{}", problem);
+    if (problem) std::rethrow_exception(problem);
     if (values.empty() || (known.empty() && values.size() < found.size())) throw FirstSample();
     return values;
   }

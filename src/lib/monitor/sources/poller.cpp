@@ -55,6 +55,8 @@ struct Poller::Shared {
     } catch (const FirstSample& error) {
       if (may_be_silent) return std::nullopt;
       return failure(error.what(), steady_now());
+    } catch (const StaleData& error) {
+      return Reading{{{}, {}, {}, error.what(), error.since()}, steady_now()};
     } catch (const std::exception& error) {
       return failure(error.what(), steady_now());
     }

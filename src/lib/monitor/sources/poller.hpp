@@ -15,11 +15,6 @@ struct Schedule {
   bool operator==(const Schedule&) const = default;
 };
 
-struct Reading {
-  Figures figures;
-  Time taken;
-};
-
 /// Reads one source over and over in a thread of its own, until it is destroyed.
 class Poller {
  public:

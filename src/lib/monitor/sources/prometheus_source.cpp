@@ -136,6 +136,8 @@ class PrometheusSource : public Source {
     if (age_query_.empty() || max_age == Seconds(0)) return;
     try {
       require_recent(Seconds(combined(ask(age_query_, poll), Combine::kMax)), max_age);
+    } catch (const StaleData&) {
+      throw;
     } catch (const Error& error) {
       throw Error("age of the samples: {}", error.what());
     }

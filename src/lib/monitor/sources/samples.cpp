@@ -36,8 +36,9 @@ Time Freshness::require(WallTime stamp, Seconds max_age) {
 
 void require_recent(Seconds age, Seconds max_age) {
   if (max_age > Seconds(0) && age > max_age) {
-    throw Error("stale: last updated {:.0f} s ago, and the limit is {:g} s", age.count(),
-                max_age.count());
+    throw StaleData(fmt::format("stale: last updated {:.0f} s ago, and the limit is {:g} s",
+                                age.count(), max_age.count()),
+                    steady_now() - (age - max_age));
   }
 }
 

@@ -43,6 +43,7 @@ class Freshness {
   Time written_;
 };
 
+/// Throws StaleData past `max_age`, unless that is 0.
 void require_recent(Seconds age, Seconds max_age);
 
 }  // namespace iogate

@@ -22,8 +22,23 @@ struct Figures {
   std::optional<double> streams;
   /// Why a figure that was asked for is missing.
   std::string problem;
+  /// When the source's data became too old, if that is why a figure is missing.
+  std::optional<Time> stale_since{};
 
   bool empty() const { return !load && !throughput && !streams; }
+};
+
+/// For each figure of a resource, how many of its sources did not give their part.
+struct Gaps {
+  int load = 0;
+  int throughput = 0;
+  int streams = 0;
+};
+
+struct Reading {
+  Figures figures;
+  Time taken;
+  Gaps gaps{};
 };
 
 /// The limits of one poll.
@@ -38,6 +53,17 @@ struct Poll {
 class FirstSample : public Error {
  public:
   FirstSample() : Error("waiting for a second sample of a counter") {}
+};
+
+/// The source answers, but its data is older than MaxAge.
+class StaleData : public Error {
+ public:
+  StaleData(std::string_view message, Time since) : Error("{}", message), since_(since) {}
+  /// When the data reached that age.
+  Time since() const { return since_; }
+
+ private:
+  Time since_;
 };
 
 class Source {
@@ -73,8 +99,11 @@ class Gatherer {
       figures_.*figure = checked_figure(read());
     } catch (const FirstSample&) {
       first_sample_ = true;
+    } catch (const StaleData& error) {
+      figures_.stale_since = error.since();
+      note(key, error);
     } catch (const Error& error) {
-      if (figures_.problem.empty()) figures_.problem = fmt::format("{}: {}", key, error.what());
+      note(key, error);
     }
   }
 
@@ -85,6 +114,10 @@ class Gatherer {
   }
 
  private:
+  void note(std::string_view key, const Error& error) {
+    if (figures_.problem.empty()) figures_.problem = fmt::format("{}: {}", key, error.what());
+  }
+
   Figures figures_;
   bool first_sample_ = false;
 };

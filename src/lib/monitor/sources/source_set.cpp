@@ -43,7 +43,7 @@ std::optional<Reading> SourceSet::read(Time now) const {
   if (needs_load_ && !figures.load && figures.problem.empty()) {
     figures.problem = "the reply gives no load";
   }
-  return Reading{figures, taken};
+  return Reading{figures, taken, count_gaps(config_, sources)};
 }
 
 }  // namespace iogate

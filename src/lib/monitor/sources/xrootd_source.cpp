@@ -81,6 +81,7 @@ class XrootdSource : public Source {
       throughput_.reset();
     }
     Figures figures{std::nullopt, throughput_, stats.open_files, ""};
+    if (now - counted_ > poll.stale_after) figures.stale_since = counted_ + poll.stale_after;
     if (!throughput_ && config_.needs_throughput) {
       figures.problem = "files are open but no bytes are counted; the server needs xrd.report";
     }
