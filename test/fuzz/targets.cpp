@@ -166,7 +166,7 @@ void read_and_rewrite(std::string_view text, Decode decode, Encode encode) {
 
 void fuzz_state(std::string_view text) {
   read_and_rewrite(text, decode_snapshot, encode_snapshot);
-  read_and_rewrite(text, decode_front, encode_front);
+  read_and_rewrite(text, decode_private_status, encode_private_status);
   read_and_rewrite(text, decode_overrides, encode_overrides);
   read_and_rewrite(text, decode_status,
                    [](const Status& status) { return to_json(status).dump(); });
