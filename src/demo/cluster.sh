@@ -26,16 +26,19 @@
 #                                 (such as 20m) bytes per second
 #   daemon_start NAME COMMAND...  any other background process; it logs to $CLUSTER_DIR/log/NAME.log
 #   daemon_pid NAME, daemon_alive NAME, daemon_signal NAME SIGNAL, daemon_stop NAME [SIGNAL]
+#   await_port NAME FILTER        wait until that daemon listens, such as on 'sport = :80'
+#   munge_start                   for a daemon that needs MUNGE before cluster_boot
 #   as_user USER COMMAND...       user1, user2 and user3 are in the groups vo1, vo2 and vo3
 #   wait_until [-t SECONDS] COMMAND...   poll until COMMAND succeeds; fail after 60 seconds
 #   slurm_since RELEASE           whether Slurm is that release, such as 24.11, or a later one
 #   cluster_logs [LINES]          print the end of every log
 #
 # slurmctld runs as the user slurm and the monitor as iogate. CLUSTER_CTLD_ENV, an array of
-# NAME=VALUE, is added to slurmctld's environment.
+# NAME=VALUE, is added to slurmctld's environment. The plugins are those under $CLUSTER_PREFIX.
 
 CLUSTER_ROOT=/run/iogate-private
 CLUSTER_DIR=$CLUSTER_ROOT/cluster
+CLUSTER_PREFIX=$CLUSTER_ROOT/prefix
 CLUSTER_LIBRARY=$(realpath "${BASH_SOURCE[0]}")
 
 # The shell stays as process 1 to reap orphans. Started in the background, this command ends with
@@ -171,7 +174,7 @@ gate_set() { _conf_set "$CLUSTER_DIR/iogate.conf" "$@"; }
 # Prints the folder of iogate's plugins.
 cluster_plugins() {
   local folder
-  for folder in "$CLUSTER_ROOT"/prefix/{lib,lib64,lib/*}/iogate; do
+  for folder in "$CLUSTER_PREFIX"/{lib,lib64,lib/*}/iogate; do
     [[ -d $folder ]] && echo "$folder" && return
   done
   echo "this installation of iogate has no plugins" >&2
@@ -266,12 +269,18 @@ cluster_create() {
   gate_set "${gate[@]}"
 }
 
-cluster_boot() {
-  local munge=$CLUSTER_DIR/munge nodes
+munge_start() {
+  local munge=$CLUSTER_DIR/munge
+  ! daemon_alive munged || return 0
   head -c 128 /dev/urandom | install -o slurm -m 600 /dev/stdin "$munge/key"
   _daemon_start_as slurm munged munged --foreground --socket="$munge/socket" \
     --key-file="$munge/key" --pid-file="$munge/pid" --seed-file="$munge/seed"
-  wait_until test -S "$munge/socket" && ctld_start || return
+  wait_until test -S "$munge/socket"
+}
+
+cluster_boot() {
+  local nodes
+  munge_start && ctld_start || return
   mapfile -t nodes < <(sinfo -h -N -o %N | sort -u)
   # Job steps detach from slurmd, so the nodes get a PID namespace that ends them all at once.
   # shellcheck disable=SC2016
@@ -300,7 +309,7 @@ cluster_stop() {
 _listens() { [[ $(ss -Hltn "$1") ]]; }
 _settled() { _daemon_gone "$1" || _listens "$2"; }
 
-_await_port() {
+await_port() {
   wait_until _settled "$1" "$2" && daemon_alive "$1" && return
   echo "$1 did not start" >&2
   return 1
@@ -312,7 +321,7 @@ _forget_ctld_pid() { rm -f "$CLUSTER_DIR/save/slurmctld.pid"; }
 ctld_start() {
   _forget_ctld_pid
   _daemon_start_as slurm slurmctld env "${CLUSTER_CTLD_ENV[@]}" slurmctld -D "$@"
-  _await_port slurmctld 'sport = :6817 and not src 127.0.0.2' && wait_until _ctld_answers
+  await_port slurmctld 'sport = :6817 and not src 127.0.0.2' && wait_until _ctld_answers
 }
 
 _ctld_answers() { sinfo -h >/dev/null 2>&1; }
@@ -332,7 +341,7 @@ backup_start() {
   # shellcheck disable=SC2016
   daemon_start slurmctld-backup unshare --uts bash -c 'hostname ctl2 && exec "$@"' - \
     setpriv --reuid slurm --regid slurm --init-groups env "${CLUSTER_CTLD_ENV[@]}" slurmctld -D
-  _await_port slurmctld-backup 'src 127.0.0.2:6817' && ctld_reconfigure
+  await_port slurmctld-backup 'src 127.0.0.2:6817' && ctld_reconfigure
 }
 
 monitor_start() { _daemon_start_as iogate monitor iogate monitor "$@"; }
@@ -372,5 +381,5 @@ xrootd_start() {
     echo "xrootd.async off" >>"$home/xrootd.cfg"
   fi
   _daemon_start_as nobody "$name" xrootd -c "$home/xrootd.cfg" -I v4
-  _await_port "$name" "sport = :$port"
+  await_port "$name" "sport = :$port"
 }

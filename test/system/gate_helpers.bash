@@ -10,10 +10,18 @@ read -ra CLUSTER_CTLD_ENV <<<"${IOGATE_CTLD_ENV-}"
 
 # gate_start SE1_KEYS LOAD [CLUSTER_OPTION...]: a cluster with the default SE se1 and its monitor.
 gate_start() {
-  cluster_start --iogate "StorageName=se1 Default=yes $(load_source se1) $1" "${@:3}"
-  load_set se1 "$2"
+  gate_create "$1" "${@:3}"
+  gate_boot "$2"
+}
+
+# The two halves of gate_start, for a test that has more to set up in between.
+gate_create() { cluster_create --iogate "StorageName=se1 Default=yes $(load_source se1) $1" "${@:2}"; }
+
+gate_boot() {
+  cluster_boot
+  load_set se1 "$1"
   monitor_start
-  wait_until se_is se1 ".load == $2"
+  wait_until se_is se1 ".load == $1"
   install -m 666 /dev/null events
   mkfifo -m 666 never
   cat >payload <<'END'
@@ -36,7 +44,9 @@ END
 # job LABEL SECONDS COMMENT [SBATCH_OPTION...]: submits one and prints its id. $COST is what it
 # counts for in "peak", and $AS the user.
 job() {
-  ${AS:+as_user "$AS"} sbatch --parsable --output=/dev/null --job-name="$1" --mem=10 \
+  local memory=(--mem=10)
+  [[ ${*:4} != *--mem* ]] || memory=()
+  ${AS:+as_user "$AS"} sbatch --parsable --output=/dev/null --job-name="$1" "${memory[@]}" \
     ${3:+--comment="$3"} "${@:4}" payload "$1" "$2" "${COST:-1}"
 }
 
@@ -71,3 +81,37 @@ se_is() {
 }
 
 held_number() { (($(squeue -h -r -t PD -o %r | grep -c '^iogate') == $1)); }
+
+# steps_aside before|after BLOCK UNBLOCK [SBATCH_OPTION...]: on an SE of 8 slots with one in use, a
+# job of 8 is first in line. The command BLOCK, run before it is submitted or after it is held, keeps
+# Slurm from starting it. It must then hold up nobody, and be first again after UNBLOCK.
+steps_aside() {
+  local when=$1 block=$2 unblock=$3 late=0
+  job holder 600 IOWeight=1 -t 5
+  wait_until started 1 holder
+  [[ $when == after ]] || "$block"
+  COST=8 job wide 600 IOWeight=1 -n8 -t 60 "${@:4}"
+  jobs_of 3 small 600 IOWeight=1 -t 5 --nice=10
+  if [[ $when == after ]]; then
+    wait_until reason_matches "$(squeue -h -n small3 -o %i)" '^iogate'
+    stays 1 started 0 'wide|small.'
+    "$block"
+  fi
+  wait_until started 3 'small.'
+  finish small{1..3}
+
+  "$unblock"
+  wait_until _newcomer_waits
+  finish holder
+  wait_until started 1 wide
+  started 0 "late$late"
+  [[ $(peak 'holder|wide|small.|late.*') == 8 ]]
+}
+
+_newcomer_waits() {
+  local id
+  id=$(job "late$((++late))" 0 IOWeight=1 -t 5 --nice=10)
+  wait_until _held_or_gone "$id" && stays 2 reason_matches "$id" '^iogate' 2>/dev/null
+}
+
+_held_or_gone() { reason_matches "$1" '^iogate' || job_is "$1" COMPLETED; }

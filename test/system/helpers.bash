@@ -88,5 +88,14 @@ ctld_crash() {
   ctld_kill
 }
 
+# install_copy PREFIX: from here on the test uses a copy of that installation, which it may change.
+# Call it before cluster_start. A later call replaces the copy, as an upgrade would.
+install_copy() {
+  CLUSTER_PREFIX=$CLUSTER_DIR/installed
+  rm -rf "$CLUSTER_PREFIX"
+  cp -a "$1/." "$CLUSTER_PREFIX"
+  PATH=$CLUSTER_PREFIX/bin:$PATH
+}
+
 # logged DAEMON PATTERN
 logged() { grep -Eq -- "$2" "$CLUSTER_DIR/log/$1.log"; }
