@@ -1,0 +1,110 @@
+#!/usr/bin/env bats
+# setups: bb select
+# An upgrade in place from the last release, which test/released builds into $IOGATE_RELEASED.
+
+load gate_helpers
+load measuring
+
+state=$CLUSTER_DIR/state
+
+need_release() {
+  # bootstrap holds this lock while it builds the release beside the other tests.
+  local lock=${IOGATE_RELEASED%/*}.lock
+  [[ ! -e $lock ]] || flock "$lock" true
+  [[ ! -x $IOGATE_RELEASED/bin/iogate ]] || return 0
+  local reason="no release is built in $IOGATE_RELEASED; test/released needs the git history for that"
+  [[ ${CI-} == true ]] || skip "$reason"
+  echo "$reason"
+  return 1
+}
+
+learned() { iogate audit --json | jq -e '.top_consumers[] | select(.name == "skim_#") | .learned'; }
+recorded_starts() { iogate report --json | jq -e '.storage[] | select(.name == "tuned") | .started | select(. > 0)'; }
+measurements() { iogate audit --jobs --json | jq -c '[.jobs[] | [.job, .user, .name]] | sort'; }
+job_id() { squeue -h -n "$1" -o %i; }
+
+# Leaves a learned weight, a raised budget on "tuned", and the history of both.
+learn() {
+  as_user user1 sbatch -Q -o /dev/null -J skim_1 reader 1
+  jobs_of 4 tuning 600 'IOWeight=1; StorageElement="tuned"'
+  wait_until started 4 'tuning.'
+  finish tuning{1..4}
+  wait_until jobs_number 0
+  wait_until learned
+  wait_until recorded_starts
+}
+
+@test "an upgrade keeps the charges, the order, the overrides and all that was learned" {
+  need_release
+  current=$CLUSTER_PREFIX
+  install_copy "$IOGATE_RELEASED"
+  gate_create Slots=3 --iogate $'LearnMinTime=1\nLearnMinJobs=1' \
+    --iogate "StorageName=tuned Controller=auto InitialSlots=2 $(load_source tuned)" \
+    --iogate "StorageName=shut Slots=8 $(load_source se1)"
+  plug_in
+  write_workloads
+  load_set tuned 0.1
+  gate_boot 0.7
+  learn
+  weight=$(learned)
+  is "$weight > 0.5"
+
+  iogate override shut --close --reason 'disk swap'
+  wait_until se_is shut '.note | test("closed")'
+  job shut_out 600 'IOWeight=1; StorageElement="shut"'
+  COST=2 job io_big 600 IOWeight=0.5 -c4
+  job io_small 600 IOWeight=1
+  wait_until started 2 'io_.*'
+  # The charge was fixed at the start, so it cannot be worked out again from the tag.
+  scontrol update JobId="$(job_id io_big)" Comment=IOWeight=0
+  for nice in 3 1 2; do job "io$nice" 600 IOWeight=1 --nice=$((nice - 100)); done
+  AS=user1 job skim_2 600 ''
+  job user_held 600 IOWeight=1 --hold
+  wait_until held_number 5
+
+  monitor_stop
+  ctld_stop
+  budget=$(jq -e '.resources["tuned/auto"].budget' "$state/controllers.json")
+  is "$budget >= 4"
+  measured_before=$(measurements)
+  starts_before=$(recorded_starts)
+  cp "$state/history.jsonl" old_history
+  truncate -s 0 "$CLUSTER_DIR"/log/{slurmctld,monitor}.log
+  upgraded=$EPOCHREALTIME
+  install_copy "$current"
+  monitor_start
+  ctld_start
+
+  reports_anew() { iogate status --json | jq -e ".time > $upgraded and .problem == \"\"" >/dev/null; }
+  wait_until reports_anew
+  wait_until se_is se1 '.load == 0.7 and .slots_used == 3 and .running == 2 and .held == 4'
+  wait_until se_is shut '.held == 1 and (.note | test("closed.*disk swap"))'
+  wait_until se_is tuned ".load != null and (.slots - $budget | fabs) < 0.01"
+  [[ $(iogate override) == *shut*'disk swap'* ]]
+  [[ $(learned) == "$weight" && $(measurements) == "$measured_before" ]]
+  AS=user1 job skim_3 600 ''
+  wait_until se_is se1 '.held == 5'
+  for name in skim_2 skim_3; do
+    iogate explain --json "$(job_id $name)" |
+      jq -e ".weight_source == \"learned\" and .io_weight == $weight"
+  done
+  [[ $(recorded_starts) == "$starts_before" ]]
+  cmp -n "$(stat -c %s old_history)" old_history "$state/history.jsonl"
+  stays 2 started 2 'io.*|skim.*'
+
+  # Each end makes room for exactly one more.
+  running=2
+  for label in io_small io1 io2 io3 skim_2; do
+    finish "$label"
+    wait_until started $((++running)) 'io.*|skim.*'
+  done
+  [[ $(start_order 'io[0-9]|skim.*') == 'io1 io2 io3 skim_2 skim_3' ]]
+  [[ $(peak 'io.*|skim.*') == 3 ]]
+  started 0 'shut_out|user_held'
+  iogate override shut --clear
+  wait_until started 1 shut_out
+
+  [[ -z $(find "$state" -name '*.bad') ]]
+  refute logged slurmctld 'error: iogate|afresh'
+  refute logged monitor 'afresh|\.json'
+}
