@@ -1,13 +1,17 @@
 // Submits many separate jobs from one process, since sbatch spends most of its time starting up.
-// usage: scale-submit COUNT tagged|licensed|plain|churn
+// usage: scale-submit COUNT tagged|licensed|plain|files|churn
+//        scale-submit JOB probe
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <csignal>
+#include <cstdio>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -39,7 +43,6 @@ struct Request {
   }
 
   std::uint32_t submit() {
-    std::string script = "#!/bin/sh\n";
     std::string path = "PATH=/bin";
     std::array<char*, 2> environment{path.data(), nullptr};
     job.script = script.data();
@@ -64,6 +67,7 @@ struct Request {
   std::string licence;
   std::string comment;
   std::string root = "/";
+  std::string script = "#!/bin/sh\n";
   job_desc_msg_t job{};
 };
 
@@ -97,6 +101,46 @@ void churn(int count) {
   }
 }
 
+/// Jobs of ten files each, on one of 500 SEs and named for one of 1,000 rules. Each that runs adds
+/// a line to the file "started".
+void submit_with_files(int count) {
+  constexpr int kFiles = 10;
+  constexpr int kPrefixes = 500;
+  constexpr int kRules = 1000;
+  const std::string folder = std::filesystem::current_path();
+  std::string no_output = "/dev/null";
+  for (int i = 0; i < count; ++i) {
+    std::vector<std::string> files;
+    files.reserve(kFiles);
+    for (int file = 0; file < kFiles; ++file) {
+      files.push_back(
+          fmt::format(R"("lfn:/se{}/run{}/job{}/file{}.root")", i % kPrefixes, getpid(), i, file));
+    }
+    std::string comment = fmt::format("IOWeight=1; InputData={{{}}}", fmt::join(files, ","));
+    std::string name = fmt::format("kind{}_{}", i % kRules, i);
+    Request request("plain", "", i);
+    request.job.comment = comment.data();
+    request.job.name = name.data();
+    request.job.std_out = no_output.data();
+    request.script += fmt::format("echo >>{}/started\n", folder);
+    request.submit();
+  }
+}
+
+/// Asks for one job again and again, which needs the job lock and little else, and prints the
+/// milliseconds of each answer. A call that times out counts with the time that it took.
+[[noreturn]] void probe(std::uint32_t id) {
+  for (;;) {
+    const auto began = std::chrono::steady_clock::now();
+    job_info_msg_t* reply = nullptr;
+    if (slurm_load_job(&reply, id, SHOW_ALL) == SLURM_SUCCESS) slurm_free_job_info_msg(reply);
+    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - began;
+    fmt::print("{:.0f}\n", took.count());
+    (void)std::fflush(stdout);
+    usleep(10'000);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -106,6 +150,10 @@ int main(int argc, char** argv) try {
   slurm_init(nullptr);
   if (kind == "churn") {
     churn(count);
+  } else if (kind == "files") {
+    submit_with_files(count);
+  } else if (kind == "probe") {
+    probe(count);
   } else {
     for (int i = 0; i < count; ++i) Request(kind, storage_of(i), i).submit();
   }
