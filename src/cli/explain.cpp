@@ -6,6 +6,7 @@
 #include "policy/gate.hpp"
 #include "slurm/client.hpp"
 #include "slurm/gate_status.hpp"
+#include "slurm/state_access.hpp"
 #include "usage/learned.hpp"
 #include "usage/store_file.hpp"
 #include "util/error.hpp"
@@ -64,21 +65,27 @@ std::string would_say(const Config& config, const Status& status, const Demand& 
 }
 
 /// Empty for a user who may not read the measurements.
-std::optional<LearnedWeights> learned_weights(const Config& config) {
+std::optional<LearnedWeights> learned_weights(const Config& config,
+                                              std::vector<std::string>& problems) {
   try {
-    UsageStore store = load_usage(usage_path(config.state_dir));
+    const std::string path = usage_path(config.state_dir);
+    UsageStore store =
+        UsageStore::decode(access_state(config, path, [&] { return load_usage(path).encode(); }));
     store.forget_before(wall_now() - config.learn.max_age);
     return LearnedWeights(store, config);
+  } catch (const StateDirHangs& hang) {
+    problems.push_back(fmt::format("learned weights: {}", hang.what()));
+    return std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
 void add_weight(const Job& job, const Config& config, const std::optional<Status>& status,
-                Json& report) {
+                Json& report, std::vector<std::string>& problems) {
   const Classifier classifier(config);
   const auto cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
-  const std::optional<LearnedWeights> learned = learned_weights(config);
+  const std::optional<LearnedWeights> learned = learned_weights(config, problems);
   const auto uid = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
   const Classification weighed =
       classifier.classify(job.comment, {job.account, job.group, job.partition, job.qos, job.user,
@@ -134,7 +141,7 @@ Json examine(const Job& job) {
     problems.emplace_back(error.what());
   }
   try {
-    add_weight(job, load_site_config(), status, report);
+    add_weight(job, load_site_config(), status, report, problems);
   } catch (const Error& error) {
     problems.emplace_back(error.what());
   }

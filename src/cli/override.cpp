@@ -34,7 +34,7 @@ Seconds parse_duration(std::string_view text) {
   return Seconds(count * (has_unit ? kLengths.at(unit) : 1));
 }
 
-void change(const Config& config, const Options& options) {
+Overrides change(const Config& config, const Options& options) {
   const std::optional<ResourceId> id = config.find_resource(options.name);
   if (!id && !options.clear) throw Error("iogate.conf defines no {}", printable(options.name));
   if (options.slots && !(*options.slots >= 0 && *options.slots <= 1e7))
@@ -45,7 +45,7 @@ void change(const Config& config, const Options& options) {
   if (options.open) entry.order.action = Override::Action::kOpen;
   if (options.slots) entry.order = {Override::Action::kBudget, *options.slots};
   if (options.duration) entry.until = wall_now() + parse_duration(*options.duration);
-  edit_overrides(config, [&](Overrides& overrides) {
+  return edit_overrides(config, [&](Overrides& overrides) {
     std::erase_if(overrides.entries,
                   [&](const auto& old) { return iequals(old.resource, entry.resource); });
     if (!options.clear) overrides.entries.push_back(entry);
@@ -58,8 +58,8 @@ int run(const Options& options) {
     throw UsageError{"give an SE and one of --close, --open, --slots and --clear"};
   }
   const Config config = load_site_config();
-  if (!options.name.empty()) change(config, options);
-  const Overrides overrides = read_overrides(config);
+  const Overrides overrides =
+      options.name.empty() ? read_overrides(config) : change(config, options);
   if (options.json) {
     fmt::print("{}\n", Json::parse(encode_overrides(overrides)).dump(2));
     return 0;

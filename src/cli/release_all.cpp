@@ -9,7 +9,9 @@
 #include "config/locate.hpp"
 #include "slurm/client.hpp"
 #include "slurm/gate_status.hpp"
+#include "slurm/inspect.hpp"
 #include "slurm/orders.hpp"
+#include "slurm/state_access.hpp"
 #include "state/private_status.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
@@ -47,9 +49,24 @@ std::vector<HeldJob> held_jobs() {
 bool gate_enforces() {
   try {
     return fetch_status().mode == Mode::kEnforce;
+  } catch (const StateDirHangs&) {
+    throw;
   } catch (const Error&) {
     return false;
   }
+}
+
+/// Needs nothing in StateDir. The mode is the running controller's, because a change to slurm.conf
+/// does nothing until a reconfigure.
+bool is_set_to_enforce() {
+  if (!loads_gate(SlurmConf(slurm_conf_path()))) return false;
+  const std::string config = run_slurm({"scontrol", "show", "config"});
+  for (const std::string_view line : split(config, '\n')) {
+    if (!line.starts_with("SchedulerParameters ")) continue;
+    const std::string parameters(trim(line.substr(line.find('=') + 1)));
+    return read_settings(parameters, "SchedulerParameters").mode == Mode::kEnforce;
+  }
+  return true;
 }
 
 /// An array counts by its array job id, which squeue gives as the job id of any other job.
@@ -72,6 +89,20 @@ void tell_gate() {
     overrides.released_through = highest;
   });
   std::this_thread::sleep_for(line - now + Seconds(0.5));
+}
+
+void tell_gate_if_enforcing() {
+  try {
+    if (gate_enforces()) tell_gate();
+  } catch (const StateDirHangs& hang) {
+    if (is_set_to_enforce()) {
+      throw Error(
+          "{}; the gate would hold the jobs again, so set iogate_mode=off in SchedulerParameters "
+          "and run scontrol reconfigure",
+          hang.what());
+    }
+    fmt::print(stderr, "iogate: warning: {}\n", hang.what());
+  }
 }
 
 /// Any update clears the parking. Restating the nice value changes nothing else, whereas
@@ -98,10 +129,12 @@ void unpark(const std::vector<HeldJob>& jobs) {
 /// Boosts outlive a removed plugin in Slurm's saved state.
 void remove_boosts() {
   try {
-    const std::string path = private_status_path(load_site_config().state_dir);
+    const Config config = load_site_config();
+    const std::string path = private_status_path(config.state_dir);
+    const std::string text =
+        access_state(config, path, [&] { return read_file(path, std::size_t{64} << 20); });
     std::map<std::string, double> boosts;
-    for (const PrivateStatus::Boost& boost :
-         decode_private_status(read_file(path, std::size_t{64} << 20)).boosts) {
+    for (const PrivateStatus::Boost& boost : decode_private_status(text).boosts) {
       boosts[std::to_string(boost.job)] = boost.amount;
     }
     if (boosts.empty()) return;
@@ -114,7 +147,7 @@ void remove_boosts() {
       run_slurm({"scontrol", "update", "JobId=" + id, "SiteFactor=0"});
     }
   } catch (const Error& error) {
-    fmt::print(stderr, "iogate: priority boosts were not checked: {}\n", error.what());
+    fmt::print(stderr, "iogate: warning: priority boosts were not checked: {}\n", error.what());
   }
 }
 
@@ -122,7 +155,7 @@ int release_all(const Options& options) {
   const std::vector<HeldJob> jobs = held_jobs();
   std::size_t left = 0;
   if (!options.dry_run) {
-    if (gate_enforces()) tell_gate();
+    tell_gate_if_enforcing();
     remove_boosts();
     unpark(held_jobs());
     std::set<std::string> before;

@@ -6,6 +6,7 @@
 #include "config/slurm_conf.hpp"
 #include "monitor/sources/fetch.hpp"
 #include "slurm/client.hpp"
+#include "slurm/state_access.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/text.hpp"
@@ -37,8 +38,10 @@ Status if_current(const Status& status, const Config& config) {
 
 Status from_file() {
   const Config config = load_config(iogate_conf_path(), {});
-  return if_current(decode_status(read_file(status_path(config.state_dir), kMaxStatusBytes)),
-                    config);
+  const std::string path = status_path(config.state_dir);
+  const std::string text =
+      access_state(config, path, [&] { return read_file(path, kMaxStatusBytes); });
+  return if_current(decode_status(text), config);
 }
 
 Status from_monitor() {
@@ -61,14 +64,20 @@ Status from_monitor() {
 
 Status fetch_status() {
   std::vector<std::string> failures;
+  bool hangs = false;
   for (const auto source : {from_controller, from_file, from_monitor}) {
     try {
       return source();
+    } catch (const StateDirHangs& hang) {
+      hangs = true;
+      failures.emplace_back(hang.what());
     } catch (const Error& error) {
       if (failures.empty() || failures.back() != error.what()) failures.emplace_back(error.what());
     }
   }
-  throw Error("no status from the gate: {}", join(failures, "; "));
+  const std::string message = "no status from the gate: " + join(failures, "; ");
+  if (hangs) throw StateDirHangs("{}", message);
+  throw Error("{}", message);
 }
 
 }  // namespace iogate

@@ -15,6 +15,11 @@ struct Finding {
   std::string message;
 };
 
+/// Whether slurm.conf makes slurmctld load the select wrapper.
+bool has_wrapper(const SlurmConf& slurm);
+/// Whether slurm.conf makes slurmctld load a plugin that can hold jobs.
+bool loads_gate(const SlurmConf& slurm);
+
 /// Checks that slurm.conf loads the plugins, and that those on disk fit the installed Slurm.
 std::vector<Finding> inspect_plugins(const SlurmConf& slurm);
 

@@ -4,14 +4,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "slurm/state_access.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 
 namespace iogate {
+namespace {
 
-Overrides read_overrides(const Config& config) {
+Overrides read_unexpired(const std::string& path) {
   constexpr std::size_t kLimit = std::size_t{1} << 20;
-  const std::string path = overrides_path(config.state_dir);
   if (access(path.c_str(), F_OK) != 0) return {};
   try {
     Overrides overrides = decode_overrides(read_file(path, kLimit));
@@ -23,17 +24,29 @@ Overrides read_overrides(const Config& config) {
   }
 }
 
-void edit_overrides(const Config& config, const std::function<void(Overrides&)>& edit) {
+}  // namespace
+
+Overrides read_overrides(const Config& config) {
   const std::string path = overrides_path(config.state_dir);
-  const Descriptor lock(
-      open((path + ".lock").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0660));
-  if (lock.get() < 0 || flock(lock.get(), LOCK_EX) != 0) {
-    throw Error("cannot write in {}: {}; run this as root on the controller", config.state_dir,
-                errno_text());
-  }
-  Overrides overrides = read_overrides(config);
-  edit(overrides);
-  replace_file(path, encode_overrides(overrides), 0644, true);
+  return decode_overrides(
+      access_state(config, path, [&] { return encode_overrides(read_unexpired(path)); }));
+}
+
+Overrides edit_overrides(const Config& config, const std::function<void(Overrides&)>& edit) {
+  const std::string path = overrides_path(config.state_dir);
+  return decode_overrides(access_state(config, path, [&] {
+    const Descriptor lock(
+        open((path + ".lock").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0660));
+    if (lock.get() < 0 || flock(lock.get(), LOCK_EX) != 0) {
+      throw Error("cannot write in {}: {}; run this as root on the controller", config.state_dir,
+                  errno_text());
+    }
+    Overrides overrides = read_unexpired(path);
+    edit(overrides);
+    std::string text = encode_overrides(overrides);
+    replace_file(path, text, 0644, true);
+    return text;
+  }));
 }
 
 }  // namespace iogate

@@ -13,7 +13,7 @@
 #include "util/error.hpp"
 
 namespace iogate {
-namespace {
+
 bool write_all(int fd, std::string_view content) {
   while (!content.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(write(fd, content.data(), content.size()));
@@ -22,7 +22,6 @@ bool write_all(int fd, std::string_view content) {
   }
   return true;
 }
-}  // namespace
 
 void Descriptor::reset(int fd) {
   if (fd_ >= 0) close(fd_);

@@ -25,6 +25,9 @@ class Descriptor {
 /// The system's text for the current errno.
 std::string errno_text();
 
+/// Returns false, with errno set, on failure.
+bool write_all(int fd, std::string_view content);
+
 /// Throws Error, naming the path, if the file is unreadable or longer than `limit` bytes.
 std::string read_file(const std::string& path, std::size_t limit);
 

@@ -4,14 +4,15 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <thread>
 
-#include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/text.hpp"
 
@@ -40,7 +41,10 @@ struct Pipe {
   Descriptor writer;
 };
 
-pid_t spawn(const std::vector<std::string>& argv, const std::array<int, 3>& streams) {
+/// Standard input, output and error.
+using Streams = std::array<int, 3>;
+
+pid_t spawn(const std::vector<std::string>& argv, const Streams& streams) {
   std::vector<char*> words;
   words.reserve(argv.size() + 1);
   for (const std::string& word : argv) words.push_back(const_cast<char*>(word.c_str()));
@@ -67,16 +71,43 @@ pid_t spawn(const std::vector<std::string>& argv, const std::array<int, 3>& stre
   return pid;
 }
 
-}  // namespace
+pid_t fork_for(const std::function<std::string()>& action, const Streams& streams) {
+  const pid_t pid = fork();
+  if (pid < 0) throw Error("cannot start a process: {}", errno_text());
+  if (pid > 0) {
+    setpgid(pid, pid);
+    return pid;
+  }
+  // Either side may run first. In a group of its own, the copy does not get the terminal's Ctrl-C.
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (int fd = 0; fd < 3; ++fd) dup2(streams.at(fd), fd);
+  try {
+    _exit(write_all(STDOUT_FILENO, action()) ? 0 : 1);
+  } catch (const std::exception& failure) {
+    write_all(STDERR_FILENO, failure.what());
+    _exit(1);
+  }
+}
 
-ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOptions& options) {
+/// A process that waits for a hung file system may outlast SIGKILL, and is then left behind.
+void kill_group(pid_t pid) {
+  kill(-pid, SIGKILL);
+  const Time deadline = steady_now() + Seconds(1);
+  while (waitpid(pid, nullptr, WNOHANG) == 0 && steady_now() < deadline)
+    std::this_thread::sleep_for(Seconds(0.001));
+}
+
+/// `start` makes the process, as the leader of a new group.
+ProcessResult supervise(const std::string& name, const ProcessOptions& options,
+                        const std::function<pid_t(const Streams&)>& start) {
   const Descriptor input(memfd_create("input", MFD_CLOEXEC));
   if (pwrite(input.get(), options.input.data(), options.input.size(), 0) < 0) {
-    throw Error("cannot pass input to {}: {}", argv.at(0), errno_text());
+    throw Error("cannot pass input to {}: {}", name, errno_text());
   }
   Pipe out;
   Pipe err;
-  const pid_t pid = spawn(argv, {input.get(), out.writer.get(), err.writer.get()});
+  const pid_t pid = start({input.get(), out.writer.get(), err.writer.get()});
   out.writer.reset();
   err.writer.reset();
 
@@ -89,10 +120,9 @@ ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOpt
     const bool late =
         steady_now() > deadline || (options.cancelled != nullptr && *options.cancelled);
     if (late || result.out.size() + result.err.size() > options.output_limit) {
-      kill(-pid, SIGKILL);
-      waitpid(pid, nullptr, 0);
-      if (late) throw Error("{} did not finish in {:g} s", argv[0], options.deadline.count());
-      throw Error("{} printed more than {} bytes", argv[0], options.output_limit);
+      kill_group(pid);
+      if (late) throw Timeout("{} did not finish in {:g} s", name, options.deadline.count());
+      throw Error("{} printed more than {} bytes", name, options.output_limit);
     }
     std::array<pollfd, 2> ready{{{out.reader.get(), POLLIN, 0}, {err.reader.get(), POLLIN, 0}}};
     poll(ready.data(), ready.size(), open ? 50 : 1);
@@ -101,6 +131,19 @@ ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOpt
   }
   result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return result;
+}
+
+}  // namespace
+
+ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOptions& options) {
+  return supervise(argv.at(0), options,
+                   [&](const Streams& streams) { return spawn(argv, streams); });
+}
+
+ProcessResult run_forked(const std::string& name, const std::function<std::string()>& action,
+                         const ProcessOptions& options) {
+  return supervise(name, options,
+                   [&](const Streams& streams) { return fork_for(action, streams); });
 }
 
 std::string describe_failure(const std::vector<std::string>& argv, const ProcessResult& result) {

@@ -1,15 +1,10 @@
-#include "slurm/inspect.hpp"
-
-#include <grp.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <climits>
 
-#include "config/boost_support.hpp"
+#include "slurm/inspect.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/process.hpp"
@@ -59,12 +54,6 @@ bool lists_iogate(const SlurmConf& slurm, std::string_view key) {
                      [](std::string_view name) { return split(name, '/').back() == "iogate"; });
 }
 
-bool has_wrapper(const SlurmConf& slurm) {
-  const std::optional<std::string> path = find_plugin(slurm, "select_cons_tres.so");
-  const std::string type = slurm.get("SelectType").text;
-  return path && built_for(*path) && (type.empty() || type.ends_with("cons_tres"));
-}
-
 bool is_controller(const SlurmConf& slurm) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
@@ -107,51 +96,17 @@ Finding inspect_plugin(const SlurmConf& slurm, std::string_view file,
                       *path, built, *version)};
 }
 
-/// Goes by the folder's mode alone. A user who is unknown on this host passes.
-bool can_write(const std::string& name, const struct stat& folder) {
-  const passwd* user = getpwnam(name.c_str());
-  if (user == nullptr || user->pw_uid == 0) return true;
-  if (user->pw_uid == folder.st_uid) return (folder.st_mode & S_IWUSR) != 0;
-  std::vector<gid_t> groups(NGROUPS_MAX);
-  auto count = static_cast<int>(groups.size());
-  groups.resize(std::max(getgrouplist(name.c_str(), user->pw_gid, groups.data(), &count), 0));
-  return (folder.st_mode & S_IWGRP) != 0 &&
-         std::find(groups.begin(), groups.end(), folder.st_gid) != groups.end();
-}
-
-void inspect_boost(const SlurmConf& slurm, const Config& config, std::vector<Finding>& findings) {
-  if (config.settings.boost == 0) return;
-  std::string type = slurm.get("PriorityType").text;
-  if (type.empty())
-    type = std::string_view(IOGATE_SLURM_VERSION) < "23.11" ? "priority/basic"
-                                                            : "priority/multifactor";
-  const std::optional<std::string> cause =
-      boost_obstacle(type, slurm.get("PrioritySiteFactorPlugin").text);
-  if (!cause) return;
-  findings.push_back(
-      {Level::kWarning, *cause +
-                            ": there is no priority boost, so IO-bound jobs are not "
-                            "preferred while an SE is underused; holding and pacing still work"});
-}
-
-void inspect_names(const Config& config, std::vector<Finding>& findings) {
-  for (const Rule& rule : config.rules) {
-    for (const std::string& user : rule.users) {
-      if (getpwnam(user.c_str()) != nullptr) continue;
-      findings.push_back(
-          {Level::kWarning, fmt::format("rule {}: no user {}", rule.name, printable(user))});
-    }
-  }
-  for (const VoConfig& vo : config.vos) {
-    for (const std::string& group : vo.groups) {
-      if (vo.accounts == vo.groups || getgrnam(group.c_str()) != nullptr) continue;
-      findings.push_back(
-          {Level::kWarning, fmt::format("VO {}: no group {}", vo.name, printable(group))});
-    }
-  }
-}
-
 }  // namespace
+
+bool has_wrapper(const SlurmConf& slurm) {
+  const std::optional<std::string> path = find_plugin(slurm, "select_cons_tres.so");
+  const std::string type = slurm.get("SelectType").text;
+  return path && built_for(*path) && (type.empty() || type.ends_with("cons_tres"));
+}
+
+bool loads_gate(const SlurmConf& slurm) {
+  return lists_iogate(slurm, "BurstBufferType") || has_wrapper(slurm);
+}
 
 std::vector<Finding> inspect_plugins(const SlurmConf& slurm) {
   std::vector<Finding> findings;
@@ -178,34 +133,6 @@ std::vector<Finding> inspect_plugins(const SlurmConf& slurm) {
          slurm.get("BurstBufferType").origin +
              ": Slurm takes one burst-buffer plugin; use the select wrapper instead"});
   }
-  return findings;
-}
-
-std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& config) {
-  std::vector<Finding> findings;
-  const auto warn = [&](std::string message) {
-    findings.push_back({Level::kWarning, std::move(message)});
-  };
-  if (config.resources.empty()) {
-    warn("iogate.conf has no StorageName line, so no job is held");
-  } else if (!config.default_storage) {
-    warn("no SE has Default=yes, so a job that names no SE or known file is not held");
-  }
-  if ((config.settings.node_slots || !config.nodes.empty()) && !has_wrapper(slurm)) {
-    warn("node slots have no effect without the select wrapper first in PluginDir");
-  }
-  struct stat folder {};
-  if (stat(config.state_dir.c_str(), &folder) != 0) {
-    warn(fmt::format("StateDir {}: {}", config.state_dir, errno_text()));
-  } else if ((folder.st_mode & S_IWOTH) != 0) {
-    warn(
-        fmt::format("every user can write in StateDir {}, and so open the gate", config.state_dir));
-  } else if (const std::string user = slurm.get("SlurmUser").text; !can_write(user, folder)) {
-    warn(fmt::format("SlurmUser {} cannot write in StateDir {}; make that user its owner",
-                     printable(user), config.state_dir));
-  }
-  inspect_boost(slurm, config, findings);
-  inspect_names(config, findings);
   return findings;
 }
 
