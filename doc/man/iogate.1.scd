@@ -39,6 +39,11 @@ steers the gate, and runs the monitor that reads the storage's load.
 
 0 when done, 1 for bad input or a failed check, and 2 for bad usage.
 
+*check*, *explain*, *override*, *release-all* and *status* wait at most 5 seconds
+for each access to StateDir, and then say that it hangs. *release-all* still frees
+the jobs and ends with 0, unless the gate is enforcing. In that case set
+*iogate_mode=off* and run *scontrol reconfigure*.
+
 # SEE ALSO
 
 *iogate.conf*(5), *sbatch*(1), *squeue*(1), and the manual in share/doc/iogate.

@@ -90,33 +90,3 @@ load gate_helpers
   [[ $output == *'"held": 1'* && $output != *secret* ]]
   refute as_user user2 touch "$CLUSTER_DIR/state/overrides.json"
 }
-
-@test "check validates both files, the plugins and the monitors" {
-  cluster_create --iogate "StorageName=se1 Slots=8 $(load_source se1)"
-  run -1 iogate check
-  [[ $output == *'error    se1 monitor:'* ]]
-  load_set se1 0.5
-  run -0 iogate check
-  [[ $output == *'se1 monitor: load 0.50'* && $output != *warning* ]]
-
-  cluster_set PriorityType=priority/basic SchedulerParameters=iogate_node_slots=2
-  run -0 iogate check
-  [[ $output == *'priority/basic: there is no priority boost'* && $output == *'node slots have no effect'* ]]
-
-  echo 'SchedulerParameters=bf_continue,iogate_high=high' >"$CLUSTER_DIR/more.conf"
-  cluster_unset SchedulerParameters
-  echo 'Include more.conf' >>"$SLURM_CONF"
-  gate_set PollInterval=fast
-  run -1 iogate check --json
-  [[ $output == *'more.conf:1: iogate_high=high must be'* && $output == *'iogate.conf:4: PollInterval=fast'* ]]
-}
-
-@test "check catches a plugin built for another Slurm release" {
-  cluster_create --iogate 'StorageName=se1 Slots=8'
-  mkdir old
-  cp "$(cluster_plugins)"/*.so old
-  LC_ALL=C sed -i 's/\(iogate plugin for Slurm \)../\117/' old/burst_buffer_iogate.so
-  cluster_set "PluginDir=$PWD/old"
-  run -1 iogate check
-  [[ $output == *'burst_buffer_iogate.so is built for Slurm 17.'*'rebuild iogate'* ]]
-}

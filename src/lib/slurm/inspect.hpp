@@ -20,7 +20,8 @@ bool has_wrapper(const SlurmConf& slurm);
 /// Whether slurm.conf makes slurmctld load a plugin that can hold jobs.
 bool loads_gate(const SlurmConf& slurm);
 
-/// Checks that slurm.conf loads the plugins, and that those on disk fit the installed Slurm.
+/// Checks that slurm.conf loads the plugins, that those on disk fit the installed Slurm, and that
+/// their library loads.
 std::vector<Finding> inspect_plugins(const SlurmConf& slurm);
 
 /// Checks for settings that are valid, but cannot do what their writer meant.
