@@ -17,6 +17,8 @@ include src/lib/util/local.am
 include src/lib/tags/local.am
 include src/lib/config/local.am
 include src/lib/policy/local.am
+include src/lib/plan/local.am
+include src/lib/queue/local.am
 include src/lib/state/local.am
 include src/lib/control/local.am
 include src/lib/monitor/local.am

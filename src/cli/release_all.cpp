@@ -151,6 +151,19 @@ void remove_boosts() {
   }
 }
 
+/// A busy gate may park the jobs again before it reads the order, and then frees them itself.
+std::size_t count_still_held(const std::vector<HeldJob>& jobs) {
+  constexpr int kLooks = 5;
+  std::set<std::string> before;
+  for (const HeldJob& job : jobs) before.insert(job.id);
+  for (int look = 1;; ++look) {
+    std::size_t left = 0;
+    for (const HeldJob& job : held_jobs()) left += before.count(job.id);
+    if (left == 0 || look == kLooks) return left;
+    std::this_thread::sleep_for(Seconds(1));
+  }
+}
+
 int release_all(const Options& options) {
   const std::vector<HeldJob> jobs = held_jobs();
   std::size_t left = 0;
@@ -158,9 +171,7 @@ int release_all(const Options& options) {
     tell_gate_if_enforcing();
     remove_boosts();
     unpark(held_jobs());
-    std::set<std::string> before;
-    for (const HeldJob& job : jobs) before.insert(job.id);
-    for (const HeldJob& job : held_jobs()) left += before.count(job.id);
+    left = count_still_held(jobs);
   }
   if (options.json) {
     std::vector<std::string> ids;

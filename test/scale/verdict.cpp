@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <unordered_map>
 
 #include "policy/classify.hpp"
 #include "policy/gate.hpp"
@@ -41,6 +42,27 @@ void verdict(benchmark::State& state) {
   state.counters["allocations"] = static_cast<double>(made);
 }
 
+using Record = iogate::FilePacer::Record;
+using OwnTable = iogate::FlatMap<Record>;
+using StandardTable = std::unordered_map<std::uint64_t, Record>;
+
+void add(OwnTable& table, std::uint64_t key) { table.add(key, {}); }
+void add(StandardTable& table, std::uint64_t key) { table[key]; }
+bool has(const OwnTable& table, std::uint64_t key) { return table.find(key) != nullptr; }
+bool has(const StandardTable& table, std::uint64_t key) { return table.contains(key); }
+
+/// The table of files against the standard one. A sweep looks up the ten files of 100,000 jobs.
+template <typename Table>
+void file_lookup(benchmark::State& state) {
+  constexpr std::uint64_t kWanted = 1'000'000;
+  Table table;
+  for (std::uint64_t i = 0; i < kWanted; i += kWanted / state.range(0))
+    add(table, iogate::mix(i, 1));
+  std::uint64_t next = 0;
+  while (state.KeepRunning())
+    benchmark::DoNotOptimize(has(table, iogate::mix(next++ % kWanted, 1)));
+}
+
 }  // namespace
 
 [[gnu::noinline]] void* operator new(std::size_t size) {
@@ -53,4 +75,6 @@ void verdict(benchmark::State& state) {
 }
 
 BENCHMARK(verdict)->Arg(10'000)->Arg(100'000);
+BENCHMARK(file_lookup<OwnTable>)->Arg(10'000)->Arg(100'000);
+BENCHMARK(file_lookup<StandardTable>)->Arg(10'000)->Arg(100'000);
 BENCHMARK_MAIN();

@@ -41,10 +41,15 @@ TEST(scenario, low_load) { expect_near_oracle("low-load"); }
 TEST(scenario, saturating) { expect_near_oracle("saturating"); }
 
 TEST(scenario, ample_storage_costs_little) {
-  const Scenario scenario = make_scenario("ample", 1);
-  ck_assert_double_ge(simulate(scenario, Contender::kStock).makespan /
-                          simulate(scenario, Contender::kIogate).makespan,
-                      0.98);
+  // One run's makespan moves by 2% with the order of its last few long jobs.
+  constexpr int kSeeds = 4;
+  double sum = 0;
+  for (int seed = 1; seed <= kSeeds; ++seed) {
+    const Scenario scenario = make_scenario("ample", seed);
+    sum += simulate(scenario, Contender::kStock).makespan /
+           simulate(scenario, Contender::kIogate).makespan;
+  }
+  ck_assert_double_ge(sum / kSeeds, 0.98);
 }
 
 TEST(scenario, two_clusters_split_evenly) {

@@ -103,8 +103,8 @@ refused() {
   own_plugins
   edit_library 's/libjansson\.so/libjanssox.so/g'
   refused libjanssox.so
-  edit_library 's/queue_job_scheduler/queue_job_schedulex/g'
-  refused 'undefined symbol: queue_job_schedulex'
+  edit_library 's/deadline_ok/deadline_ox/g'
+  refused 'undefined symbol: deadline_ox'
   edit_library 's/iogate_hooks/iogate_hookx/'
   refused 'does not export iogate_hooks'
 }

@@ -99,6 +99,7 @@ steps_aside() {
   fi
   wait_until started 3 'small.'
   finish small{1..3}
+  wait_until jobs_number 0 -n small1,small2,small3
 
   "$unblock"
   wait_until _newcomer_waits

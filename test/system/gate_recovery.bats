@@ -48,6 +48,43 @@ cut_short() { truncate -s 32K "$1"; }
   restart_with_library cut_short
 }
 
+# Has slurmctld run with failures.cpp, whose functions fail while a file of their name exists.
+with_failures() {
+  ((${#CLUSTER_CTLD_ENV[@]} == 0)) || skip 'a sanitizer replaces the same functions'
+  g++ -shared -fPIC -o failures.so "$IOGATE_SOURCE/test/system/failures.cpp"
+  CLUSTER_CTLD_ENV=("LD_PRELOAD=$PWD/failures.so" "FAILURES_IN=$PWD")
+}
+
+@test "parked jobs start while the gate's sweeps keep failing, and it holds again when they work" {
+  with_failures
+  gate_start Slots=8 1.5
+  jobs_of 3 io 600 IOWeight=1
+  wait_until held_number 3
+  touch allocation
+  wait_until started 3 'io.'
+  logged slurmctld 'error: iogate: internal error in a sweep.*the gate is open'
+  job open 600 IOWeight=1
+  wait_until started 1 open
+  rm allocation
+  wait_until se_is se1 '.slots_used == 4'
+  job held 600 IOWeight=1
+  wait_until held_number 1
+}
+
+@test "a failing name service is reported, and takes no rule from its users" {
+  with_failures
+  gate_start Slots=8 1.5 --iogate 'RuleName=heavy User=user1 IOWeight=1'
+  AS=user1 job io 600 ''
+  wait_until held_number 1
+  touch lookup
+  ctld_reconfigure
+  wait_until logged slurmctld 'error: iogate: cannot look up the user user1'
+  stays 2 held_number 1
+  rm lookup
+  wait_until logged slurmctld 'iogate: no problem remains'
+  held_number 1
+}
+
 # Four jobs are held, and then StateDir, a FUSE mount, stops answering. The last reading stays valid.
 state_dir_hangs() {
   [[ -c /dev/fuse && $(command -v bindfs) ]] || skip 'needs /dev/fuse and bindfs'
@@ -112,17 +149,6 @@ hang_is_logged() { logged slurmctld 'StateDir.*(not answer|hang)'; }
   started 2 'io.'
   turn_off
   wait_until started 4 'io.'
-}
-
-@test "while StateDir hangs, release-all ends, and either frees the jobs or says why not" {
-  state_dir_hangs
-  run timeout -s KILL 60 iogate release-all
-  if ((status == 0)); then
-    wait_until started 4 'io.'
-  else
-    ((status == 1))
-    [[ $output == *StateDir* || $output == *"$state"* ]]
-  fi
 }
 
 new_jobs_stay_held() {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# setups: bb select
+# setups: select
+# With the select wrapper alone, even the status comes from StateDir.
 
 load gate_helpers
 
@@ -46,13 +47,8 @@ names_hang() { [[ $output == *"StateDir $STATE hangs"* ]]; }
   ends 0 explain "$(squeue -h -n io1 -o %i)"
   names_hang
   [[ $output == *'IO weight 1'* ]]
-  if [[ $CLUSTER_SETUP == bb ]]; then
-    ends 0 status
-    [[ $output == *se1* ]]
-  else
-    ends 1 status
-    names_hang
-  fi
+  ends 1 status
+  names_hang
 
   # An order that failed does not take effect when the mount comes back.
   daemon_signal bindfs CONT

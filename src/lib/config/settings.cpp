@@ -37,6 +37,17 @@ std::string_view name_of(Mode mode) {
   return kNames.at(static_cast<std::size_t>(mode));
 }
 
+std::optional<Mode> read_mode(std::string_view scheduler_parameters) {
+  for (const std::string_view item : split(scheduler_parameters, ',')) {
+    const std::vector<std::string_view> parts = split(item, '=');
+    if (parts.size() != 2 || !iequals(trim(parts[0]), "iogate_mode")) continue;
+    for (const Mode mode : {Mode::kEnforce, Mode::kObserve, Mode::kOff}) {
+      if (iequals(trim(parts[1]), name_of(mode))) return mode;
+    }
+  }
+  return std::nullopt;
+}
+
 Settings read_settings(std::string_view scheduler_parameters, const std::string& origin) {
   constexpr int kMaxCount = 1'000'000;
   constexpr double kYear = 366 * 86400;

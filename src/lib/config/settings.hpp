@@ -36,5 +36,7 @@ struct Settings {
 
 /// Reads a SchedulerParameters value, ignoring Slurm's own keys. `origin` starts error messages.
 Settings read_settings(std::string_view scheduler_parameters, const std::string& origin);
+/// Only iogate_mode, whatever mistakes the other keys have. Empty if it is missing or wrong itself.
+std::optional<Mode> read_mode(std::string_view scheduler_parameters);
 
 }  // namespace iogate

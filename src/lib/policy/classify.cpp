@@ -11,30 +11,40 @@
 namespace iogate {
 namespace {
 
-bool covers(const FileName& prefix, const FileName& file) {
-  return (prefix.host.empty() || prefix.host == file.host) && file.path.starts_with(prefix.path) &&
-         (file.path.size() == prefix.path.size() || file.path[prefix.path.size()] == '/');
+bool matches(const std::string& pattern, std::string_view value) {
+  // Each job meets every rule, and most patterns fail within the plain letters that they begin
+  // with.
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const auto letter = static_cast<unsigned char>(pattern[i]);
+    if (letter == '*' || letter == '?' || letter == '[' || letter == '\\' || letter > 127) break;
+    if (i == value.size() || (letter | 32) != (static_cast<unsigned char>(value[i]) | 32)) {
+      return false;
+    }
+  }
+  return fnmatch(pattern.c_str(), std::string(value).c_str(), FNM_CASEFOLD) == 0;
 }
 
 bool matches(const std::vector<std::string>& patterns, std::string_view value) {
   if (patterns.empty()) return true;
-  if (value.empty()) return false;
-  const std::string text(value);
-  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
-  });
+  return !value.empty() &&
+         std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) { return matches(pattern, value); });
 }
 
-bool applies(const Rule& rule, const Tag& tag, const JobFacts& facts, std::string_view site_vo) {
+bool matches(const std::vector<std::string>& patterns, const std::optional<std::string>& value) {
+  return matches(patterns, value ? std::string_view(*value) : std::string_view());
+}
+
+bool applies(const Rule& rule, const Tag& tag, const JobFacts& facts, std::string_view site_vo,
+             const std::vector<std::string_view>& partitions) {
   const auto in_partition = [&] {
-    const std::vector<std::string_view> names = split(facts.partition, ',');
-    return std::any_of(names.begin(), names.end(),
+    return std::any_of(partitions.begin(), partitions.end(),
                        [&](std::string_view name) { return matches(rule.partitions, name); });
   };
-  return (matches(rule.vos, site_vo) || matches(rule.vos, tag.vo.value_or(""))) &&
-         matches(rule.job_types, tag.job_type.value_or("")) &&
-         matches(rule.accounts, facts.account) && matches(rule.qos, facts.qos) &&
-         matches(rule.job_names, facts.name) && (rule.partitions.empty() || in_partition()) &&
+  return (matches(rule.vos, site_vo) || matches(rule.vos, tag.vo)) &&
+         matches(rule.job_types, tag.job_type) && matches(rule.accounts, facts.account) &&
+         matches(rule.qos, facts.qos) && matches(rule.job_names, facts.name) &&
+         (rule.partitions.empty() || in_partition()) &&
          (rule.users.empty() || std::count(rule.users.begin(), rule.users.end(), facts.user) > 0);
 }
 
@@ -66,22 +76,30 @@ std::string storage_names(const Config& config) {
 
 }  // namespace
 
-PlacedFile place_file(const Config& config, const FileName& file) {
-  const PathRule* best = nullptr;
-  std::optional<ResourceId> storage;
-  const auto rank = [](const PathRule& rule) {
-    return std::pair(rule.prefix.path.size(), rule.prefix.host.size());
-  };
+PathIndex::PathIndex(const Config& config) {
   for (ResourceId id = 0; id < config.resources.size(); ++id) {
     for (const PathRule& rule : config.resources[id].paths) {
-      if (!covers(rule.prefix, file) || (best != nullptr && rank(rule) <= rank(*best))) continue;
-      best = &rule;
-      storage = id;
+      rules_[rule.prefix.path].emplace_back(&rule, id);
     }
   }
-  if (best == nullptr) return {std::nullopt, file.text()};
-  return {storage,
-          FileName{{}, file.path.substr(best->strip ? best->prefix.path.size() : 0)}.text()};
+}
+
+PlacedFile PathIndex::place(const FileName& file) const {
+  for (std::string_view folder = file.path; !rules_.empty();) {
+    if (const auto found = rules_.find(folder); found != rules_.end()) {
+      // A rule for the file's own host wins over one for any host.
+      for (const std::string_view host : {std::string_view(file.host), std::string_view()}) {
+        for (const auto& [rule, storage] : found->second) {
+          if (rule->prefix.host != host) continue;
+          return {storage, FileName{{}, file.path.substr(rule->strip ? folder.size() : 0)}.text()};
+        }
+      }
+    }
+    const std::size_t slash = folder.rfind('/');
+    if (slash == std::string_view::npos) break;
+    folder = folder.substr(0, slash);
+  }
+  return {std::nullopt, file.text()};
 }
 
 std::string_view site_vo(const Config& config, VoId vo, std::string_view account) {
@@ -93,7 +111,7 @@ std::string_view name_of(WeightSource source) {
   return kNames.at(static_cast<std::size_t>(source));
 }
 
-Classifier::Classifier(const Config& config) : config_(&config) {
+Classifier::Classifier(const Config& config) : config_(&config), paths_(config) {
   for (ResourceId id = 0; id < config.resources.size(); ++id) {
     if (config.resources[id].is_storage()) continue;
     attributes_.push_back(config.resources[id].attribute);
@@ -151,8 +169,9 @@ std::optional<ResourceId> Classifier::weigh(const Tag& tag, const JobFacts& fact
   const std::string_view vo = site_vo(*config_, job.demand.vo, facts.account);
   std::optional<ResourceId> storage;
   const Rule* floor = nullptr;
+  const std::vector<std::string_view> partitions = split(facts.partition, ',');
   for (const Rule& rule : config_->rules) {
-    if (!applies(rule, tag, facts, vo)) continue;
+    if (!applies(rule, tag, facts, vo, partitions)) continue;
     if (!weight && rule.weight) {
       weight = rule.weight;
       job.source = WeightSource::kRule;
@@ -211,7 +230,7 @@ void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) 
     if (add_file(demand.files, {key, storage})) job.file_names.push_back(std::move(name));
   };
   for (const FileName& file : tag.files) {
-    PlacedFile placed = place_file(*config_, file);
+    PlacedFile placed = paths_.place(file);
     const FileKey key = file_key(placed.name);
     add(key, by_prefix ? placed.storage.value_or(fallback) : kNoResource, std::move(placed.name));
   }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "policy/demand.hpp"
@@ -36,8 +37,19 @@ struct PlacedFile {
   std::string name;
 };
 
-/// Applies the longest matching Prefix or Root.
-PlacedFile place_file(const Config& config, const FileName& file);
+/// Finds the SE of a file in a time that does not grow with the number of SEs.
+class PathIndex {
+ public:
+  /// The configuration must outlive it.
+  explicit PathIndex(const Config& config);
+
+  /// Applies the longest matching Prefix or Root.
+  PlacedFile place(const FileName& file) const;
+
+ private:
+  /// By path, in the order of the configuration.
+  std::unordered_map<std::string_view, std::vector<std::pair<const PathRule*, ResourceId>>> rules_;
+};
 
 enum class WeightSource { kTag, kRule, kLearned, kDefault, kFloor };
 std::string_view name_of(WeightSource source);
@@ -75,6 +87,7 @@ class Classifier {
                   Demand& demand) const;
 
   const Config* config_;
+  PathIndex paths_;
   std::vector<std::string> attributes_;
   std::vector<ResourceId> attribute_resources_;
 };

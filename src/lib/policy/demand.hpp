@@ -22,6 +22,8 @@ struct Claim {
   float slots = 0;
 
   bool applies(ResourceId chosen) const { return !replica || resource == chosen; }
+  /// Whether the job can be held for this claim.
+  bool binds(ResourceId chosen) const { return io_bound && applies(chosen); }
 };
 
 struct FileUse {

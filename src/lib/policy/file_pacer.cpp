@@ -29,10 +29,11 @@ const FilePacer::Record* FilePacer::start(std::uint64_t id, Seconds leader_time,
 }
 
 void FilePacer::finish(std::uint64_t id, bool succeeded, Time now) {
-  Record& record = *records_.find(id);
-  --record.running;
-  record.last_used = std::max(record.last_used, now);
-  if (succeeded) record.warm_at = std::min(record.warm_at, now);
+  Record* record = records_.find(id);
+  if (record == nullptr) return;
+  --record->running;
+  record->last_used = std::max(record->last_used, now);
+  if (succeeded) record->warm_at = std::min(record->warm_at, now);
 }
 
 void FilePacer::expire(Time now) {

@@ -1,26 +1,21 @@
 #include "policy/gate.hpp"
 
-#include <numeric>
-
-#include "util/hash.hpp"
-
 namespace iogate {
 namespace {
-/// Overdue jobs leave a busy resource this many times per iogate_max_wait.
-constexpr double kTricklesPerWait = 10;
+/// What is left of the longest job time after each job that ends, so it covers the last ten or so.
+constexpr double kJobTimeFade = 0.9;
 }  // namespace
 
 Gate::Gate(const Config& config, std::uint64_t seed)
-    : config_(&config),
-      seed_(seed),
-      files_(config.settings),
-      contended_(config.resources.size()),
-      tallies_(config.resources.size()) {
-  ledger_.accounts.resize(config.resources.size());
-  for (ResourceId id = 0; id < config.resources.size(); ++id) {
+    : config_(&config), seed_(seed), files_(config.settings), activity_(config.resources.size()) {
+  const std::size_t count = config.resources.size();
+  ledger_.accounts.resize(count);
+  plan_.rooms.resize(count);
+  plan_.held.resize(count);
+  for (ResourceId id = 0; id < count; ++id) {
     resources_.emplace_back(config, id);
     ledger_.accounts[id].used_by_vo.resize(config.vos.size());
-    tallies_[id].vos.resize(config.vos.size());
+    activity_[id].vos.resize(config.vos.size());
   }
 }
 
@@ -32,78 +27,70 @@ void Gate::set_override(ResourceId id, const Override& order) {
   resources_.at(id).set_override(order);
 }
 
-Time Gate::plan(std::span<Waiting> queue, Time now) {
+void Gate::adopt(Plan plan, Time now) {
+  plan_ = std::move(plan);
   files_.expire(now);
   std::erase_if(ledger_.bursts, [&](const auto& entry) {
     return entry.second.updated + config_->settings.same_file_window < now;
   });
-  const Judge real = judge(now);
-  Planner planner(real, mix(seed_, starts_));
-  planner.plan(queue);
-  contended_ = planner.contended();
-
-  for (Tally& tally : tallies_) {
-    tally.held.fill(0);
-    for (VoTally& vo : tally.vos) vo.held = 0;
-  }
-  Time retry_at = planner.retry_at();
-  for (const Waiting& job : queue) {
-    if (job.standing == Standing::kPassive) continue;
-    if (job.verdict.admitted()) {
-      if (!job.rest.admitted()) count_held(*job.demand, job.rest, job.tasks - job.quota);
-      continue;
-    }
-    count_held(*job.demand, job.verdict, job.tasks);
-    const Time turn = std::max(job.since + config_->settings.max_wait,
-                               ledger_.accounts[job.verdict.resource].next_trickle);
-    if (turn > now) retry_at = std::min(retry_at, turn);
-  }
-  return retry_at;
 }
 
-void Gate::count_held(const Demand& demand, const Verdict& verdict, std::uint32_t tasks) {
-  Tally& tally = tallies_[verdict.resource];
-  tally.held[static_cast<std::size_t>(verdict.cause)] += static_cast<int>(tasks);
-  tally.vos[demand.vo].held += static_cast<int>(tasks);
+void Gate::note_start(JobId id, const Rank& rank, std::uint32_t pool) {
+  plan_.firsts.erase(id);
+  for (auto& [first_id, first] : plan_.firsts) {
+    if (first.pool == pool && !first.is_wide && first.rank.is_before(rank))
+      first.wait.was_overtaken();
+  }
 }
 
 Verdict Gate::admit(const Demand& demand, const Verdict* ticket, Time now) const {
   Judge rules = judge(now);
-  if (ticket != nullptr) return rules.decide(demand, ticket->resource, ticket->overdue);
-  rules.lines = &contended_;
-  return rules.choose(demand, false, mix(seed_, starts_));
+  if (ticket != nullptr) {
+    return rules.decide({.demand = demand, .overdue = ticket->overdue, .kept = ticket->kept},
+                        ticket->resource);
+  }
+  rules.rooms = &plan_.rooms;
+  return rules.choose({demand}, dice());
 }
 
-ResourceId Gate::start(JobId id, const Demand& demand, const Verdict& verdict, Seconds waited,
-                       Time now) {
-  const ResourceId storage = verdict.admitted() ? verdict.resource : demand.storage;
+ResourceId Gate::start(const Start& job, const Demand& demand, Time now) {
+  const Verdict& verdict = job.verdict;
+  Demand placed = demand;
+  if (verdict.admitted()) {
+    placed.storage = verdict.resource;
+  } else if (verdict.resource != kNoResource) {
+    ++activity_[verdict.resource].counters.would_hold;
+  }
+  const ResourceId storage = placed.storage;
   ++starts_;
-  charge(id, Posting::kStart, demand, storage, now);
-  if (!verdict.admitted()) ++tallies_[verdict.resource].counters.would_hold;
+  charge(job.id, Posting::kStart, std::move(placed), now, job.time_limit);
   for (const Claim& claim : demand.claims) {
-    if (!claim.io_bound || !claim.applies(storage)) continue;
-    Tally& tally = tallies_[claim.resource];
-    ++tally.counters.started;
-    ++tally.vos[demand.vo].started;
-    tally.vos[demand.vo].waited += waited;
-    if (!verdict.overdue) continue;
-    ledger_.accounts[claim.resource].next_trickle =
-        now +
-        std::max<Seconds>(config_->poll_interval, config_->settings.max_wait / kTricklesPerWait);
+    if (!claim.binds(storage)) continue;
+    Activity& activity = activity_[claim.resource];
+    ++activity.counters.started;
+    ++activity.vos[demand.vo].started;
+    activity.vos[demand.vo].waited += job.waited;
+    if (verdict.overdue) {
+      ledger_.accounts[claim.resource].next_overdue = now + overdue_interval(*config_);
+    }
   }
   return storage;
 }
 
-void Gate::restore(JobId id, const Demand& demand, Time started_at) {
-  charge(id, Posting::kRestore, demand, demand.storage, started_at);
+void Gate::restore(JobId id, const Demand& demand, Time started_at, Seconds time_limit) {
+  charge(id, Posting::kRestore, demand, started_at, time_limit);
 }
 
-void Gate::charge(JobId id, Posting posting, const Demand& demand, ResourceId storage, Time at) {
+void Gate::charge(JobId id, Posting posting, Demand demand, Time at, Seconds time_limit) {
   finish(id, Outcome::kOther, at);
-  Running& job = running_[id] = {demand, {}};
-  job.demand.storage = storage;
-  post(ledger_, posting, demand, storage, resources_, config_->settings, at);
-  for (const FileUse& file : demand.files) {
+  Running& job = running_[id] = {std::move(demand), at, {}};
+  const ResourceId storage = job.demand.storage;
+  post(ledger_, posting, job.demand, storage, resources_, config_->settings, at);
+  for (const Claim& claim : job.demand.claims) {
+    if (!claim.binds(storage)) continue;
+    activity_[claim.resource].holdings[id] = {claim.slots, limit_end(at, time_limit)};
+  }
+  for (const FileUse& file : job.demand.files) {
     const ResourceId holder = file.storage_given(storage);
     const std::uint64_t file_id = FilePacer::id_of(file.key, holder);
     const Limits& limits = resources_[holder].limits(at);
@@ -113,7 +100,7 @@ void Gate::charge(JobId id, Posting posting, const Demand& demand, ResourceId st
     job.files.push_back(file_id);
     const bool spaced = config_->resources[holder].same_file == SameFile::kPace;
     if (spaced && record->spacing.spent + 1 > limits.file_burst)
-      ++tallies_[holder].counters.file_paced;
+      ++activity_[holder].counters.file_paced;
   }
 }
 
@@ -126,22 +113,45 @@ void Gate::finish(JobId id, Outcome outcome, Time now) {
     files_.finish(file, outcome == Outcome::kSucceeded, now);
   }
   for (const Claim& claim : demand.claims) {
-    if (!claim.io_bound || !claim.applies(demand.storage)) continue;
-    Usage& counters = tallies_[claim.resource].counters;
-    if (outcome == Outcome::kSucceeded) ++counters.completed;
-    if (outcome == Outcome::kStorageFailed && claim.resource == demand.storage) ++counters.failed;
+    if (!claim.binds(demand.storage)) continue;
+    Activity& activity = activity_[claim.resource];
+    activity.holdings.erase(id);
+    activity.job_time = std::max(now - entry.mapped().started_at, kJobTimeFade * activity.job_time);
+    if (outcome == Outcome::kSucceeded) ++activity.counters.completed;
+    if (outcome == Outcome::kStorageFailed && claim.resource == demand.storage) {
+      ++activity.counters.failed;
+    }
   }
 }
 
+const Demand* Gate::charge_of(JobId id) const {
+  const auto found = running_.find(id);
+  return found != running_.end() ? &found->second.demand : nullptr;
+}
+
+std::vector<JobId> Gate::running_jobs() const {
+  std::vector<JobId> ids;
+  ids.reserve(running_.size());
+  for (const auto& [id, job] : running_) ids.push_back(id);
+  return ids;
+}
+
+std::vector<Holding> Gate::holdings(ResourceId id) const {
+  std::vector<Holding> all;
+  for (const auto& [job, holding] : activity_.at(id).holdings) all.push_back(holding);
+  return all;
+}
+
 Usage Gate::usage(ResourceId id, Time now) const {
-  const Tally& tally = tallies_.at(id);
-  Usage usage = tally.counters;
+  Usage usage = activity_.at(id).counters;
   usage.slots = resources_[id].limits(now).budget;
   usage.slots_used = ledger_.accounts[id].used;
   usage.running = ledger_.accounts[id].running;
-  usage.held = std::accumulate(tally.held.begin(), tally.held.end(), 0);
-  for (const Cause cause : {Cause::kBudget, Cause::kPace, Cause::kQueue, Cause::kShare}) {
-    usage.held_for_budget += tally.held[static_cast<std::size_t>(cause)];
+  for (const auto& [cause, count] : plan_.held[id].by_cause) {
+    usage.held += count;
+    if (cause->kind == Cause::Kind::kRoom || cause->kind == Cause::Kind::kShare) {
+      usage.held_for_budget += count;
+    }
   }
   return usage;
 }

@@ -4,13 +4,29 @@
 #include <vector>
 
 #include "policy/file_pacer.hpp"
+#include "policy/kept_room.hpp"
 #include "policy/ledger.hpp"
 #include "policy/verdict.hpp"
 
 namespace iogate {
 
+/// The one cause that others than the rules give too.
+inline constexpr Cause kBehindEarlierJobs{"queue", Cause::Kind::kRoom,
+                                          "earlier jobs go first, slots {have:.5g} of {limit:.5g}"};
+
 /// Starts that a plan has promised, by FilePacer id.
 using PromisedFiles = std::unordered_map<std::uint64_t, int>;
+
+/// One job, as the rules see it.
+struct Request {
+  const Demand& demand;
+  /// It has waited past iogate_max_wait, and this is its turn.
+  bool overdue = false;
+  /// When its time limit would end.
+  Time until = Time::max();
+  /// Slots of its SE that it must leave to an earlier job.
+  double kept = 0;
+};
 
 /// The admission rules for one job against one ledger. It changes nothing and does not allocate.
 struct Judge {
@@ -19,27 +35,28 @@ struct Judge {
   const FilePacer& files;
   const Ledger& ledger;
   Time now;
-  /// Set for each resource on which an earlier job waits. Null if order does not matter.
-  const std::vector<char>* lines = nullptr;
+  /// By resource. Null if the order of jobs does not matter.
+  const std::vector<KeptRoom>* rooms = nullptr;
   const PromisedFiles* promised = nullptr;
   /// Lowered to the time at which a refusal ends by itself.
   Time* retry_at = nullptr;
 
   /// Picks among the job's replicas, if it has any. `dice` drives ReplicaChoice=random.
-  Verdict choose(const Demand& demand, bool overdue, std::uint64_t dice) const;
-  Verdict decide(const Demand& demand, ResourceId storage, bool overdue) const;
+  Verdict choose(const Request& job, std::uint64_t dice) const;
+  Verdict decide(const Request& job, ResourceId storage) const;
 
- private:
-  Verdict check_load(const Claim& claim, bool overdue) const;
-  Verdict check_file(const FileUse& file, ResourceId storage) const;
-  Verdict check_spacing(const FilePacer::Record* record, int ahead, ResourceId storage) const;
-  Verdict check_burst(const Demand& demand, ResourceId storage) const;
-  Verdict check_room(const Claim& claim, bool overdue) const;
-  double score(const Demand& demand, const Claim& replica) const;
-  void retry(Time at) const;
+  const Limits& limits(ResourceId id) const { return resources[id].limits(now); }
+  /// From when the resource counts as deadlocked: it is underused, and yet no job has started or
+  /// ended on it. Its running jobs may be waiting for held ones. Time::max() in any other state.
+  Time deadlocked_at(ResourceId id) const;
+  bool is_deadlocked(ResourceId id) const { return now >= deadlocked_at(id); }
+  /// A refusal for coming after other jobs.
+  Verdict behind_earlier_jobs(ResourceId id) const;
 };
 
 Seconds leader_time(const Config& config, ResourceId storage);
+/// The time from one overdue job's start to the next one's turn.
+Seconds overdue_interval(const Config& config);
 
 /// Whether `slots` is within `limit`, allowing for costs being single-precision.
 inline bool fits(double slots, double limit) { return slots <= limit * (1 + 1e-6); }

@@ -13,6 +13,11 @@ void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId stor
           const std::vector<Resource>& resources, const Settings& settings, Time now) {
   const int sign = posting == Posting::kEnd ? -1 : 1;
   const bool paced = posting != Posting::kRestore;
+  const auto note_change = [now](Account& account) {
+    account.last_change = std::max(account.last_change, now);
+  };
+  for (const FileUse& file : demand.files)
+    note_change(ledger.accounts[file.storage_given(storage)]);
   for (const Claim& claim : demand.claims) {
     if (!claim.applies(storage)) continue;
     Account& account = ledger.accounts[claim.resource];
@@ -22,6 +27,7 @@ void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId stor
     account.used_by_vo[demand.vo] += slots;
     if (!claim.io_bound) continue;
     account.io_running += sign;
+    note_change(account);
     const Limits& limits = resources[claim.resource].limits(now);
     // An oversized job must not stop all starts for longer than a full budget would.
     if (paced) account.pace.spend(std::min(slots, limits.budget), now, limits.pace_rate);

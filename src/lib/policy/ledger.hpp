@@ -17,7 +17,9 @@ struct Account {
   Bucket pace;
   std::vector<double> used_by_vo;
   /// When the next overdue job may have its turn.
-  Time next_trickle = Time::min();
+  Time next_overdue = Time::min();
+  /// When a job that the gate can hold last started or ended here.
+  Time last_change = Time::min();
 };
 
 /// What has been charged. The planner works on a copy.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "policy/demand.hpp"
+#include "queue/answer.hpp"
 #include "sim/model/scenario.hpp"
 
 namespace iogate::sim {
@@ -25,16 +26,20 @@ class Admission {
   struct Pass {
     std::size_t cluster = 0;
     const Queue& gated;
+    /// The jobs that need no admission.
+    const Queue& others;
     int idle_cores = 0;
-    /// Whether jobs that need no admission are waiting too.
-    bool others_wait = false;
   };
 
   virtual ~Admission() = default;
   /// Whether the job has to be offered before it can start.
   virtual bool gates(const Job& job) const = 0;
-  /// The gated jobs that may all start now, in the order in which they should.
+  /// The gated jobs that the pass is to try, in order.
   virtual std::vector<Offer> offer(const Pass& pass, Storage& storage) = 0;
+  /// The last word on an offered job, whether or not its cores are free.
+  virtual Answer ask(JobId /*id*/) { return Answer::kStart; }
+  /// The pass has ended at a job for want of cores.
+  virtual void left_waiting(const Pass& /*pass*/) {}
   /// Called for every job, gated or not.
   virtual void started(JobId id, Seconds now) = 0;
   /// The earliest started job that had yet to reach the storage has done so.

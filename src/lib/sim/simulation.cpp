@@ -90,8 +90,8 @@ class Simulation {
   /// Starts jobs in priority order until one does not fit.
   void schedule(std::size_t index) {
     Cluster& cluster = clusters_[index];
-    const std::vector<Offer> offers =
-        admission_.offer({index, cluster.gated, cluster.idle, !cluster.others.empty()}, storage_);
+    const Admission::Pass pass{index, cluster.gated, cluster.others, cluster.idle};
+    const std::vector<Offer> offers = admission_.offer(pass, storage_);
     auto offer = offers.begin();
     JobId last_gated = 0;
     while (offer != offers.end() || !cluster.others.empty()) {
@@ -99,8 +99,13 @@ class Simulation {
           cluster.others.empty() ||
           (offer != offers.end() && (offer->boosted || offer->id < cluster.others[0]));
       const JobId id = gated ? offer->id : cluster.others.front();
-      if (jobs_[id].cpus > cluster.idle) break;
-      start(id);
+      const Answer answer = gated ? admission_.ask(id) : Answer::kStart;
+      if (answer == Answer::kKeepNodes ||
+          (answer == Answer::kStart && jobs_[id].cpus > cluster.idle)) {
+        admission_.left_waiting(pass);
+        break;
+      }
+      if (answer == Answer::kStart) start(id);
       if (gated) {
         last_gated = std::max(last_gated, id);
         ++offer;

@@ -12,7 +12,7 @@ namespace iogate {
 /// The monitor's latest word on one resource. With neither load nor budget it means "unknown".
 struct SnapshotEntry {
   std::string name;
-  /// When the reading was taken. The gate distrusts it after StaleAfter.
+  /// When the reading was taken. It stands while later polls fail, until StaleAfter has passed.
   WallTime time;
   std::optional<double> load;
   /// Bytes per second.
@@ -22,7 +22,7 @@ struct SnapshotEntry {
   std::optional<double> budget;
   /// Why the controller last changed the budget.
   std::string budget_reason;
-  /// Why the reading is unknown. Every user can see it, so it holds no URL query or token.
+  /// Why the latest poll failed. Every user can see it, so it holds no URL query or token.
   std::string problem;
   /// From Controller=auto: see Signal::file_pace.
   std::optional<double> file_pace{};

@@ -108,7 +108,8 @@ Json to_json(const Status& status) {
                        {"storage", storage},
                        {"resources", others},
                        {"sweeps", status.sweeps},
-                       {"sweep_seconds", status.sweep_time.count()}});
+                       {"sweep_seconds", status.sweep_time.count()},
+                       {"longest_lock_seconds", status.longest_lock.count()}});
 }
 
 Status decode_status(std::string_view text) {
@@ -125,6 +126,7 @@ Status decode_status(std::string_view text) {
   }
   status.sweeps = json["sweeps"].count<std::uint64_t>();
   status.sweep_time = Seconds(json["sweep_seconds"].number().value_or(0));
+  status.longest_lock = Seconds(json["longest_lock_seconds"].number().value_or(0));
   return status;
 }
 

@@ -48,6 +48,8 @@ struct Status {
   /// Counters of the gate's work under the controller's locks.
   std::uint64_t sweeps = 0;
   Seconds sweep_time{0};
+  /// The longest that it has held them at one time.
+  Seconds longest_lock{0};
 };
 
 std::string_view name_of(LoadState state);

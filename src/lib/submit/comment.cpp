@@ -63,8 +63,8 @@ std::optional<std::string> spelling_of(const FileName& file) {
   return text;
 }
 
-KeyedFile key_of(const FileName& file, const Config& config) {
-  const PlacedFile placed = place_file(config, file);
+KeyedFile key_of(const FileName& file, const PathIndex& paths, const Config& config) {
+  const PlacedFile placed = paths.place(file);
   return {file_key(placed.name), placed.storage ? config.resources[*placed.storage].name : ""};
 }
 
@@ -101,10 +101,11 @@ std::string describe_files(const Tag& tag, const SiteView& site, std::size_t roo
                        names_statement({names.front()}).size() <= room / 2;
   names.resize(by_name ? 1 : 0);
   const std::size_t total = tag.files.size() + tag.file_keys.size();
+  const PathIndex paths(site.config);
   std::vector<KeyedFile> keys;
   std::string text = names_statement(names);
   for (std::size_t i = names.size(); i < total; ++i) {
-    keys.push_back(i < tag.files.size() ? key_of(tag.files[i], site.config)
+    keys.push_back(i < tag.files.size() ? key_of(tag.files[i], paths, site.config)
                                         : tag.file_keys[i - tag.files.size()]);
     std::string longer = statements({names_statement(names), keys_statement(keys)});
     if (longer.size() > room) {

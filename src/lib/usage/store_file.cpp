@@ -32,13 +32,11 @@ UsageStore load_usage(const std::string& path) {
 }
 
 bool StoreFile::follow(const std::string& path) {
-  struct stat file {};
-  // A file system that fails for a moment has not removed the file.
-  if (stat(path.c_str(), &file) != 0 && errno != ENOENT && path == path_) return false;
+  const std::optional<FileStamp> stamp = stamp_of(path);
+  if (!stamp && path == path_) return false;
   path_ = path;
-  const decltype(stamp_) stamp{file.st_ino, file.st_size, file.st_mtim.tv_sec,
-                               file.st_mtim.tv_nsec};
-  return std::exchange(stamp_, stamp) != stamp;
+  const FileStamp before = std::exchange(stamp_, stamp.value_or(FileStamp{}));
+  return before != stamp_;
 }
 
 void StoreFile::save(const UsageStore& store) {

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
-#include <tuple>
 
 #include "usage/store.hpp"
+#include "util/file.hpp"
 
 namespace iogate {
 
@@ -27,7 +25,7 @@ class StoreFile {
 
  private:
   std::string path_;
-  std::tuple<ino_t, off_t, time_t, long> stamp_;
+  FileStamp stamp_;
 };
 
 }  // namespace iogate

@@ -28,6 +28,13 @@ void Descriptor::reset(int fd) {
   fd_ = fd;
 }
 
+std::optional<FileStamp> stamp_of(const std::string& path) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0 && errno != ENOENT) return std::nullopt;
+  return FileStamp{file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec,
+                   S_ISREG(file.st_mode)};
+}
+
 std::string errno_text() { return std::generic_category().message(errno); }
 
 std::string read_file(const std::string& path, std::size_t limit) {

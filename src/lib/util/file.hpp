@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,20 @@ class Descriptor {
  private:
   int fd_;
 };
+
+/// Tells one version of a file from the next. All zero stands for no file.
+struct FileStamp {
+  ino_t inode = 0;
+  off_t size = 0;
+  time_t seconds = 0;
+  long nanoseconds = 0;
+  bool is_regular = false;
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+/// Empty if the file system fails: that is no proof that the file is gone.
+std::optional<FileStamp> stamp_of(const std::string& path);
 
 /// The system's text for the current errno.
 std::string errno_text();

@@ -1,14 +1,13 @@
 // Slurm asks its burst-buffer plugin about every job just before it selects nodes, and passes over
 // a job that is refused without closing the partition. iogate stages no data.
 
-#include "plugin/ctld/hooks.hpp"
+#include "plugin/ctld/load_library.hpp"
+#include "plugin/ctld/parking.hpp"
 
 namespace {
 const iogate::ctld::Hooks* hooks = nullptr;
 
 constexpr int kReady = 1;
-/// Unlike 0, this makes backfill pass over the job without reserving nodes.
-constexpr int kRefused = -1;
 
 int job_ended(job_record_t* job) {
   if (hooks != nullptr) hooks->ended(job);
@@ -26,13 +25,13 @@ IOGATE_EXPORT int init() {
   return SLURM_SUCCESS;
 }
 
-IOGATE_EXPORT int fini() {
-  if (hooks != nullptr) hooks->deactivate();
-  return SLURM_SUCCESS;
-}
+IOGATE_EXPORT int fini() { return SLURM_SUCCESS; }
 
+// Slurm calls this once it has read the jobs, and then before its periodic passes.
 IOGATE_EXPORT int bb_p_load_state(bool starting) {
   if (hooks != nullptr && starting) hooks->activate();
+  if (hooks == nullptr || !hooks->is_working())
+    iogate::ctld::free_parked_jobs(job_list, last_job_update);
   return SLURM_SUCCESS;
 }
 
@@ -48,13 +47,16 @@ IOGATE_EXPORT int bb_p_job_validate2(job_record_t* job, char** /*message*/) {
 }
 
 IOGATE_EXPORT int bb_p_job_test_stage_in(job_record_t* job, bool test_only) {
+  if (hooks == nullptr) return kReady;
+  if (!test_only || (job->bit_flags & BACKFILL_SCHED) != 0)
+    return static_cast<int>(hooks->may_start(job));
   // A refusal at submission would skip Slurm's check that the job can ever run.
-  const bool submission = test_only && (job->bit_flags & BACKFILL_SCHED) == 0;
-  return hooks == nullptr || submission || hooks->may_start(job) ? kReady : kRefused;
+  hooks->validating(job);
+  return kReady;
 }
 
 IOGATE_EXPORT int bb_p_job_begin(job_record_t* job) {
-  if (hooks != nullptr) hooks->began(job);
+  if (hooks != nullptr) hooks->began(job, iogate::ctld::Role::kBurstBuffer);
   return SLURM_SUCCESS;
 }
 

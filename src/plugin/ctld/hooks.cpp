@@ -1,12 +1,20 @@
 #include <atomic>
 
+#include "plugin/ctld/job_cpus.hpp"
 #include "plugin/ctld/job_record.hpp"
 #include "plugin/ctld/runtime.hpp"
 
 namespace iogate::ctld {
 namespace {
 
-using Urgency = Runtime::Urgency;
+/// With fewer parked jobs than this, Slurm's walk over them costs a submission nothing.
+constexpr std::size_t kManyParked = 100;
+
+// Slurm calls a submission's hooks on one thread, one after the other.
+/// The request is for a single batch job, and does not ask for an immediate start.
+thread_local bool submits_plain_job = false;
+/// The job that created() has parked only until Slurm validates it.
+thread_local const job_record_t* briefly_parked = nullptr;
 
 /// The one exception barrier between iogate and Slurm.
 template <typename Result, typename Action>
@@ -43,27 +51,30 @@ void tell(char** message, const std::string& line) {
   _xstrcat(message, line.c_str());
 }
 
-int check_tag(const Site& site, const Classification& job, char** message) {
-  if (job.problem.empty() || site.config.settings.mode == Mode::kOff) return SLURM_SUCCESS;
-  const bool refuse = site.config.refuse_bad_tags;
+int check_tag(const Setup& setup, const Classification& job, char** message) {
+  if (job.problem.empty() || setup.mode == Mode::kOff) return SLURM_SUCCESS;
+  const bool refuse = setup.site->config.refuse_bad_tags;
   tell(message, (refuse ? "iogate: " : "iogate: warning, ignored: ") + job.problem);
   return refuse ? EINVAL : SLURM_SUCCESS;
 }
 
 int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message) {
+  submits_plain_job = request->array_inx == nullptr && request->immediate == 0;
   runtime.notice_reconfigure();
-  const std::shared_ptr<const Site> site = runtime.site();
-  if (Learner::is_report(request)) return runtime.learner().receive(*site, request, uid);
-  if (!site->may_weigh(request->comment)) return SLURM_SUCCESS;
-  const Classification job = site->classify(request);
-  if (const int refused = check_tag(*site, job, message); refused != SLURM_SUCCESS) return refused;
+  const std::shared_ptr<const Setup> setup = runtime.loader.setup();
+  const Site& site = *setup->site;
+  if (Learner::is_report(request)) return runtime.learner.receive(site, request, uid);
+  if (!site.may_weigh(request->comment)) return SLURM_SUCCESS;
+  const Classification job = site.classify(request);
+  if (const int refused = check_tag(*setup, job, message); refused != SLURM_SUCCESS) return refused;
   // Slurm has yet to fill in the defaults by which a rule may match.
-  if (job.demand.can_be_held() || !site->config.rules.empty()) runtime.wake(Urgency::kLazy);
+  if (job.demand.can_be_held() || !site.config.rules.empty())
+    runtime.sweeper.request(Urgency::kLazy);
 
-  const Keeper* keeper = runtime.keeper();
+  const SlurmHost* host = runtime.sweeper.is_working() ? runtime.sweeper.host() : nullptr;
   const bool interactive = request->script == nullptr;
-  if (!interactive || keeper == nullptr || &keeper->site() != site.get()) return SLURM_SUCCESS;
-  const std::optional<std::string> reason = keeper->forecast(job);
+  if (!interactive || host == nullptr || &host->site() != &site) return SLURM_SUCCESS;
+  const std::optional<std::string> reason = host->forecast(job);
   if (!reason) return SLURM_SUCCESS;
   const bool immediate = request->immediate != 0;
   tell(message,
@@ -75,56 +86,73 @@ int modify(Runtime& runtime, job_desc_msg_t* request, job_record_t* job, char** 
   runtime.notice_reconfigure();
   Learner::remember_start(job, request);
   if (!is_pending(job)) return SLURM_SUCCESS;
-  const std::shared_ptr<const Site> site = runtime.site();
+  const std::shared_ptr<const Setup> setup = runtime.loader.setup();
+  const Site& site = *setup->site;
   // Any update clears the parking.
-  if (site->may_weigh(job->comment) || request->comment != nullptr) runtime.wake(Urgency::kLazy);
+  if (site.may_weigh(job->comment) || request->comment != nullptr)
+    runtime.sweeper.request(Urgency::kLazy);
   if (request->comment == nullptr) return SLURM_SUCCESS;
-  const Classification updated = site->classify(job, request->comment);
-  const int result = check_tag(*site, updated, message);
+  const Classification updated = site.classify(job, expected_cpus(job), request->comment);
+  const int result = check_tag(*setup, updated, message);
   if (result != SLURM_SUCCESS) {
     info("iogate: update of JobId=%u refused: %s", job->job_id, updated.problem.c_str());
   }
   return result;
 }
 
-std::optional<std::string> refusal(Runtime& runtime, job_record_t* job) {
-  if (Keeper* keeper = runtime.keeper()) return keeper->refusal(job);
-  if (!runtime.holds_at_start(job)) return std::nullopt;
-  return describe({.cause = Cause::kStarting}, runtime.site()->config);
+/// Until there is an engine, no job that it could hold may start.
+bool waits_for_engine(Runtime& runtime, const job_record_t* job) {
+  const std::shared_ptr<const Setup> setup = runtime.loader.setup();
+  const Site& site = *setup->site;
+  return setup->mode == Mode::kEnforce &&
+         (job->het_job_id != 0 || (site.may_weigh(job->comment) &&
+                                   site.classify(job, expected_cpus(job)).demand.can_be_held()));
 }
 
-bool may_start(Runtime& runtime, job_record_t* job) {
-  const std::optional<std::string> reason = refusal(runtime, job);
-  if (!reason) return true;
-  if (job->priority != 0) park(job, *reason);
-  runtime.wake(Urgency::kRefused);
-  return false;
-}
-
-/// Slurm compares each new job that could run with the whole queue. Parking one that must wait
-/// anyway saves that walk, and gives the job its reason at once.
-void created(Runtime& runtime, job_record_t* job) {
-  Keeper* keeper = runtime.keeper();
-  const bool is_new = job->batch_flag != 0 && job->priority == NO_VAL;
-  if (keeper == nullptr || !is_new || !keeper->site().may_weigh(job->comment)) return;
-  const std::optional<std::string> reason = keeper->refusal(job);
-  if (!reason) return;
-  runtime.wake(Urgency::kLazy);
-  if (job->state_reason == WAIT_NO_REASON && job_independent(job)) park(job, *reason);
+StartAnswer may_start(Runtime& runtime, job_record_t* job) {
+  if (!runtime.sweeper.is_working()) return StartAnswer::kStart;
+  if (SlurmHost* host = runtime.sweeper.host()) return host->may_start(job);
+  if (!waits_for_engine(runtime, job)) return StartAnswer::kStart;
+  if (job->priority != 0)
+    park(job, describe(still_counting(), runtime.loader.setup()->site->config));
+  return StartAnswer::kPassOver;
 }
 
 int select_nodes(Runtime& runtime, job_record_t* job, bitstr_t* nodes, bool run_now,
                  const StockTest& stock) {
-  if (refusal(runtime, job)) {
-    // This ends the pass for the partition. The sweep parks the job and asks for another.
-    runtime.wake(Urgency::kSoon);
-    return ESLURM_NODES_BUSY;
+  if (!runtime.sweeper.is_working()) return stock(nodes, true);
+  if (SlurmHost* host = runtime.sweeper.host()) return host->select(job, nodes, run_now, stock);
+  return waits_for_engine(runtime, job) ? ESLURM_NODES_BUSY : stock(nodes, true);
+}
+
+/// Slurm compares each new job that could run with the queue, until it finds an earlier one that
+/// could run too. Behind many parked jobs that walk is long. A batch job is never started by its
+/// submission, so nothing is lost if it is parked for that moment, which spares the walk.
+void created(Runtime& runtime, job_record_t* job) {
+  const bool is_plain = std::exchange(submits_plain_job, false);
+  SlurmHost* host = runtime.sweeper.is_working() ? runtime.sweeper.host() : nullptr;
+  if (host == nullptr || job->batch_flag == 0 || job->priority != NO_VAL) return;
+  host->created(job);
+  if (is_plain && host->engine().parked_jobs() >= kManyParked &&
+      job->state_reason == WAIT_NO_REASON && job_independent(job)) {
+    job->state_reason = FAIL_BURST_BUFFER_OP;
+    briefly_parked = job;
   }
-  Keeper* keeper = runtime.keeper();
-  if (keeper == nullptr) return stock(nodes, true);
-  const int result = keeper->place(job, nodes, run_now, stock);
-  if (result != SLURM_SUCCESS && keeper->is_crowded()) runtime.wake(Urgency::kSoon);
-  return result;
+}
+
+void validating(job_record_t* job) {
+  if (std::exchange(briefly_parked, nullptr) == job && job->state_desc == nullptr)
+    free_if_parked(job);
+}
+
+void began(Runtime& runtime, job_record_t* job, Role caller) {
+  // With both plugins loaded, each reports the start.
+  if (caller == Role::kSelect && runtime.roles().burst_buffer) return;
+  if (SlurmHost* host = runtime.sweeper.host()) host->began(job);
+}
+
+void ended(Runtime& runtime, job_record_t* job) {
+  if (SlurmHost* host = runtime.sweeper.host()) host->ended(job);
 }
 
 }  // namespace
@@ -137,11 +165,14 @@ const Hooks iogate_hooks{
     .attach = [](Role role) noexcept { guarded("init", [&](Runtime& r) { r.attach(role); }); },
     .activate = []() noexcept { guarded("reconfigure", [](Runtime& r) { r.activate(); }); },
     .reconfigured = []() noexcept { guarded("reconfigure", [](Runtime& r) { r.reconfigured(); }); },
-    .deactivate = []() noexcept { guarded("fini", [](Runtime& r) { r.deactivate(); }); },
+    .is_working =
+        []() noexcept {
+          return guarded("check", false, [](Runtime& r) { return r.sweeper.is_working(); });
+        },
     .status =
         []() noexcept {
           return guarded<char*>("status", nullptr,
-                                [](Runtime& r) { return xstrdup(r.status_json().c_str()); });
+                                [](Runtime& r) { return xstrdup(r.reporter.json().c_str()); });
         },
     .submit =
         [](job_desc_msg_t* request, uid_t uid, char** message) noexcept {
@@ -157,9 +188,11 @@ const Hooks iogate_hooks{
         [](job_record_t* job) noexcept {
           guarded("new job", [&](Runtime& r) { created(r, job); });
         },
+    .validating = [](job_record_t* job) noexcept { validating(job); },
     .may_start =
         [](job_record_t* job) noexcept {
-          return guarded("admission", true, [&](Runtime& r) { return may_start(r, job); });
+          return guarded("admission", StartAnswer::kStart,
+                         [&](Runtime& r) { return may_start(r, job); });
         },
     .select =
         [](job_record_t* job, bitstr_t* nodes, bool run_now, StockTest stock) noexcept {
@@ -169,17 +202,9 @@ const Hooks iogate_hooks{
           return result ? *result : stock(nodes, true);
         },
     .began =
-        [](job_record_t* job) noexcept {
-          guarded("job start", [&](Runtime& r) {
-            Keeper* keeper = r.keeper();
-            if (keeper != nullptr && keeper->began(job)) r.wake(Urgency::kSoon);
-          });
+        [](job_record_t* job, Role caller) noexcept {
+          guarded("job start", [&](Runtime& r) { began(r, job, caller); });
         },
     .ended =
-        [](job_record_t* job) noexcept {
-          guarded("job end", [&](Runtime& r) {
-            Keeper* keeper = r.keeper();
-            if (keeper != nullptr && keeper->ended(job)) r.wake(Urgency::kSoon);
-          });
-        },
+        [](job_record_t* job) noexcept { guarded("job end", [&](Runtime& r) { ended(r, job); }); },
 };

@@ -1,16 +1,18 @@
 #pragma once
 
-#include <dlfcn.h>
-
-#include <array>
-#include <climits>
-#include <cstdio>
-
 #include "plugin/ctld/slurm_api.hpp"
 
 namespace iogate::ctld {
 
 enum class Role { kSubmit, kBurstBuffer, kSelect };
+
+/// The values are those of bb_p_job_test_stage_in.
+enum class StartAnswer {
+  kPassOver = -1,
+  /// The job does not start, but backfill reserves nodes for it.
+  kNotYet = 0,
+  kStart = 1,
+};
 
 /// One call of the stock select_p_job_test, with all but the candidate nodes bound.
 struct StockTest {
@@ -31,7 +33,8 @@ struct Hooks {
   void (*activate)() noexcept;
   /// As activate(), but only if slurm.conf has just been read.
   void (*reconfigured)() noexcept;
-  void (*deactivate)() noexcept;
+  /// False while the library keeps failing. It then holds no job, and the plugins free the parked.
+  bool (*is_working)() noexcept;
   /// Returns an xmalloc'ed JSON document. It needs no lock.
   char* (*status)() noexcept;
 
@@ -42,29 +45,13 @@ struct Hooks {
   int (*modify)(job_desc_msg_t* request, job_record_t* job, uid_t uid, char** message) noexcept;
   /// A job has just been made, and Slurm has not yet looked at its place in the queue.
   void (*created)(job_record_t* job) noexcept;
-  /// Parks the job if it may not start.
-  bool (*may_start)(job_record_t* job) noexcept;
+  /// Slurm is checking that a job could ever run, as it does with each new one.
+  void (*validating)(job_record_t* job) noexcept;
+  /// Parks the job if the answer is kPassOver.
+  StartAnswer (*may_start)(job_record_t* job) noexcept;
   int (*select)(job_record_t* job, bitstr_t* nodes, bool run_now, StockTest stock) noexcept;
-  void (*began)(job_record_t* job) noexcept;
+  void (*began)(job_record_t* job, Role caller) noexcept;
   void (*ended)(job_record_t* job) noexcept;
 };
-
-/// iogate check looks for this text in each installed plugin.
-[[gnu::used]] static const char kBuildStamp[] = "iogate plugin for Slurm " IOGATE_SLURM_VERSION;
-
-/// Loads the gate's library from `folder`, relative to the calling plugin's own. It stays loaded,
-/// because its threads outlive the plugins. Returns null, and logs why, on failure.
-static inline const Hooks* load_hooks(const char* folder) {
-  Dl_info self{};
-  const char* slash = dladdr(kBuildStamp, &self) != 0 ? std::strrchr(self.dli_fname, '/') : nullptr;
-  if (slash == nullptr) return nullptr;
-  std::array<char, PATH_MAX> path{};
-  (void)std::snprintf(path.data(), path.size(), "%.*s/%s/libiogate-gate.so",
-                      static_cast<int>(slash - self.dli_fname), self.dli_fname, folder);
-  void* library = dlopen(path.data(), RTLD_NOW | RTLD_NODELETE);
-  void* hooks = library != nullptr ? dlsym(library, "iogate_hooks") : nullptr;
-  if (hooks == nullptr) error("iogate: the gate is open: %s", dlerror());
-  return static_cast<const Hooks*>(hooks);
-}
 
 }  // namespace iogate::ctld

@@ -83,7 +83,7 @@ void recall_start(const job_record_t* job, const Config& config, Demand& demand)
   // The job started while its SE was not configured, or had another name.
   if (demand.claims.empty() && demand.weight > 0 && demand.storage != kNoResource) {
     demand.claims.push_back({demand.storage, get_variable(job, kClass) == class_name(true), false,
-                             demand.weight * static_cast<float>(requested_cpus(job))});
+                             demand.weight * static_cast<float>(job->total_cpus)});
   }
 }
 

@@ -6,16 +6,29 @@
 #include <string_view>
 #include <vector>
 
-#include "plugin/ctld/slurm_api.hpp"
+#include "plugin/ctld/parking.hpp"
 
 namespace iogate::ctld {
 
 inline std::string_view view(const char* text) { return text != nullptr ? text : ""; }
 
-std::vector<job_record_t*> jobs_in(SlurmList list);
+template <typename Item>
+std::vector<Item*> items_in(SlurmList list) {
+  std::vector<Item*> items;
+  if (list == nullptr) return items;
+  // With the room reserved, the callback cannot throw through Slurm's code.
+  items.reserve(list_count(list));
+  list_for_each(
+      list,
+      [](void* item, void* target) {
+        static_cast<std::vector<Item*>*>(target)->push_back(static_cast<Item*>(item));
+        return 0;
+      },
+      &items);
+  return items;
+}
 
-/// The CPUs that the job asks for. Its cost rests on these, so it is known before nodes are chosen.
-std::uint32_t requested_cpus(const job_record_t* job);
+std::vector<part_record_t*> partitions_of(const job_record_t* job);
 /// The tasks of an array record that could start now; 1 for any other job.
 std::uint32_t startable_tasks(const job_record_t* job);
 
@@ -26,17 +39,22 @@ inline bool is_pending(const job_record_t* job) {
 inline bool holds_slots(const job_record_t* job) {
   return IS_JOB_RUNNING(job) || IS_JOB_SUSPENDED(job);
 }
-inline bool waits_for_nodes(const job_record_t* job) {
-  return job->state_reason == WAIT_RESOURCES || job->state_reason == WAIT_PRIORITY;
-}
 
 /// The first component of a heterogeneous job; any other job itself.
 job_record_t* leader_of(job_record_t* job);
 
-/// Slurm leaves a job with this reason out of its scheduling queue, and touches neither its
-/// priority nor its age. A real burst-buffer failure also sets the priority to 0.
-bool is_parked(const job_record_t* job);
+/// Calls `action` on each component of a heterogeneous job's leader, or on any other job itself.
+template <typename Action>
+void for_whole(job_record_t* job, Action action) {
+  if (job->het_job_list == nullptr) return action(job);
+  for (job_record_t* component : items_in<job_record_t>(job->het_job_list)) action(component);
+}
+
+/// See parking.hpp.
 void park(job_record_t* job, const std::string& reason);
+/// Shows the reason on a job that Slurm is to take for one that waits for nodes.
+void keep_in_queue(job_record_t* job, const std::string& reason);
+/// Undoes either.
 void unpark(job_record_t* job);
 
 /// The part of the job's site factor that iogate put there.

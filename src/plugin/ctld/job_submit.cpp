@@ -1,4 +1,4 @@
-#include "plugin/ctld/hooks.hpp"
+#include "plugin/ctld/load_library.hpp"
 
 namespace {
 const iogate::ctld::Hooks* hooks = nullptr;

@@ -60,12 +60,12 @@ int Learner::receive(const Site& site, const job_desc_msg_t* request, uid_t send
   }
   const Tag tag = tag_in(get_variable(job, kStartComment).value_or(view(job->comment)));
   const std::string_view name = get_variable(job, kStartName).value_or(view(job->name));
-  const VoId vo = site.classify(job, nullptr).demand.vo;
-  Arrival arrival{
-      {job->user_id, class_of(site_vo(site.config, vo, view(job->account)), tag, name)},
-      {job->job_id, std::chrono::system_clock::from_time_t(job->start_time), wall_now(),
-       requested_cpus(job), declared_weight(tag, site.config.intensity_scale), report.used},
-      report.batch || job->batch_flag == 0};
+  const VoId vo = site.classify(job, 1, nullptr).demand.vo;
+  Arrival arrival{{job->user_id, class_of(site_vo(site.config, vo, view(job->account)), tag, name)},
+                  {job->job_id, std::chrono::system_clock::from_time_t(job->start_time), wall_now(),
+                   std::max(job->total_cpus, 1U), declared_weight(tag, site.config.intensity_scale),
+                   report.used},
+                  report.batch || job->batch_flag == 0};
   const std::lock_guard lock(mutex_);
   if (arrivals_.size() == kMaxArrivals) return ENOBUFS;
   arrivals_.push_back(std::move(arrival));
@@ -84,6 +84,7 @@ bool Learner::work(const std::shared_ptr<const Site>& site) {
   changed = store_.forget_before(wall_now() - config.learn.max_age) || changed;
   unsaved_ = unsaved_ || !arrivals.empty();
   const bool taught = (changed || !arrivals.empty()) && teach(config);
+  has_loaded_ = true;
   if (unsaved_ && steady_now() >= next_save_) save();
   return taught;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -28,6 +29,8 @@ class Learner {
   bool work(const std::shared_ptr<const Site>& site);
   /// Makes the newest weights those of every Site. Needs the job write lock.
   void publish();
+  /// Whether work() has read the store.
+  bool has_loaded() const { return has_loaded_; }
 
  private:
   struct Arrival {
@@ -40,6 +43,7 @@ class Learner {
   void save();
   bool teach(const Config& config);
 
+  std::atomic<bool> has_loaded_ = false;
   std::mutex mutex_;
   std::vector<Arrival> arrivals_;
   /// Null while nothing has been learned.

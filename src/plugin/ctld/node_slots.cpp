@@ -1,11 +1,15 @@
 #include "plugin/ctld/node_slots.hpp"
 
+#include "plugin/ctld/job_cpus.hpp"
 #include "plugin/ctld/job_record.hpp"
 #include "policy/judge.hpp"
 #include "util/hash.hpp"
 
 namespace iogate::ctld {
 namespace {
+
+constexpr Cause kNodeSlots{"node_slots", Cause::Kind::kOther,
+                           "no free node has {need:.5g} IO slots left"};
 
 /// Crowded-out jobs stay away at least this long, so that the others get a scheduling pass, and
 /// at most that long, in case a node has come back.
@@ -36,12 +40,20 @@ std::uint64_t kind_of(const job_record_t* job) {
   return kind;
 }
 
+/// What the job costs on its nodes together.
+float slots_of(const Demand& demand, std::uint32_t cpus) {
+  const bool io_bound = std::any_of(demand.claims.begin(), demand.claims.end(), [&](Claim claim) {
+    return claim.io_bound && claim.resource == demand.storage;
+  });
+  return io_bound ? demand.weight * static_cast<float>(cpus) : 0;
+}
+
 /// The least that the job puts on any one of its nodes.
 double least_per_node(const job_record_t* job, double slots) {
   const auto* details = job->details;
   if (details->max_nodes == 1) return slots;
   const double cpus = std::max<double>(details->pn_min_cpus, 1);
-  return slots * std::min(1.0, cpus / requested_cpus(job));
+  return slots * std::min(1.0, cpus / expected_cpus(job));
 }
 
 }  // namespace
@@ -51,13 +63,6 @@ NodeSlots::NodeSlots(const Config& config) : default_limit_(config.settings.node
     const Bitmap nodes(nodes_named(line.names.c_str()));
     if (nodes) for_each_node(nodes.get(), [&](int node) { limits_[node] = line.slots; });
   }
-}
-
-float NodeSlots::slots_of(const job_record_t* job, const Demand& demand) {
-  const bool io_bound = std::any_of(demand.claims.begin(), demand.claims.end(), [&](Claim claim) {
-    return claim.io_bound && claim.resource == demand.storage;
-  });
-  return io_bound ? demand.weight * static_cast<float>(requested_cpus(job)) : 0;
 }
 
 /// Divides the job's slots among its nodes, by their CPUs.
@@ -83,7 +88,7 @@ void NodeSlots::add(const job_record_t* job, const Demand& demand) {
     return crowding.job == job->job_id || crowding.job == job->array_job_id;
   });
   if (!demand.can_be_held() || placed_.contains(job->job_id)) return;
-  Placed& placed = placed_[job->job_id] = {parts_of(job, slots_of(job, demand)), {}};
+  Placed& placed = placed_[job->job_id] = {parts_of(job, slots_of(demand, job->total_cpus)), {}};
   for (std::size_t i = 0; i < std::min(demand.files.size(), kSpreadFiles); ++i) {
     placed.files.push_back(demand.files[i].key);
   }
@@ -119,7 +124,7 @@ bool NodeSlots::has_room(int node, double slots) const {
   return !limit || fits(used(node) + slots, *limit);
 }
 
-std::vector<NodeSlots::Bitmap> NodeSlots::tiers(const Demand& demand, bitstr_t* allowed) const {
+std::vector<Bitmap> NodeSlots::tiers(const Demand& demand, bitstr_t* allowed) const {
   using Load = std::pair<int, double>;
   const auto load_of = [&](int node) {
     Load load{0, used(node)};
@@ -186,7 +191,7 @@ int NodeSlots::try_nodes(job_record_t* job, double slots, bitstr_t* nodes, bool 
 
 int NodeSlots::place(job_record_t* job, const Demand& demand, bitstr_t* nodes, bool run_now,
                      const StockTest& stock, Time now) {
-  const float slots = slots_of(job, demand);
+  const float slots = slots_of(demand, expected_cpus(job));
   const double least = least_per_node(job, slots);
   const Bitmap allowed(bit_copy(nodes));
   for_each_node(nodes, [&](int node) {
@@ -224,17 +229,18 @@ bool NodeSlots::is_current(const Crowding& crowding, Time now) const {
   return now < crowding.since + (last_end_ < crowding.since ? kMostCrowding : kLeastCrowding);
 }
 
-bool NodeSlots::is_crowded_out(const job_record_t* job, const Demand& demand, Time now) const {
-  if (slots_of(job, demand) == 0) return false;
+Verdict NodeSlots::check(const job_record_t* job, const Demand& demand, Time now) const {
+  const float slots = slots_of(demand, expected_cpus(job));
+  if (slots == 0) return {};
   const std::uint64_t kind = kind_of(job);
-  return std::any_of(crowded_.begin(), crowded_.end(), [&](const Crowding& crowding) {
+  const bool crowded = std::any_of(crowded_.begin(), crowded_.end(), [&](const Crowding& crowding) {
     return crowding.kind == kind && is_current(crowding, now);
   });
+  return crowded ? hold(kNodeSlots, demand.storage, 0, slots) : Verdict{};
 }
 
-bool NodeSlots::expire(Time now) {
+void NodeSlots::expire(Time now) {
   std::erase_if(crowded_, [&](const Crowding& crowding) { return !is_current(crowding, now); });
-  return !crowded_.empty();
 }
 
 }  // namespace iogate::ctld

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "policy/demand.hpp"
+#include "policy/verdict.hpp"
 
 #include "plugin/ctld/hooks.hpp"
 
@@ -24,14 +23,12 @@ class NodeSlots {
   int place(job_record_t* job, const Demand& demand, bitstr_t* nodes, bool run_now,
             const StockTest& stock, Time now);
 
-  /// Whether a job like this one lately found free CPUs, but only on nodes without IO room. Left in
-  /// Slurm's queue, it would keep other jobs from those CPUs.
-  bool is_crowded_out(const job_record_t* job, const Demand& demand, Time now) const;
-  /// Drops what is out of date. Returns whether any kind of job is still crowded out.
-  bool expire(Time now);
-
-  /// What the job costs on its nodes together.
-  static float slots_of(const job_record_t* job, const Demand& demand);
+  /// Refuses a job if one like it lately found free CPUs, but only on nodes without IO room. Left
+  /// in Slurm's queue, it would keep other jobs from those CPUs.
+  Verdict check(const job_record_t* job, const Demand& demand, Time now) const;
+  bool is_crowded() const { return !crowded_.empty(); }
+  /// Drops what is out of date.
+  void expire(Time now);
 
  private:
   struct Part {
@@ -48,10 +45,6 @@ class NodeSlots {
     std::uint64_t kind;
     Time since;
   };
-  struct BitmapFree {
-    void operator()(bitstr_t* bitmap) const { FREE_NULL_BITMAP(bitmap); }
-  };
-  using Bitmap = std::unique_ptr<bitstr_t, BitmapFree>;
 
   static std::vector<Part> parts_of(const job_record_t* job, double slots);
   double used(int node) const;

@@ -4,7 +4,8 @@
 
 #include <utility>
 
-#include "plugin/ctld/hooks.hpp"
+#include "plugin/ctld/load_library.hpp"
+#include "plugin/ctld/parking.hpp"
 
 using iogate::ctld::SlurmList;
 
@@ -39,6 +40,13 @@ IOGATE_EXPORT int select_p_node_init() {
   return next();
 }
 
+// Slurm calls this for every job that it has read, as it starts or is reconfigured.
+IOGATE_EXPORT int select_p_select_nodeinfo_set(job_record_t* job) {
+  static auto* const next = stock(select_p_select_nodeinfo_set, __func__);
+  if (hooks == nullptr || !hooks->is_working()) iogate::ctld::free_if_parked(job);
+  return next(job);
+}
+
 IOGATE_EXPORT int select_p_job_test(job_record_t* job, bitstr_t* nodes, uint32_t min_nodes,
                                     uint32_t max_nodes, uint32_t wanted_nodes, uint16_t mode,
                                     SlurmList candidates, SlurmList* preempted,
@@ -65,7 +73,7 @@ IOGATE_EXPORT int select_p_job_test(job_record_t* job, bitstr_t* nodes, uint32_t
 IOGATE_EXPORT int select_p_job_begin(job_record_t* job) {
   static auto* const next = stock(select_p_job_begin, __func__);
   const int result = next(job);
-  if (hooks != nullptr && result == SLURM_SUCCESS) hooks->began(job);
+  if (hooks != nullptr && result == SLURM_SUCCESS) hooks->began(job, iogate::ctld::Role::kSelect);
   return result;
 }
 

@@ -1,27 +1,27 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <unordered_map>
 
+#include "config/unix_names.hpp"
 #include "policy/classify.hpp"
 
 #include "plugin/ctld/slurm_api.hpp"
 
 namespace iogate::ctld {
 
-/// One accepted configuration. Making one looks up users and groups, which may use the network;
-/// using one does not.
+/// One accepted configuration, applied to Slurm's records.
 class Site {
  public:
-  explicit Site(Config configuration);
+  Site(Config configuration, UnixNames unix_names);
   Site(const Site&) = delete;
   Site& operator=(const Site&) = delete;
 
-  Classification classify(const job_record_t* job) const;
+  Classification classify(const job_record_t* job, std::uint32_t cpus) const {
+    return classify(job, cpus, job->comment);
+  }
   Classification classify(const job_desc_msg_t* request) const;
   /// With a comment that is not the job's yet.
-  Classification classify(const job_record_t* job, const char* comment) const;
+  Classification classify(const job_record_t* job, std::uint32_t cpus, const char* comment) const;
 
   /// False for a job that surely has no weight and no file.
   bool may_weigh(const char* comment) const {
@@ -32,13 +32,9 @@ class Site {
 
   const Config config;
   const Classifier classifier;
+  const UnixNames names;
   /// It outlasts configurations, and the job lock guards it. Null while nothing has been learned.
   static std::shared_ptr<const LearnedWeights>& learned();
-
- private:
-  /// Only the users and groups that the configuration names.
-  std::unordered_map<std::uint32_t, std::string> users_;
-  std::unordered_map<std::uint32_t, std::string> groups_;
 };
 
 }  // namespace iogate::ctld

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #undef PACKAGE
 #undef PACKAGE_BUGREPORT
@@ -35,13 +36,21 @@ extern "C" {
 #include <src/common/job_resources.h>
 #include <src/common/xmalloc.h>
 #include <src/common/xstring.h>
+#include <src/slurmctld/acct_policy.h>
 #include <src/slurmctld/job_scheduler.h>
+#include <src/slurmctld/licenses.h>
 #include <src/slurmctld/locks.h>
+#include <src/slurmctld/node_scheduler.h>
+#include <src/slurmctld/reservation.h>
 #include <src/slurmctld/slurmctld.h>
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0)
+#include <src/interfaces/gres.h>
+#include <src/interfaces/preempt.h>
 #include <src/interfaces/select.h>
 #else
+#include <src/common/gres.h>
 #include <src/common/select.h>
+#include <src/slurmctld/preempt.h>
 #endif
 }
 #undef operator
@@ -86,12 +95,70 @@ inline bool controller_is_up() {
   return slurmctld_config.thread_id_save != 0 && slurmctld_config.shutdown_time == 0;
 }
 
-/// Writes jobs and reads the rest. Locks that later releases add are not taken.
-constexpr slurmctld_lock_t job_write_locks() {
+/// The locks of a scheduling pass. Locks that later releases add are not taken.
+constexpr slurmctld_lock_t scheduler_locks() {
   slurmctld_lock_t levels{};
-  levels.conf = levels.node = levels.part = levels.fed = READ_LOCK;
-  levels.job = WRITE_LOCK;
+  levels.conf = levels.part = levels.fed = READ_LOCK;
+  levels.job = levels.node = WRITE_LOCK;
   return levels;
+}
+
+struct BitmapFree {
+  void operator()(bitstr_t* bitmap) const { FREE_NULL_BITMAP(bitmap); }
+};
+using Bitmap = std::unique_ptr<bitstr_t, BitmapFree>;
+
+/// Holds the locks on users, associations or QOS that `levels` names.
+class AccountingLock {
+ public:
+  explicit AccountingLock(assoc_mgr_lock_t levels) : levels_(levels) { assoc_mgr_lock(&levels_); }
+  AccountingLock(const AccountingLock&) = delete;
+  AccountingLock& operator=(const AccountingLock&) = delete;
+  ~AccountingLock() { assoc_mgr_unlock(&levels_); }
+
+ private:
+  assoc_mgr_lock_t levels_;
+};
+
+/// What reservations deny a job on the nodes that it may use.
+class Exclusions {
+ public:
+  Exclusions() = default;
+  Exclusions(const Exclusions&) = delete;
+  Exclusions& operator=(const Exclusions&) = delete;
+#if IOGATE_SLURM_SINCE(23, 11)
+  ~Exclusions() { reservation_delete_resv_exc_parts(&parts_); }
+  resv_exc_t* for_selection() { return &parts_; }
+#else
+  ~Exclusions() { FREE_NULL_BITMAP(parts_); }
+  bitstr_t* for_selection() { return parts_; }
+#endif
+  auto* to_fill() { return &parts_; }
+
+ private:
+#if IOGATE_SLURM_SINCE(23, 11)
+  resv_exc_t parts_{};
+#else
+  bitstr_t* parts_ = nullptr;
+#endif
+};
+
+template <typename... Arguments>
+int test_selection(Arguments... arguments) {
+#if IOGATE_SLURM_SINCE(24, 11)
+  return select_g_job_test(arguments..., nullptr);
+#else
+  return select_g_job_test(arguments...);
+#endif
+}
+
+/// Whether SelectTypeParameters gives a job all the threads of each core that it gets.
+inline bool allots_whole_cores(unsigned parameters) {
+#if IOGATE_SLURM_SINCE(25, 11)
+  return (parameters & (SELECT_CORE | SELECT_SOCKET)) != 0;
+#else
+  return (parameters & (CR_CORE | CR_SOCKET)) != 0;
+#endif
 }
 
 /// From 23.11 a reconfigure replaces the process, and the new one has this in its environment.

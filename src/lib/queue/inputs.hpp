@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "policy/gate.hpp"
+#include "state/overrides.hpp"
+#include "state/snapshot.hpp"
+
+namespace iogate {
+
+/// What the monitor and the admin have told the gate.
+struct Inputs {
+  struct Reading {
+    SnapshotEntry entry;
+    /// On the steady clock, so that a jump of the calendar cannot make it fresh again.
+    Time taken_at;
+  };
+
+  std::vector<Reading> readings;
+  Overrides overrides;
+};
+
+/// The inputs in force, by resource.
+class AppliedInputs {
+ public:
+  explicit AppliedInputs(const Config& config);
+
+  /// Gives them to the gate. Call it again from time to time, since overrides run out.
+  void apply(std::shared_ptr<const Inputs> inputs, Gate& gate, WallTime wall);
+
+  const Overrides& overrides() const { return inputs_->overrides; }
+  /// Null if there is none.
+  const Inputs::Reading* reading(ResourceId id) const { return readings_[id]; }
+  const Overrides::Entry* order(ResourceId id) const { return orders_[id]; }
+
+ private:
+  const Config* config_;
+  std::shared_ptr<const Inputs> inputs_ = std::make_shared<const Inputs>();
+  std::vector<const Inputs::Reading*> readings_;
+  std::vector<const Overrides::Entry*> orders_;
+};
+
+}  // namespace iogate

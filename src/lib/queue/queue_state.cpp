@@ -1,0 +1,65 @@
+#include "queue/queue_state.hpp"
+
+namespace iogate {
+namespace {
+
+Outcome outcome_of(const JobView& job, const Config& config, ResourceId storage) {
+  if (job.phase == JobView::Phase::kSucceeded) return Outcome::kSucceeded;
+  if (storage == kNoResource || job.exit_code == 0) return Outcome::kOther;
+  const std::vector<int>& codes = config.resources[storage].control.failure_codes;
+  const bool listed = std::count(codes.begin(), codes.end(), job.exit_code) > 0;
+  return listed ? Outcome::kStorageFailed : Outcome::kOther;
+}
+
+}  // namespace
+
+QueueState::QueueState(const Config& configuration, Mode working_mode, Host& scheduler,
+                       std::uint64_t seed)
+    : config(configuration),
+      mode(working_mode),
+      host(scheduler),
+      gate(configuration, seed),
+      inputs(configuration) {}
+
+Classification QueueState::weigh(JobId id) {
+  const Time began = host.now();
+  Classification job = host.weigh(id);
+  weighing_time += host.now() - began;
+  return job;
+}
+
+QueueState::Entry* QueueState::entry_for(const JobView& job) {
+  if (job.fingerprint == 0 || mode == Mode::kOff) return nullptr;
+  Entry& entry = entries[job.id];
+  entry.sweep = sweep;
+  if (entry.fingerprint == job.fingerprint && entry.cpus == job.cpus) return &entry;
+  entry.demand = weigh(job.id).demand;
+  // The scheduler may adjust a job's CPUs as it tries to start it, and the ticket outlasts that.
+  if (entry.fingerprint != job.fingerprint) {
+    entry.quota = 0;
+    entry.verdict = {};
+  }
+  entry.fingerprint = job.fingerprint;
+  entry.cpus = job.cpus;
+  return &entry;
+}
+
+bool QueueState::is_released_by_admin(const JobView& job, WallTime wall) const {
+  return job.since && inputs.overrides().releases(job.first_id, *job.since, wall);
+}
+
+bool QueueState::is_deadlocked(const JobView& job, const Demand& demand, const Moment& at) const {
+  return demand.storage != kNoResource &&
+         at.steady(job.since) + config.settings.max_wait <= at.now &&
+         gate.judge(at.now).is_deadlocked(demand.storage);
+}
+
+bool QueueState::finish(const JobView& job, Time now) {
+  const Demand* charge = gate.charge_of(job.id);
+  if (charge == nullptr) return false;
+  gate.finish(job.id, outcome_of(job, config, charge->storage), now);
+  host.note_ended(job.id);
+  return true;
+}
+
+}  // namespace iogate

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "policy/boost_turns.hpp"
+#include "queue/host.hpp"
+#include "queue/inputs.hpp"
+
+namespace iogate {
+
+/// The host's two clocks, read together.
+struct Moment {
+  Time now;
+  WallTime wall;
+
+  /// JobView::since on the steady clock. It rounds up, so no wait is taken for longer than it was.
+  Time steady(std::optional<WallTime> since) const {
+    return since ? std::min(now, now - (wall - (*since + Seconds(1)))) : now;
+  }
+};
+
+/// What the engine's events and its sweeps share.
+struct QueueState {
+  /// A waiting job that has a weight or a file.
+  struct Entry {
+    Demand demand;
+    std::uint64_t fingerprint = 0;
+    /// The ticket while `quota` lasts; otherwise the verdict that the job's reason shows.
+    Verdict verdict;
+    /// When it was last released, or its reason written.
+    Time changed_at;
+    PlanNotes notes;
+    std::uint32_t quota = 0;
+    std::uint32_t cpus = 0;
+    /// The last sweep that knew of it.
+    std::uint32_t sweep = 0;
+  };
+
+  QueueState(const Config& configuration, Mode working_mode, Host& scheduler, std::uint64_t seed);
+
+  bool enforces() const { return mode == Mode::kEnforce; }
+  Moment moment() const { return {host.now(), host.wall()}; }
+
+  /// Host::weigh(), timed.
+  Classification weigh(JobId id);
+  /// Weighs the job if it is new or has changed. Null if it has no weight or file, or the gate is
+  /// off. Only a sweep removes entries, and they never move.
+  Entry* entry_for(const JobView& job);
+  bool is_released_by_admin(const JobView& job, WallTime wall) const;
+  /// Whether the job has waited too long on an SE where nothing moves.
+  bool is_deadlocked(const JobView& job, const Demand& demand, const Moment& at) const;
+  /// Ends the charge of a job that no longer runs. Returns whether it had one.
+  bool finish(const JobView& job, Time now);
+
+  const Config& config;
+  const Mode mode;
+  Host& host;
+  Gate gate;
+  AppliedInputs inputs;
+  std::unordered_map<JobId, Entry> entries;
+  BoostTurns boost_turns;
+  /// Whether a job that is not IO-bound waits for nodes.
+  bool others_wait = false;
+  /// Until the first sweep has found the running jobs, the budgets are not known.
+  bool has_counted = false;
+  /// The number of the latest sweep.
+  std::uint32_t sweep = 0;
+  /// All the time spent in Host::weigh().
+  Seconds weighing_time{0};
+};
+
+}  // namespace iogate

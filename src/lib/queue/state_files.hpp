@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "queue/inputs.hpp"
+#include "state/private_status.hpp"
+#include "state/status.hpp"
+#include "util/file.hpp"
+
+namespace iogate {
+
+/// The gate's side of StateDir. Any call may hang with the file system.
+class StateFiles {
+ public:
+  /// Reads the files that have changed. Returns whether any had. A file that cannot be read leaves
+  /// what it last said in force.
+  bool read(const Config& config);
+  /// `private_status` may be null.
+  void write(const Config& config, const Status& status, const PrivateStatus* private_status);
+  /// Makes the next read() and write() do their work even if nothing seems to have changed.
+  void forget_versions();
+
+  const Inputs& inputs() const { return inputs_; }
+  /// Empty if all is well.
+  std::string problem() const;
+
+ private:
+  struct Followed {
+    std::optional<FileStamp> stamp;
+    std::string problem;
+  };
+
+  /// Calls `use` with the text, or with nothing if the file is gone. Returns whether it changed.
+  template <typename Use>
+  static bool follow(Followed& file, const std::string& path, Use use);
+  void take_snapshot(const Snapshot& snapshot, Seconds stale_after);
+
+  Inputs inputs_;
+  Followed snapshot_;
+  Followed overrides_;
+  std::string write_problem_;
+  std::string written_private_status_;
+};
+
+}  // namespace iogate

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "queue/engine.hpp"
+
+namespace unit {
+
+using iogate::JobId;
+using iogate::Seconds;
+using iogate::Time;
+
+struct FakeJob {
+  double weight = 1;
+  std::uint32_t cpus = 1;
+  Seconds runtime{10};
+  Seconds time_limit = Seconds::max();
+  std::uint32_t priority = 1;
+  bool is_reserved = false;
+  /// The scheduler cannot start it, as for want of a licence.
+  bool is_blocked = false;
+  /// If not 0, the job submits one of so many CPUs as it starts, and ends when that has.
+  std::uint32_t child_cpus = 0;
+
+  // The cluster fills in the rest.
+  Time submitted{};
+  std::optional<Time> started{};
+  std::optional<Time> ended{};
+  std::optional<JobId> child{};
+  iogate::JobView::Wait wait = iogate::JobView::Wait::kUntried;
+  int boost = 0;
+  std::string reason{};
+
+  Seconds waited() const { return started.value_or(Time::max()) - submitted; }
+};
+
+/// A scheduler on a fake clock, with one pool of CPUs and one SE. Like Slurm, it tries only the
+/// first hundred jobs that are not parked, and backfills around the first that has to wait for
+/// CPUs.
+class FakeCluster final : private iogate::Host {
+ public:
+  /// `keys` are those of the SE, and `parameters` SchedulerParameters.
+  FakeCluster(std::uint32_t cpus, const std::string& keys, const std::string& parameters = "");
+
+  JobId submit(FakeJob job);
+  void set_blocked(JobId id, bool is_blocked);
+  void close_storage();
+  /// Advances the clock by a tenth of a second.
+  void step();
+  void run(Seconds duration);
+  /// Returns whether all jobs ended within `limit`.
+  bool run_to_end(Seconds limit);
+
+  Time now() const override { return now_; }
+  const iogate::Engine& engine() const { return engine_; }
+  double slots_in_use() const;
+  std::uint32_t idle_cpus() const { return idle_; }
+
+  /// By id.
+  std::deque<FakeJob> jobs;
+  /// What the monitor reads, once a second. Empty while it is dead.
+  std::optional<double> load = 0.7;
+  /// What each look at a job adds to the clock.
+  Seconds cost_per_job{0};
+  Seconds longest_slice{0};
+  Seconds sweeping_time{0};
+
+ private:
+  /// The CPUs that are set aside for the first job that has to wait for some.
+  struct Reservation {
+    Time start;
+    std::uint32_t spare;
+  };
+
+  iogate::WallTime wall() const override { return iogate::WallTime(now_.time_since_epoch()); }
+  std::uint32_t cluster_cpus() const override { return cpus_; }
+  void request_sweep(iogate::Urgency urgency) override { timer_.request(urgency, now_); }
+  std::vector<JobId> list_jobs() override;
+  std::optional<iogate::JobView> review(JobId id) override;
+  iogate::Classification weigh(JobId id) override;
+  iogate::Obstacle probe(JobId id) override;
+  void hold(JobId id, iogate::JobView::Wait wait, const iogate::Verdict& verdict,
+            const iogate::Demand& demand) override;
+  void release(JobId id) override;
+  int set_boost(JobId id, int boost) override { return jobs[id].boost = boost; }
+
+  iogate::JobView view_of(JobId id) const;
+  void poll();
+  void end_jobs();
+  void sweep_until(Time end);
+  void pass();
+  void try_job(JobId id, std::optional<Reservation>& reserved);
+  Reservation reserve(std::uint32_t cpus) const;
+  void start(JobId id);
+
+  const iogate::Config config_;
+  const std::uint32_t cpus_;
+  std::uint32_t idle_;
+  Time now_{Seconds(1000)};
+  Time next_poll_ = now_;
+  iogate::Inputs inputs_;
+  std::vector<JobId> waiting_;
+  std::vector<JobId> running_;
+  bool wants_pass_ = false;
+  iogate::SweepTimer timer_;
+  iogate::Engine engine_;
+};
+
+}  // namespace unit
