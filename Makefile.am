@@ -1,5 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -I$(srcdir)/src/lib -I$(srcdir)/src $(CORE_CFLAGS) $(TOOLS_CFLAGS) $(XROOTD_CFLAGS)
+AM_CPPFLAGS = -I$(srcdir)/src/lib -I$(srcdir)/src $(CORE_CFLAGS) $(TOOLS_CFLAGS) $(XROOTD_CFLAGS) \
+  $(MUNGE_CFLAGS)
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow $(WERROR)
 
 # Each folder's local.am adds to these.
@@ -21,6 +22,7 @@ include src/lib/plan/local.am
 include src/lib/queue/local.am
 include src/lib/state/local.am
 include src/lib/control/local.am
+include src/lib/service/local.am
 include src/lib/monitor/local.am
 include src/lib/trace/local.am
 include src/lib/sim/model/local.am
@@ -48,7 +50,7 @@ noinst_LTLIBRARIES = libcore.la libtools.la
 libcore_la_SOURCES = $(core_sources)
 libcore_la_LIBADD = $(CORE_LIBS)
 libtools_la_SOURCES = $(tool_sources)
-libtools_la_LIBADD = $(TOOLS_LIBS) $(XROOTD_LIBS) $(CGROUP_LIBS)
+libtools_la_LIBADD = $(TOOLS_LIBS) $(XROOTD_LIBS) $(CGROUP_LIBS) $(MUNGE_LIBS)
 
 bin_PROGRAMS = iogate
 iogate_SOURCES = src/cli/main.cpp src/cli/command.hpp $(cli_sources)

@@ -112,6 +112,22 @@ void read_paths(Record& line, std::string_view key, bool strip, std::vector<Path
   }
 }
 
+/// One SE's path or network may lie inside another's, but the same one cannot be two SEs'.
+void reject_shared_traffic(const Config& config, Record& line, const TrafficConfig& traffic) {
+  const auto first_shared = [](const auto& own, const auto& others) {
+    const auto found = std::find_first_of(own.begin(), own.end(), others.begin(), others.end());
+    return found != own.end() ? &*found : nullptr;
+  };
+  for (const ResourceConfig& other : config.resources) {
+    if (const std::string* mount = first_shared(traffic.mounts, other.traffic.mounts)) {
+      line.fail("Mount", fmt::format("Mount {} is {}'s already", printable(*mount), other.name));
+    }
+    if (const PeerPattern* host = first_shared(traffic.hosts, other.traffic.hosts)) {
+      line.fail("Hosts", fmt::format("Hosts {} is {}'s already", to_string(*host), other.name));
+    }
+  }
+}
+
 void read_storage_keys(Config& config, Record& line, ResourceConfig& storage) {
   if (line.flag("Default").value_or(false)) {
     if (config.default_storage) line.fail("Default", "only one SE can be the default");
@@ -120,6 +136,8 @@ void read_storage_keys(Config& config, Record& line, ResourceConfig& storage) {
   storage.aliases = line.list("Alias");
   read_paths(line, "Prefix", false, storage.paths);
   read_paths(line, "Root", true, storage.paths);
+  storage.traffic = read_traffic_config(line);
+  reject_shared_traffic(config, line, storage.traffic);
   storage.same_file =
       line.choice<SameFile>("SameFile", {"pace", "leader"}).value_or(storage.same_file);
   storage.leader_time = line.seconds("LeaderTime", 0.1, 86400);
@@ -247,6 +265,7 @@ void read_globals(Config& config, Record& globals) {
   config.replica_choice = globals.choice<ReplicaChoice>("ReplicaChoice", {"best", "random"})
                               .value_or(config.replica_choice);
   config.service = read_service_config(globals);
+  config.job_service = read_job_service_config(globals);
   config.learn = read_learn_config(globals);
   globals.reject_unused();
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/control_config.hpp"
+#include "config/job_service_config.hpp"
 #include "config/learn_config.hpp"
 #include "config/settings.hpp"
 #include "config/source_config.hpp"
@@ -55,6 +56,7 @@ struct ResourceConfig {
   std::vector<double> shares;
   /// The VOs that may choose this replica. Empty allows all.
   std::vector<VoId> allowed_vos;
+  TrafficConfig traffic;
   MonitorConfig monitor;
   ControlConfig control;
 
@@ -99,6 +101,7 @@ struct Config {
   std::vector<Rule> rules;
   std::vector<NodeConfig> nodes;
   ServiceConfig service;
+  JobServiceConfig job_service;
   LearnConfig learn;
 
   /// By name or alias, ignoring case.

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "service/connection.hpp"
+
+namespace iogate::service {
+
+/// Carries one step's reports to the job service, and the service's settings back.
+///
+/// All that can block runs on detached threads, one for each address, which have every signal
+/// blocked and connect again whenever they must. So no call waits, except flush() for as long as it
+/// is told. Any thread may call. The library that holds this must never be unloaded.
+class Reporter {
+ public:
+  /// Every address gets every report, so that a backup controller's monitor is ready to take over.
+  /// The threads use the name service, whose locks a fork() would copy, and sign as the process's
+  /// effective user. So make it after the tasks are forked. Throws Error if no thread can start.
+  Reporter(const std::vector<Address>& addresses, const Trust& trust);
+  Reporter(const Reporter&) = delete;
+  Reporter& operator=(const Reporter&) = delete;
+  /// Drops what is unsent, and does not wait for the threads.
+  ~Reporter();
+
+  /// Null until a service has answered. Settings outlast the connection, and the pointer changes
+  /// only when they do. Of several services, the first in the list that is connected counts.
+  std::shared_ptr<const NodeSettings> settings() const;
+
+  /// Call it once every NodeSettings::interval, also for an idle step, and once with `last` set.
+  void report(const StepUsage& usage);
+
+  /// Waits until each service that can be reached has confirmed the last report, but no longer than
+  /// `limit`. Returns whether any has.
+  bool flush(Seconds limit);
+  /// Ends every flush(), now and later.
+  void interrupt();
+
+  /// Why no service is connected, for a log. Empty while one is, and before the first failure.
+  std::string problem() const;
+
+ private:
+  struct Shared;
+  class Link;
+
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace iogate::service

@@ -1,0 +1,169 @@
+#pragma once
+
+// What the job service and its clients say to each other over TCP. A frame is a length in four
+// bytes, most significant first, and then a JSON object with "version" and "type".
+//
+// Every connection opens with Challenge, Hello and Welcome, and then stays open for one purpose.
+// Either end may send at any time, and a client ignores types and members that it does not know.
+// So new purposes, requests and orders need no new version.
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "config/job_service_config.hpp"
+#include "util/time.hpp"
+
+namespace iogate::service {
+
+inline constexpr int kProtocolVersion = 1;
+
+/// Size limits: for the handshake and for whatever an ordinary user sends,
+inline constexpr std::size_t kMaxRequestBytes = 4096;
+/// for a report, which may name all of 1,000 SEs,
+inline constexpr std::size_t kMaxReportBytes = std::size_t{256} << 10;
+/// and for what a genuine service sends, which may be most of the longest iogate.conf.
+inline constexpr std::size_t kMaxAnswerBytes = std::size_t{4} << 20;
+
+/// The purposes of a connection. Only root and SlurmUser may report.
+inline constexpr std::string_view kPurposeReport = "report";
+inline constexpr std::string_view kPurposeList = "list";
+
+/// Slurm's number for the step that runs the batch script. Its end is the job's.
+inline constexpr std::uint32_t kBatchStep = 0xfffffffb;
+
+/// The service speaks first.
+struct Challenge {
+  std::string nonce;
+  /// Whom the service says it runs as. Only that user can decode the client's credential.
+  uid_t uid = 0;
+};
+
+struct Hello {
+  std::string purpose;
+  /// The numeric address and port that the client has connected to.
+  std::string receiver;
+  std::string nonce;
+  std::string credential;
+};
+
+struct Welcome {
+  std::string credential;
+};
+
+/// The service's last word on a connection.
+struct Refusal {
+  std::string reason;
+};
+
+/// Sent to a reporter after Welcome, and again when the configuration changes.
+struct NodeSettings {
+  struct Storage {
+    std::string name;
+    TrafficConfig traffic;
+    bool is_default = false;
+
+    bool operator==(const Storage&) const = default;
+  };
+
+  /// How often to report.
+  Seconds interval{5};
+  /// Every SE, in the order of iogate.conf.
+  std::vector<Storage> storage;
+
+  bool operator==(const NodeSettings&) const = default;
+};
+
+/// A step's traffic with one SE, in totals since the step began.
+struct Traffic {
+  /// Empty for traffic that is no SE's.
+  std::string storage;
+  double read_bytes = 0;
+  double written_bytes = 0;
+  /// The streams kept busy or waiting, integrated over time.
+  double stream_seconds = 0;
+  /// The part of the step's wall time in which it waited for this storage.
+  double wait_seconds = 0;
+
+  bool operator==(const Traffic&) const = default;
+};
+
+/// One step on one node. The figures are totals, so a report that is lost loses nothing.
+struct StepUsage {
+  std::uint32_t job = 0;
+  std::uint32_t step = 0;
+  /// The job's owner.
+  uid_t uid = 0;
+  std::string node;
+  /// The step has ended on this node. The service answers with Received.
+  bool last = false;
+  /// The step's age when the figures were taken. Rates are worked out from it.
+  Seconds wall{0};
+  /// At most one entry for each SE. One that the step never used may be left out.
+  std::vector<Traffic> traffic;
+
+  bool operator==(const StepUsage&) const = default;
+};
+
+struct Received {};
+
+/// Asks for a JobUsage for each job that the client may see, and then EndOfList.
+struct ListJobs {};
+
+/// A job's traffic with one SE over about the last interval, summed over steps and nodes.
+struct Rates {
+  /// Empty for traffic that is no SE's.
+  std::string storage;
+  double read_bytes_per_second = 0;
+  double write_bytes_per_second = 0;
+  double streams = 0;
+  /// From 0 to 1: the share of time spent waiting, averaged over the steps that use the SE.
+  double waiting = 0;
+};
+
+struct JobUsage {
+  std::uint32_t job = 0;
+  uid_t uid = 0;
+  /// For how long the job has been measured.
+  Seconds measured{0};
+  std::vector<Rates> rates;
+};
+
+struct EndOfList {
+  /// How often the figures change.
+  Seconds interval{5};
+  /// PrivateData has kept the list to the client's own jobs.
+  bool only_own = false;
+};
+
+/// A message of a later release.
+struct Unknown {
+  std::string type;
+};
+
+using Message = std::variant<Challenge, Hello, Welcome, Refusal, NodeSettings, StepUsage, Received,
+                             ListJobs, JobUsage, EndOfList, Unknown>;
+
+/// The whole frame, with its length.
+std::string encode_frame(const Message& message);
+
+/// Cuts a stream of bytes into messages.
+class FrameReader {
+ public:
+  void append(std::string_view bytes);
+  /// Empty until a whole frame has arrived. Throws Error for a damaged message, a newer version, or
+  /// a length over `limit`, which is refused before its bytes arrive.
+  std::optional<Message> next(std::size_t limit);
+
+ private:
+  std::string buffer_;
+  /// The bytes at the front of `buffer_` that have been given out.
+  std::size_t taken_ = 0;
+};
+
+}  // namespace iogate::service

@@ -1,0 +1,80 @@
+#include "state/live_jobs.hpp"
+
+#include <cmath>
+#include <iterator>
+#include <limits>
+
+#include "util/error.hpp"
+#include "util/json.hpp"
+
+namespace iogate {
+namespace {
+
+constexpr int kVersion = 1;
+
+void require_size(std::size_t bytes) {
+  if (bytes <= kMaxLiveJobsBytes) return;
+  throw Error("the list of running jobs is larger than the limit of {} bytes", kMaxLiveJobsBytes);
+}
+
+double amount(const Json& value, double limit) {
+  const double number = value.number().value_or(-1);
+  if (number < 0 || number >= limit) throw Error("a running job has a figure out of range");
+  return number;
+}
+
+LiveJobs::Job decode_job(const Json& row, std::size_t storage_count) {
+  constexpr double kLimit = std::numeric_limits<std::uint32_t>::max();
+  const std::vector<Json> fields = row.items();
+  if (fields.empty() || fields.size() % 2 != 0) throw Error("a running job lacks a figure");
+  LiveJobs::Job job;
+  job.id = static_cast<std::uint32_t>(amount(fields[0], kLimit));
+  job.measured = Seconds(amount(fields[1], kLimit));
+  for (std::size_t at = 2; at < fields.size(); at += 2) {
+    const double index = amount(fields[at], static_cast<double>(storage_count));
+    job.uses.push_back({static_cast<std::uint16_t>(index), amount(fields[at + 1], kLimit)});
+  }
+  return job;
+}
+
+/// Three decimals are finer than any measurement, and keep the file short.
+double rounded(double value) { return std::round(value * 1000) / 1000; }
+
+}  // namespace
+
+std::string live_jobs_path(const std::string& state_dir) { return state_dir + "/jobs.json"; }
+
+// A job is the row [id, seconds measured, SE, streams, SE, streams, ...]. The rows are printed
+// directly, because a tree of them would cost several times the time and memory in every round.
+std::string encode_live_jobs(const LiveJobs& live) {
+  std::string text = fmt::format(R"({{"version":{},"time":{:.3f},"storage":{},"jobs":[)", kVersion,
+                                 unix_seconds(live.time), Json(live.storage).dump());
+  const auto end = std::back_inserter(text);
+  for (const LiveJobs::Job& job : live.jobs) {
+    if (&job != live.jobs.data()) text += ',';
+    fmt::format_to(end, "[{},{}", job.id, rounded(job.measured.count()));
+    for (const LiveJobs::Use& use : job.uses) {
+      fmt::format_to(end, ",{},{}", use.storage, rounded(use.streams));
+    }
+    text += ']';
+  }
+  text += "]}\n";
+  require_size(text.size());
+  return text;
+}
+
+LiveJobs decode_live_jobs(std::string_view text) {
+  require_size(text.size());
+  const Json document = parse_versioned(text, kVersion);
+  LiveJobs live;
+  live.time = from_unix(document["time"].number().value_or(0));
+  for (const Json& name : document["storage"].items()) {
+    live.storage.push_back(name.text().value_or(""));
+  }
+  for (const Json& row : document["jobs"].items()) {
+    live.jobs.push_back(decode_job(row, live.storage.size()));
+  }
+  return live;
+}
+
+}  // namespace iogate
