@@ -33,6 +33,7 @@ include src/lib/tune/local.am
 include src/lib/submit/local.am
 include src/lib/usage/local.am
 include src/lib/slurm/local.am
+include src/lib/top/local.am
 include src/plugin/ctld/local.am
 include src/plugin/spank/local.am
 include src/demo/local.am

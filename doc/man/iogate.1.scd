@@ -35,6 +35,10 @@ steers the gate, and runs the monitor that reads the storage's load.
 	Set in every job: its weight, its class ("io" or "cpu") and, if it has one,
 	its SE. *iogate match* reads them.
 
+*IOGATE_SERVICE*
+	The job service's address. *iogate top* uses it where iogate.conf gives none,
+	unless it runs as root.
+
 # EXIT STATUS
 
 0 when done, 1 for bad input or a failed check, and 2 for bad usage.

@@ -93,6 +93,15 @@ in *SchedulerParameters*:
 	Where the monitor serves Prometheus metrics, as [_address_:]_port_, and where
 	it writes them.
 
+*JobService*
+	_host_:_port_, where the monitor takes reports from nodes and answers *iogate
+	top*. With a backup controller, list up to four: each monitor takes the first
+	that is its host's. If it is not set, no port is opened.
+
+*MonitorUser*
+	The user that the monitor runs as (iogate). Commands trust a job service that
+	runs as this user, SlurmUser or root.
+
 *HistoryInterval*, *HistorySize*
 	How often the monitor records the gate's state, and how many bytes it keeps.
 
@@ -109,6 +118,13 @@ in *SchedulerParameters*:
 *Prefix*, *Root*
 	Paths or URLs under which files belong to it. A Root is the site's own, and
 	is no part of a file's logical name.
+
+*Mount*
+	Absolute paths. A job's traffic with files under them is this SE's.
+
+*Hosts*
+	Names, addresses or networks, each with an optional port, such as
+	fs1,10.1.0.0/24,door:1094. A job's traffic with these peers is this SE's.
 
 *Slots*, *FallbackSlots*
 	The budget, or a controller's ceiling; and the budget while load is unknown.

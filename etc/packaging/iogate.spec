@@ -18,7 +18,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc-c++ make scdoc systemd-rpm-macros slurm-slurmctld
 BuildRequires:  check-devel cli11-devel fmt-devel jansson-devel libcgroup-devel libcurl-devel
-BuildRequires:  pugixml-devel xrootd-client-devel
+BuildRequires:  asio-devel libmicrohttpd-devel munge-devel pugixml-devel xrootd-client-devel
 Requires:       slurm = %{slurm_version}
 Requires(preun): slurm
 

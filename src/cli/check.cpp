@@ -52,7 +52,9 @@ std::vector<Finding> examine(const Options& options) {
     const Config config = load_config(path, settings);
     add({{Level::kOk, path + " is valid"}});
     if (slurm) add(inspect_settings(*slurm, config));
+    if (slurm) add(inspect_job_service(*slurm, config));
     if (options.offline) return findings;
+    if (slurm) add(probe_job_service(*slurm, config));
     for (const Probe& probe : probe_monitors(config)) findings.push_back(finding_of(probe));
   } catch (const Error& error) {
     add({{Level::kError, error.what()}});

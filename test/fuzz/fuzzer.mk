@@ -5,7 +5,7 @@ fuzz_compile = clang++ -std=c++20 -O0 -gline-tables-only $(fuzz_sanitizers) -D_G
 
 fuzz/fuzzer: $(fuzz_objects) libtools.la libcore.la
 	clang++ $(fuzz_sanitizers) -o $@ $(fuzz_objects) .libs/libtools.a .libs/libcore.a \
-	  $(CORE_LIBS) $(TOOLS_LIBS) $(XROOTD_LIBS) $(CGROUP_LIBS)
+	  $(CORE_LIBS) $(TOOLS_LIBS) $(XROOTD_LIBS) $(CGROUP_LIBS) $(MUNGE_LIBS)
 
 fuzz/common.pch: fuzz/common.hpp
 	$(fuzz_compile) -fpch-instantiate-templates -x c++-header -o $@ $<

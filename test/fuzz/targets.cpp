@@ -8,13 +8,15 @@
 #include <map>
 
 #include "config/slurm_conf.hpp"
+#include "monitor/jobs/handshake.hpp"
+#include "monitor/jobs/job_table.hpp"
 #include "monitor/publish/history.hpp"
-#include "monitor/publish/web_server.hpp"
 #include "monitor/sources/exposition.hpp"
 #include "monitor/sources/formats.hpp"
 #include "policy/classify.hpp"
 #include "report/report.hpp"
 #include "sim/scenarios/replay.hpp"
+#include "state/live_jobs.hpp"
 #include "state/overrides.hpp"
 #include "state/private_status.hpp"
 #include "state/snapshot.hpp"
@@ -152,8 +154,40 @@ void fuzz_reply(std::string_view text) {
   require(std::isfinite(figure_at(Json::parse(body), pointer)), "a figure is finite");
 }
 
-void fuzz_request(std::string_view text) {
-  require(respond(text, {"metrics", "status"}).starts_with("HTTP/"), "every request is answered");
+service::Message through_frame(const service::Message& message) {
+  service::FrameReader reader;
+  reader.append(encode_frame(message));
+  return reader.next(service::kMaxAnswerBytes).value();
+}
+
+void serve_frames(std::string_view bytes) {
+  constexpr std::size_t kPiece = 61;
+  service::FrameReader reader;
+  service::JobTable table;
+  for (std::size_t at = 0; at < bytes.size(); at += kPiece) {
+    reader.append(bytes.substr(at, kPiece));
+    while (const std::optional<service::Message> message = reader.next(service::kMaxRequestBytes)) {
+      require(must([&] { return through_frame(*message); }).index() == message->index(),
+              "a message can be sent again");
+      if (const auto* hello = std::get_if<service::Hello>(&*message)) {
+        check_hello(*hello, "127.0.0.1:7700");
+      }
+      if (const auto* step = std::get_if<service::StepUsage>(&*message)) table.add(*step, Time());
+    }
+  }
+  // A rate that is not finite could not be decoded.
+  for (const service::JobUsage& job : table.jobs(Time())) must([&] { through_frame(job); });
+}
+
+/// Chance rarely makes a length that fits, so each line is also tried as one frame.
+void fuzz_message(std::string_view text) {
+  attempt([&] { serve_frames(text); });
+  std::string frames;
+  for (const std::string_view line : split(trim(text), '\n')) {
+    for (const int shift : {24, 16, 8, 0}) frames += static_cast<char>(line.size() >> shift);
+    frames += line;
+  }
+  serve_frames(frames);
 }
 
 template <typename Decode, typename Encode>
@@ -167,6 +201,7 @@ void read_and_rewrite(std::string_view text, Decode decode, Encode encode) {
 void fuzz_state(std::string_view text) {
   read_and_rewrite(text, decode_snapshot, encode_snapshot);
   read_and_rewrite(text, decode_private_status, encode_private_status);
+  read_and_rewrite(text, decode_live_jobs, encode_live_jobs);
   read_and_rewrite(text, decode_overrides, encode_overrides);
   read_and_rewrite(text, decode_status,
                    [](const Status& status) { return to_json(status).dump(); });
@@ -194,7 +229,7 @@ Target chosen_target() {
   const std::map<std::string_view, Target> targets{
       {"tag", fuzz_tag},         {"file_name", fuzz_file_name}, {"submit", fuzz_submit},
       {"hook", fuzz_hook},       {"config", fuzz_config},       {"slurm_conf", fuzz_slurm_conf},
-      {"metrics", fuzz_metrics}, {"reply", fuzz_reply},         {"request", fuzz_request},
+      {"metrics", fuzz_metrics}, {"reply", fuzz_reply},         {"message", fuzz_message},
       {"state", fuzz_state},     {"trace", fuzz_trace},         {"usage", fuzz_usage},
       {"report", fuzz_report}};
   const char* name = std::getenv("IOGATE_FUZZ");

@@ -11,7 +11,8 @@ names() { grep -Eoh 'iogate_[a-z_]+' "$@" | sort -u; }
 
 # Starts a monitor that has something to say for every metric.
 monitor_with_everything() {
-  configure Listen=9477 "MetricsFile=$PWD/iogate.prom" "StorageName=se2 Controller=score" \
+  configure Listen=9477 "MetricsFile=$PWD/iogate.prom" JobService=ctl1:7700 \
+    "StorageName=se2 Controller=score" \
     "StorageName=se1 Slots=8 PrestageCommand=true $(load_source se1) \\" \
     "  ThroughputPath=/bytes StreamsPath=/streams"
   load_set se1 '{"load": 1.3, "bytes": 5e9, "streams": 40}'
@@ -66,7 +67,9 @@ monitor_with_everything() {
   wait_until exports 'iogate_gate_up 0'
   [[ $(status_of /status) == 503 && $(status_of /other) == 404 ]]
   [[ $(status_of /metrics -X POST) == 405 && $(status_of /metrics --head) == 200 ]]
-  [[ $(status_of /metrics -H "X: $(printf %9000s x | tr ' ' x)") != 200 ]]
+  [[ $(status_of /metrics -H "X: $(printf %9000s x | tr ' ' x)") == 431 ]]
+  [[ $(status_of '/metrics?a=b' --http1.0) == 200 ]]
+  curl -sI localhost:9477/metrics | grep -Fx $'Content-Type: text/plain; version=0.0.4\r'
   # shellcheck disable=SC2034
   for _ in {1..100}; do exec {idle}<>/dev/tcp/127.0.0.1/9477; done
   gate_says '{name: "se1", held: 7}'

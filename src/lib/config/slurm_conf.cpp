@@ -61,8 +61,7 @@ void SlurmConf::read_line(std::string_view line, const std::string& origin, int 
       if (const std::size_t at = name.find("%c"); at != std::string::npos) {
         name.replace(at, 2, lower(get("ClusterName").text));
       }
-      if (!name.starts_with('/')) name.insert(0, path_.substr(0, path_.rfind('/') + 1));
-      for (const std::string& path : expand(name)) read(path, depth + 1);
+      for (const std::string& path : expand(beside(name))) read(path, depth + 1);
       return;
     }
     if (!line.starts_with('=')) return;
@@ -79,6 +78,10 @@ SlurmConf::Value SlurmConf::get(std::string_view key) const {
 Settings SlurmConf::settings() const {
   const Value parameters = get("SchedulerParameters");
   return read_settings(parameters.text, parameters.origin);
+}
+
+std::string SlurmConf::beside(const std::string& path) const {
+  return path.starts_with('/') ? path : path_.substr(0, path_.rfind('/') + 1) + path;
 }
 
 Config load_site_config(const std::optional<std::string>& path) {

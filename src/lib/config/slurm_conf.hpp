@@ -21,6 +21,8 @@ class SlurmConf {
   /// The last value of a key, as in Slurm. The text is empty if the key is absent.
   Value get(std::string_view key) const;
   Settings settings() const;
+  /// Slurm looks for a relative path in the folder of slurm.conf.
+  std::string beside(const std::string& path) const;
 
  private:
   void read(const std::string& path, int depth);

@@ -20,7 +20,7 @@ void require_slurm_conf() {
   throw Error("cannot read '{}', which SLURM_CONF names: {}", printable(path, 400), cause);
 }
 
-std::string run_slurm(const std::vector<std::string>& argv) {
+std::string run_slurm(const std::vector<std::string>& argv, Seconds limit) {
   require_slurm_conf();
   // A user's SQUEUE_* defaults would hide jobs or change the output.
   std::vector<std::string> command{"env"};
@@ -30,13 +30,14 @@ std::string run_slurm(const std::vector<std::string>& argv) {
   }
   command.insert(command.end(), {"SLURM_BITSTR_LEN=0", "SLURM_TIME_FORMAT=%s"});
   command.insert(command.end(), argv.begin(), argv.end());
-  const ProcessResult result = run_process(command, {.input = "", .deadline = Seconds(120)});
+  const ProcessResult result = run_process(command, {.input = "", .deadline = limit});
   if (result.status == 0) return result.out;
   throw Error("{} failed: {}", argv.front(), printable(trim(result.err + result.out), 400));
 }
 
 std::vector<std::vector<std::string>> query_jobs(const std::vector<std::string>& fields,
-                                                 const std::vector<std::string>& options) {
+                                                 const std::vector<std::string>& options,
+                                                 Seconds limit) {
   // Names and comments may hold any character, so the separator is one that no user can foresee.
   std::random_device random;
   const std::string separator = fmt::format("|{:x}{:x}|", random(), random());
@@ -44,7 +45,7 @@ std::vector<std::vector<std::string>> query_jobs(const std::vector<std::string>&
   std::vector<std::string> command{"squeue", "--noheader", "--all",
                                    "--Format=" + join(fields, suffix + ",") + suffix};
   command.insert(command.end(), options.begin(), options.end());
-  const std::string output = run_slurm(command);
+  const std::string output = run_slurm(command, limit);
 
   std::vector<std::vector<std::string>> rows;
   std::string_view rest = output;

@@ -6,17 +6,23 @@
 #include <string>
 #include <vector>
 
+#include "util/time.hpp"
+
 namespace iogate {
+
+/// Longer than Slurm's commands keep trying by themselves.
+inline constexpr Seconds kSlurmCommandTime{120};
 
 /// Throws Error if SLURM_CONF names a missing file, for which Slurm's commands would wait a minute.
 void require_slurm_conf();
 
 /// Returns the command's output. Throws Error with its message if it fails.
-std::string run_slurm(const std::vector<std::string>& argv);
+std::string run_slurm(const std::vector<std::string>& argv, Seconds limit = kSlurmCommandTime);
 
 /// One row for each job that squeue shows, with one text for each of its --Format `fields`.
 /// A field that the job lacks is empty.
 std::vector<std::vector<std::string>> query_jobs(const std::vector<std::string>& fields,
-                                                 const std::vector<std::string>& options);
+                                                 const std::vector<std::string>& options,
+                                                 Seconds limit = kSlurmCommandTime);
 
 }  // namespace iogate

@@ -27,4 +27,9 @@ std::vector<Finding> inspect_plugins(const SlurmConf& slurm);
 /// Checks for settings that are valid, but cannot do what their writer meant.
 std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& config);
 
+/// The same for JobService, Mount, Hosts and the node plugin's service=.
+std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& config);
+/// Looks up the names in Hosts, and connects to each address of JobService.
+std::vector<Finding> probe_job_service(const SlurmConf& slurm, const Config& config);
+
 }  // namespace iogate

@@ -2,9 +2,11 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace iogate {
 
@@ -18,6 +20,8 @@ class Descriptor {
 
   int get() const { return fd_; }
   void reset(int fd = -1);
+  /// The caller must then close it.
+  int release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;
@@ -49,5 +53,8 @@ std::string read_file(const std::string& path, std::size_t limit);
 /// Readers see the old content or the new, never a part. With `durable`, so does a reboot.
 void replace_file(const std::string& path, std::string_view content, mode_t mode,
                   bool durable = false);
+/// The same, where `set_access` gets the new file's descriptor, and returns false with errno set.
+void replace_file(const std::string& path, std::string_view content,
+                  const std::function<bool(int)>& set_access, bool durable = false);
 
 }  // namespace iogate

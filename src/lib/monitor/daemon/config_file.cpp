@@ -6,6 +6,7 @@
 
 #include "config/locate.hpp"
 #include "monitor/daemon/state_dir.hpp"
+#include "service/slurm_access.hpp"
 
 namespace iogate {
 
@@ -22,7 +23,9 @@ bool ConfigFile::changed() {
 std::string ConfigFile::fingerprint() const {
   try {
     const Settings settings = load_site_config(path_).settings;
-    return fmt::format("{} {} {} {}", settings.low, settings.high, settings.cpu_bound,
+    const service::SlurmAccess access = service::slurm_access();
+    return fmt::format("{} {} {} {} {} {} {}", settings.low, settings.high, settings.cpu_bound,
+                       access.munge_socket, access.slurm_user, access.private_jobs,
                        read_file(path_.value_or(iogate_conf_path()), kStateFileLimit));
   } catch (const std::exception& error) {
     return error.what();

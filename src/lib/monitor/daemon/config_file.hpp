@@ -7,7 +7,7 @@
 
 namespace iogate {
 
-/// iogate.conf, and the thresholds in slurm.conf, as they change on disk.
+/// iogate.conf, and what the monitor uses of slurm.conf, as they change on disk.
 class ConfigFile {
  public:
   explicit ConfigFile(std::optional<std::string> path) : path_(std::move(path)) {}

@@ -65,6 +65,7 @@ void Service::reconfigure(Config config) {
 
 void Service::install(Config config, const std::map<std::string, Json>& controller_states) {
   const auto shared = std::make_shared<const Config>(std::move(config));
+  jobs_.configure(*shared, service::slurm_access());
   std::vector<ResourceMonitor> monitors;
   for (std::size_t id = 0; id < shared->resources.size(); ++id) {
     const ResourceConfig& resource = shared->resources[id];
@@ -99,9 +100,12 @@ Time Service::step(Time now) {
     return next_round_;
   gate_.refresh(config, now);
   publish(now);
-  if (new_round)
+  if (new_round) {
+    log_.attempt(
+        "jobs.json", [&] { jobs_.publish(config, now); }, now);
     log_.attempt(
         "prestaging", [this] { read_wanted_files(); }, now);
+  }
   log_.attempt(
       "starting to prestage", [&] { prestager_.update(config, wanted_files_, now, log_); }, now);
   const Seconds record_interval = config.service.history_interval.value_or(config.poll_interval);
@@ -174,7 +178,8 @@ void Service::export_metrics(Time now) {
                                               .snapshot = snapshot_,
                                               .published = published_,
                                               .gate = gate_.status(),
-                                              .prestaged = prestager_.counts()});
+                                              .prestaged = prestager_.counts(),
+                                              .jobs = jobs_.metrics()});
   if (const auto& file = service.metrics_file) {
     log_.attempt(
         "MetricsFile", [&] { replace_file(*file, metrics, 0644); }, now);

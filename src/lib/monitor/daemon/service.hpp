@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "monitor/daemon/gate_report.hpp"
+#include "monitor/daemon/job_watch.hpp"
 #include "monitor/daemon/prestage.hpp"
 #include "monitor/daemon/resource_monitor.hpp"
 #include "monitor/daemon/state_dir.hpp"
@@ -42,6 +43,7 @@ class Service {
   GateReport gate_;
   std::vector<PrivateStatus::File> wanted_files_;
   Prestager prestager_;
+  JobWatch jobs_;
   std::unique_ptr<WebServer> web_;
   Time next_round_;
   Time next_record_;

@@ -106,6 +106,23 @@ void add_gate(MetricsPage& page, const Status& gate) {
   for (const ResourceStatus& resource : gate.resources) add_resource(page, resource);
 }
 
+void add_jobs(MetricsPage& page, const JobMetrics& jobs) {
+  page.add("iogate_job_service_up", "Whether the job service is listening.", jobs.listening);
+  page.add("iogate_job_service_steps", "Steps that are connected to it.", jobs.steps);
+  page.add("iogate_job_service_refusals_total", "Connections that it refused.", jobs.refusals);
+  for (const auto& [storage, sum] : jobs.storage) {
+    const std::string name = label("resource", storage);
+    page.add("iogate_measured_jobs", "Running jobs that keep a stream busy.", sum.jobs, {name});
+    page.add("iogate_measured_streams", "Streams that running jobs keep busy or waiting.",
+             sum.streams, {name});
+    for (const auto& [direction, rate] : {std::pair("read", sum.read_bytes_per_second),
+                                          std::pair("write", sum.write_bytes_per_second)}) {
+      page.add("iogate_measured_bytes_per_second", "Throughput of running jobs.", rate,
+               {name, label("direction", direction)});
+    }
+  }
+}
+
 }  // namespace
 
 std::string render_metrics(const MetricsInput& input) {
@@ -118,6 +135,7 @@ std::string render_metrics(const MetricsInput& input) {
   page.add("iogate_gate_up", "Whether the gate is reporting.", input.gate.has_value());
   for (const SnapshotEntry& entry : input.snapshot) add_reading(page, entry);
   if (input.gate) add_gate(page, *input.gate);
+  if (input.jobs) add_jobs(page, *input.jobs);
   for (const ResourceConfig& resource : input.config.resources) {
     if (resource.prestage_command.empty()) continue;
     const auto found = input.prestaged.find(resource.name);

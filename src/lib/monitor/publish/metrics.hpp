@@ -16,6 +16,21 @@ struct PrestageCount {
   std::uint64_t failed = 0;
 };
 
+/// What the job service sees. Anyone may read metrics, so they name no job and no user.
+struct JobMetrics {
+  struct Storage {
+    int jobs = 0;
+    double streams = 0;
+    double read_bytes_per_second = 0;
+    double write_bytes_per_second = 0;
+  };
+
+  bool listening = false;
+  std::size_t steps = 0;
+  std::uint64_t refusals = 0;
+  std::map<std::string, Storage> storage;
+};
+
 struct MetricsInput {
   const Config& config;
   const Snapshot& snapshot;
@@ -24,6 +39,8 @@ struct MetricsInput {
   /// Empty while the gate is not reporting.
   const std::optional<Status>& gate;
   const std::map<std::string, PrestageCount>& prestaged;
+  /// Empty without JobService.
+  std::optional<JobMetrics> jobs{};
 };
 
 /// A page in Prometheus's text format. A figure that is unknown has no sample.

@@ -1,16 +1,12 @@
 #include "monitor/publish/web_server.hpp"
 
-#include <netdb.h>
-#include <poll.h>
-#include <sys/socket.h>
+#include <microhttpd.h>
 
-#include <array>
-#include <cerrno>
-#include <list>
-#include <vector>
+#include <deque>
+#include <mutex>
 
 #include "util/error.hpp"
-#include "util/text.hpp"
+#include "util/listen.hpp"
 
 namespace iogate {
 namespace {
@@ -18,121 +14,114 @@ namespace {
 /// What common web servers allow for the head of a request.
 constexpr std::size_t kRequestLimit = 8192;
 /// Clients must not use up the file descriptors that the sources need.
-constexpr std::size_t kClientLimit = 64;
+constexpr unsigned kClientLimit = 64;
 /// Prometheus's default scrape timeout, after which it no longer waits for the answer.
-constexpr Seconds kClientDeadline{10};
+constexpr unsigned kClientSeconds = 10;
 
-std::string response(std::string_view status, std::string_view type, std::string_view body,
-                     bool head_only = false) {
-  return fmt::format(
-      "HTTP/1.1 {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nAllow: GET, HEAD\r\n"
-      "Connection: close\r\n\r\n{}",
-      status, type, body.size(), head_only ? "" : body);
+struct Response {
+  unsigned status;
+  const char* type;
+  std::string body;
+};
+
+Response refusal(unsigned status) {
+  return {status, "text/plain", fmt::format("{} {}\n", status, MHD_get_reason_phrase_for(status))};
 }
 
-std::string refusal(std::string_view status, bool head_only = false) {
-  return response(status, "text/plain", fmt::format("{}\n", status), head_only);
+Response respond(std::string_view method, std::string_view path, const WebServer::Pages& pages) {
+  if (method != "GET" && method != "HEAD") return refusal(MHD_HTTP_METHOD_NOT_ALLOWED);
+  const bool metrics = path == "/metrics";
+  if (!metrics && path != "/status") return refusal(MHD_HTTP_NOT_FOUND);
+  const std::string& body = metrics ? pages.metrics : pages.status;
+  if (body.empty()) return refusal(MHD_HTTP_SERVICE_UNAVAILABLE);
+  return {MHD_HTTP_OK, metrics ? "text/plain; version=0.0.4" : "application/json", body};
 }
 
-void listen_on(Descriptor& listener, const ListenAddress& address) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  const std::string port = std::to_string(address.port);
-  if (const int error = getaddrinfo(address.host.c_str(), port.c_str(), &hints, &found)) {
-    throw Error("cannot listen on {}: {}", address.host, gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
-  listener.reset(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const int fd = listener.get();
-  const int on = 1;
-  if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0) {
-    throw Error("cannot listen on {} port {}: {}", address.host, port, errno_text());
-  }
+MHD_Result send_response(MHD_Connection* connection, Response response) {
+  const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> made(
+      MHD_create_response_from_buffer(response.body.size(), response.body.data(),
+                                      MHD_RESPMEM_MUST_COPY),
+      MHD_destroy_response);
+  if (!made) return MHD_NO;
+  MHD_add_response_header(made.get(), "Content-Type", response.type);
+  MHD_add_response_header(made.get(), "Allow", "GET, HEAD");
+  MHD_add_response_header(made.get(), "Connection", "close");
+  return MHD_queue_response(connection, response.status, made.get());
 }
 
 }  // namespace
 
-std::string respond(std::string_view request, const WebServer::Pages& pages) {
-  if (request.size() > kRequestLimit) return refusal("431 Request Header Fields Too Large");
-  const auto words = split(trim(request.substr(0, request.find('\n'))), ' ');
-  if (words.size() != 3 || !words[2].starts_with("HTTP/1.")) return refusal("400 Bad Request");
-  const bool head_only = words[0] == "HEAD";
-  if (words[0] != "GET" && !head_only) return refusal("405 Method Not Allowed");
-  const std::string_view path = words[1].substr(0, words[1].find('?'));
-  const bool metrics = path == "/metrics";
-  if (!metrics && path != "/status") return refusal("404 Not Found", head_only);
-  const std::string& body = metrics ? pages.metrics : pages.status;
-  if (body.empty()) return refusal("503 Service Unavailable", head_only);
-  return response("200 OK", metrics ? "text/plain; version=0.0.4" : "application/json", body,
-                  head_only);
-}
+/// What the library's thread and the monitor's share. `mutex` guards all of it.
+struct WebServer::Shared {
+  struct Client {
+    MHD_Connection* connection;
+    int socket;
+    Time deadline;
+  };
 
-struct WebServer::Client {
-  explicit Client(int fd) : socket(fd) {}
+  static MHD_Result answer(void* self, MHD_Connection* connection, const char* path,
+                           const char* method, const char* /*version*/, const char* /*body*/,
+                           std::size_t* /*body_size*/, void** /*context*/) noexcept {
+    auto& shared = *static_cast<Shared*>(self);
+    const auto* head = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE);
+    if (head != nullptr && head->header_size > kRequestLimit) {
+      return send_response(connection, refusal(MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE));
+    }
+    const std::lock_guard lock(shared.mutex);
+    return send_response(connection, respond(method, path, shared.pages));
+  }
 
-  Descriptor socket;
-  Time deadline = steady_now() + kClientDeadline;
-  std::string request;
-  std::string unsent;
+  /// The library calls this before it closes a socket, so every socket in `clients` is open.
+  static void track(void* self, MHD_Connection* connection, void** /*context*/,
+                    MHD_ConnectionNotificationCode event) noexcept {
+    auto& shared = *static_cast<Shared*>(self);
+    const std::lock_guard lock(shared.mutex);
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+      std::erase_if(shared.clients, [&](const Client& c) { return c.connection == connection; });
+      return;
+    }
+    const auto* socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    shared.clients.push_back(
+        {connection, socket->connect_fd, steady_now() + Seconds(kClientSeconds)});
+    shared.drop_oldest();
+  }
+
+  /// The library would turn new clients away at its limit, and wait for ever for one that trickles.
+  void drop_oldest() {
+    while (clients.size() > kClientLimit ||
+           (!clients.empty() && clients.front().deadline < steady_now())) {
+      shutdown(clients.front().socket, SHUT_RDWR);
+      clients.pop_front();
+    }
+  }
+
+  std::mutex mutex;
+  Pages pages;
+  std::deque<Client> clients;
 };
 
-WebServer::WebServer(const ListenAddress& address) {
-  listen_on(listener_, address);
-  thread_ = std::thread([this] { serve(); });
+WebServer::WebServer(const ListenAddress& address) : shared_(std::make_unique<Shared>()) {
+  int listener = -1;
+  try {
+    listener = open_listener(resolve_host(address.host, address.port).front());
+  } catch (const Error& error) {
+    throw Error("cannot listen on {} port {}: {}", address.host, address.port, error.what());
+  }
+  // The library takes over the socket. Its limit leaves room for clients that are being dropped.
+  daemon_ = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr,
+                             &Shared::answer, shared_.get(), MHD_OPTION_LISTEN_SOCKET, listener,
+                             MHD_OPTION_NOTIFY_CONNECTION, &Shared::track, shared_.get(),
+                             MHD_OPTION_CONNECTION_LIMIT, 2 * kClientLimit,
+                             MHD_OPTION_CONNECTION_TIMEOUT, kClientSeconds, MHD_OPTION_END);
+  if (daemon_ == nullptr) throw Error("cannot serve on {} port {}", address.host, address.port);
 }
 
-WebServer::~WebServer() {
-  stopping_ = true;
-  // This ends the thread's poll().
-  shutdown(listener_.get(), SHUT_RDWR);
-  thread_.join();
-}
+WebServer::~WebServer() { MHD_stop_daemon(daemon_); }
 
 void WebServer::publish(Pages pages) {
-  const std::lock_guard lock(mutex_);
-  pages_ = std::move(pages);
-}
-
-void WebServer::serve() {
-  std::list<Client> clients;
-  while (!stopping_) {
-    std::vector<pollfd> ready{{listener_.get(), POLLIN, 0}};
-    for (const Client& client : clients) {
-      const short wanted = client.unsent.empty() ? POLLIN : POLLOUT;
-      ready.push_back({client.socket.get(), wanted, 0});
-    }
-    poll(ready.data(), ready.size(), 1000);
-    auto events = ready.begin();
-    clients.remove_if([&](Client& client) {
-      return ((++events)->revents != 0 && !advance(client)) || steady_now() > client.deadline;
-    });
-    if (ready[0].revents == 0) continue;
-    const int fd = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd >= 0) clients.emplace_back(fd);
-    // With no descriptor to spare the listener stays readable, and this loop would spin.
-    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) poll(nullptr, 0, 100);
-    if (clients.size() > kClientLimit) clients.pop_front();
-  }
-}
-
-bool WebServer::advance(Client& client) {
-  if (client.unsent.empty()) {
-    std::array<char, kRequestLimit> block{};
-    const ssize_t count = recv(client.socket.get(), block.data(), block.size(), 0);
-    if (count <= 0) return count < 0 && errno == EAGAIN;
-    std::string& request = client.request.append(block.data(), static_cast<std::size_t>(count));
-    const bool whole =
-        request.find("\n\r\n") != std::string::npos || request.find("\n\n") != std::string::npos;
-    if (!whole && request.size() <= kRequestLimit) return true;
-    const std::lock_guard lock(mutex_);
-    client.unsent = respond(request, pages_);
-  }
-  const ssize_t count =
-      send(client.socket.get(), client.unsent.data(), client.unsent.size(), MSG_NOSIGNAL);
-  if (count < 0) return errno == EAGAIN;
-  return !client.unsent.erase(0, static_cast<std::size_t>(count)).empty();
+  const std::lock_guard lock(shared_->mutex);
+  shared_->pages = std::move(pages);
+  shared_->drop_oldest();
 }
 
 }  // namespace iogate

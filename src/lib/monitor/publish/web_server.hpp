@@ -1,17 +1,16 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <thread>
 
 #include "config/source_config.hpp"
-#include "util/file.hpp"
+
+struct MHD_Daemon;
 
 namespace iogate {
 
-/// Serves /metrics and /status from one thread. Clients that are slow or many delay nobody.
+/// Serves /metrics and /status from libmicrohttpd's thread. Clients that are slow or many delay
+/// nobody.
 class WebServer {
  public:
   /// An empty page is answered with status 503.
@@ -29,21 +28,10 @@ class WebServer {
   void publish(Pages pages);
 
  private:
-  struct Client;
+  struct Shared;
 
-  void serve();
-  /// False when the client is done with.
-  bool advance(Client& client);
-
-  Descriptor listener_;
-  std::atomic<bool> stopping_ = false;
-  /// Guards `pages_`.
-  std::mutex mutex_;
-  Pages pages_;
-  std::thread thread_;
+  std::unique_ptr<Shared> shared_;
+  MHD_Daemon* daemon_ = nullptr;
 };
-
-/// The whole HTTP response to the head of a request.
-std::string respond(std::string_view request, const WebServer::Pages& pages);
 
 }  // namespace iogate

@@ -1,0 +1,197 @@
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+#include <thread>
+
+#include "cli/command.hpp"
+#include "config/locate.hpp"
+#include "service/job_query.hpp"
+#include "service/slurm_access.hpp"
+#include "top/directory.hpp"
+#include "top/output.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+using top::Grouping;
+
+/// More often than this, a table cannot be read.
+constexpr Seconds kShortestRefresh{1};
+
+struct Options {
+  std::string by = "job";
+  std::optional<std::string> storage;
+  std::optional<std::string> service;
+  std::optional<int> limit;
+  std::optional<double> interval;
+  bool once = false;
+  bool json = false;
+};
+
+struct View {
+  std::vector<top::Row> rows;
+  service::EndOfList end;
+  std::vector<std::string> notes;
+};
+
+Grouping grouping_of(const std::string& by) {
+  if (by == "job" || by == "jobs") return Grouping::kJob;
+  if (by == "user" || by == "users") return Grouping::kUser;
+  if (by == "account" || by == "accounts") return Grouping::kAccount;
+  throw UsageError{"--by must be job, user or account"};
+}
+
+/// Workers, and hosts that get their configuration from slurmctld, may have no iogate.conf.
+Config site_config() {
+  return access(iogate_conf_path().c_str(), F_OK) == 0 ? load_site_config() : Config();
+}
+
+std::vector<Address> find_service(const Options& options, const Config& config) {
+  if (options.service) return parse_addresses(*options.service);
+  if (!config.job_service.addresses.empty()) {
+    return reachable_addresses(service::slurm_access(), config);
+  }
+  const char* variable = geteuid() != 0 ? secure_getenv("IOGATE_SERVICE") : nullptr;
+  if (variable != nullptr) return parse_addresses(variable);
+  throw Error("no job service is known: set JobService in {}, or give --service HOST:PORT",
+              iogate_conf_path());
+}
+
+class Top {
+ public:
+  Top(const Options& options, const Config& config)
+      : grouping_(grouping_of(options.by)),
+        storage_(options.storage),
+        limit_(options.limit),
+        addresses_(find_service(options, config)),
+        trust_(service::trust_in(service::slurm_access(), config)),
+        directory_(config) {
+    if (!storage_ || config.resources.empty()) return;
+    const std::optional<ResourceId> id = config.find_resource(*storage_);
+    if (!id) throw Error("no SE is named '{}'", printable(*storage_));
+    storage_ = config.resources[*id].name;
+  }
+
+  Grouping grouping() const { return grouping_; }
+
+  View look() {
+    service::JobListing listing = query_job_service(addresses_, trust_);
+    const Time asked = steady_now();
+    directory_.refresh(listing.jobs);
+    if (steady_now() - asked > listing.end.interval / 2) {
+      listing = query_job_service(addresses_, trust_);
+    }
+    View view{
+        make_rows(listing.jobs, directory_.details_of(listing.jobs), grouping_), listing.end, {}};
+    std::erase_if(view.rows, [this](const top::Row& row) {
+      return storage_ && !iequals(row.rates.storage, *storage_);
+    });
+    if (limit_) view.rows.resize(std::min<std::size_t>(view.rows.size(), *limit_));
+    if (listing.end.only_own) {
+      view.notes.emplace_back("PrivateData shows you only your own jobs.");
+    } else if (listing.jobs.empty()) {
+      view.notes.emplace_back("No job reports. Nodes need service= in plugstack.conf.");
+    }
+    if (!directory_.problem().empty()) {
+      view.notes.push_back("Names, accounts and weights are missing: " + directory_.problem());
+    }
+    return view;
+  }
+
+ private:
+  Grouping grouping_;
+  std::optional<std::string> storage_;
+  std::optional<int> limit_;
+  std::vector<Address> addresses_;
+  service::Trust trust_;
+  top::DirectoryCache directory_;
+};
+
+void print_once(const View& view, Grouping grouping, bool json) {
+  if (!json) {
+    fmt::print("{}", table(view.rows, grouping));
+    for (const std::string& note : view.notes) fmt::print(stderr, "{}\n", note);
+    return;
+  }
+  constexpr std::array kKeys{"jobs", "users", "accounts"};
+  const Json document =
+      Json::object({{kKeys.at(static_cast<std::size_t>(grouping)), to_json(view.rows, grouping)},
+                    {"interval", view.end.interval.count()},
+                    {"only_own_jobs", view.end.only_own},
+                    {"notes", view.notes}});
+  fmt::print("{}\n", document.dump(2));
+}
+
+/// As much of the view as fits the terminal without scrolling.
+std::string screen(const View& view, Grouping grouping) {
+  winsize size{};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  const std::size_t height = size.ws_row > 0 ? size.ws_row : 24;
+  const std::size_t width = size.ws_col > 0 ? size.ws_col : 80;
+  // Besides the notes there are the heading, the count of the rest, and the cursor's line.
+  const std::size_t room = height - std::min(height, view.notes.size() + 3);
+  const std::size_t shown = std::min(room, view.rows.size());
+  std::string text = table(std::span(view.rows).first(shown), grouping);
+  if (shown < view.rows.size()) text += fmt::format("and {} more\n", view.rows.size() - shown);
+  for (const std::string& note : view.notes) text += note + '\n';
+  text.pop_back();
+  std::string cut;
+  for (const std::string_view line : split(text, '\n')) cut.append(line.substr(0, width)) += '\n';
+  return cut;
+}
+
+/// Returns when the terminal is gone.
+void keep_drawing(Top& top, std::optional<double> interval) {
+  // Only the first failure is final. Later the monitor may just be restarting.
+  View view = top.look();
+  std::string text = screen(view, top.grouping());
+  for (;;) {
+    fmt::print("\033[H\033[J{}", text);
+    if (std::fflush(stdout) != 0) return;
+    std::this_thread::sleep_for(interval ? Seconds(*interval)
+                                         : std::max(view.end.interval / 2, kShortestRefresh));
+    try {
+      view = top.look();
+      text = screen(view, top.grouping());
+    } catch (const Error& error) {
+      text = fmt::format("iogate: {}\n", error.what());
+    }
+  }
+}
+
+int run(const Options& options) {
+  if (options.limit && *options.limit < 0) throw UsageError{"--limit must not be negative"};
+  if (options.interval && !(*options.interval >= 0.1 && *options.interval <= 86400)) {
+    throw UsageError{"--interval must be from 0.1 to 86400 seconds"};
+  }
+  Top top(options, site_config());
+  if (options.json || options.once || isatty(STDOUT_FILENO) == 0) {
+    print_once(top.look(), top.grouping(), options.json);
+    return 0;
+  }
+  keep_drawing(top, options.interval);
+  return 1;
+}
+
+void define(Command command) {
+  const auto options = std::make_shared<Options>();
+  command.option("--by", options->by, "A row for each job (default), user or account");
+  command.option("--storage", options->storage, "Only this SE");
+  command.option("-n,--limit", options->limit, "Only the heaviest rows, this many");
+  command.flag("--once", options->once, "Print once, as into a pipe, also in a terminal");
+  command.option("--interval", options->interval, "Seconds between refreshes in a terminal");
+  command.option("--service", options->service, "HOST:PORT, if not JobService in iogate.conf");
+  command.flag("--json", options->json, "Print JSON, once");
+  command.run([options] { return run(*options); });
+}
+
+const Subcommand kTop("top", "Show which running jobs load the storage most", define);
+
+}  // namespace
+}  // namespace iogate

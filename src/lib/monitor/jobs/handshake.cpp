@@ -1,0 +1,34 @@
+#include "monitor/jobs/handshake.hpp"
+
+#include "service/credential.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace iogate::service {
+
+void check_hello(const Hello& hello, const std::string& endpoint) {
+  // Otherwise whoever holds a dead monitor's port could pass root's credential on to the backup's.
+  if (hello.receiver != endpoint) {
+    throw Error("the credential is for {}, and this is {}; nothing may forward the connection",
+                printable(hello.receiver), endpoint);
+  }
+  if (hello.purpose != kPurposeReport && hello.purpose != kPurposeList) {
+    throw Error("this release does not serve '{}'", printable(hello.purpose));
+  }
+}
+
+ProvenClient prove_client(const SlurmAccess& access, const Challenge& challenge,
+                          const Hello& hello) {
+  ProvenClient client;
+  client.uid =
+      verify(access.munge_socket, hello.credential, statement(Signer::kClient, challenge, hello));
+  client.is_admin = client.uid == 0 || client.uid == find_uid(access.slurm_user);
+  if (hello.purpose == kPurposeReport && !client.is_admin) {
+    throw Error("user {} may not report; only root and SlurmUser may", client.uid);
+  }
+  client.welcome.credential =
+      sign(access.munge_socket, statement(Signer::kService, challenge, hello), client.uid);
+  return client;
+}
+
+}  // namespace iogate::service

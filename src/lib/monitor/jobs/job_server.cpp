@@ -1,0 +1,328 @@
+#include "monitor/jobs/job_server.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <list>
+#include <mutex>
+
+#include "monitor/jobs/event_loop.hpp"
+#include "monitor/jobs/handshake.hpp"
+#include "monitor/jobs/job_list.hpp"
+#include "monitor/jobs/job_table.hpp"
+#include "monitor/jobs/listeners.hpp"
+#include "monitor/jobs/quotas.hpp"
+#include "service/credential.hpp"
+#include "util/error.hpp"
+#include "util/log.hpp"
+#include "util/text.hpp"
+
+namespace iogate::service {
+namespace {
+
+/// Connections that have not proved themselves. munged clears this many in well under a second.
+constexpr std::size_t kMostStrangers = 512;
+/// A stranger who has said nothing for this long gives way to a new one.
+constexpr Seconds kStrangerGrace{1};
+/// A client waits no longer for its welcome.
+constexpr Seconds kHandshakeTime{10};
+/// A client may be silent for this long, and a reporter for three more intervals.
+constexpr Seconds kSilence{30};
+
+/// Each step holds a descriptor, so the soft limit is raised. A quarter of them, up to what 1,000
+/// web sources need, is left for the rest of the monitor.
+std::size_t connection_capacity() {
+  constexpr rlim_t kEnough = rlim_t{1} << 20;
+  constexpr rlim_t kReserve = 4096;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{std::min(limit.rlim_max, kEnough), limit.rlim_max};
+  if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
+  return limit.rlim_cur - std::min(limit.rlim_cur / 4, kReserve);
+}
+
+Frames frames_of(const Message& message) {
+  return std::make_shared<const std::string>(encode_frame(message));
+}
+
+}  // namespace
+
+/// All is for the loop's thread, except where a member says otherwise.
+class JobServer::State {
+ public:
+  State(std::vector<Address> addresses, Settings given);
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { loop.stop(); }
+
+  void configure(Settings given);
+  Frames list_jobs(std::optional<uid_t> owner);
+
+  const std::size_t capacity = connection_capacity();
+  Settings settings;
+  Frames node_settings;
+  /// Ordinary users can never crowd out the nodes.
+  Quotas quotas{capacity / 4};
+  /// Clients that have not said hello, oldest first, and those that report.
+  std::list<Client*> silent, reporters;
+  /// Hellos that are with the workers. One counts even after its client has gone.
+  std::size_t proving = 0;
+  std::size_t proven = 0;
+
+  /// The monitor's thread reads these too.
+  std::mutex table_mutex;
+  JobTable table;
+  std::atomic<bool> listening = false;
+  std::atomic<std::size_t> reporter_count = 0;
+  std::atomic<std::uint64_t> refusals = 0;
+
+ private:
+  void listen();
+  void take_listeners(Listeners& listeners, const std::string& problem);
+  bool make_room();
+  void note_refusal(const std::string& reason);
+  void tick();
+
+  const std::vector<Address> addresses_;
+  bool trying_to_listen_ = false;
+  std::optional<JobList> list_;
+  Log log_;
+
+ public:
+  /// Last, because its thread uses the rest.
+  EventLoop loop;
+};
+
+/// One connection: a stranger until its credential is checked, and then served for one purpose.
+class JobServer::Client final : public Session, public std::enable_shared_from_this<Client> {
+ public:
+  Client(State& server, Channel& channel) : server_(server), channel_(channel) {
+    channel_.deadline = opened_ + kHandshakeTime;
+    channel_.send(frames_of(challenge_));
+    join(server_.silent);
+  }
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  ~Client() override {
+    leave();
+    if (stage_ == Stage::kReporting) --server_.reporter_count;
+    if (stage_ == Stage::kReporting || stage_ == Stage::kListing) --server_.proven;
+    if (has_quota_) server_.quotas.disconnect(uid_);
+  }
+
+  void receive(Message message) override {
+    if (auto* hello = std::get_if<Hello>(&message); hello != nullptr && stage_ == Stage::kSilent) {
+      return prove(std::move(*hello));
+    }
+    const Time now = steady_now();
+    has_quota_ ? server_.quotas.request(uid_, now) : rate_.take(now);
+    if (stage_ == Stage::kReporting && std::holds_alternative<StepUsage>(message)) {
+      take_report(std::get<StepUsage>(std::move(message)), now);
+    } else if (stage_ == Stage::kListing && std::holds_alternative<ListJobs>(message)) {
+      const bool sees_all = is_admin_ || uid_ == geteuid() || !server_.settings.access.private_jobs;
+      channel_.send(server_.list_jobs(sees_all ? std::nullopt : std::optional(uid_)));
+    } else {
+      throw Error("the message is unknown, or not for this connection's purpose");
+    }
+    extend_deadline(now);
+  }
+
+  void send_settings() {
+    channel_.send(server_.node_settings);
+    extend_deadline(steady_now());
+  }
+
+  /// Closes a silent connection, if it has had its time.
+  bool give_way() {
+    if (steady_now() - opened_ < kStrangerGrace) return false;
+    leave();
+    channel_.refuse("too many clients are silent");
+    return true;
+  }
+
+ private:
+  enum class Stage { kSilent, kProving, kReporting, kListing };
+
+  void join(std::list<Client*>& list) {
+    list_ = &list;
+    place_ = list.insert(list.end(), this);
+  }
+
+  void leave() {
+    if (list_ != nullptr) std::exchange(list_, nullptr)->erase(place_);
+  }
+
+  void extend_deadline(Time now) {
+    const int intervals = stage_ == Stage::kReporting ? 3 : 0;
+    channel_.deadline = now + kSilence + intervals * server_.settings.nodes.interval;
+  }
+
+  void prove(Hello hello) {
+    check_hello(hello, channel_.local_endpoint());
+    leave();
+    stage_ = Stage::kProving;
+    ++server_.proving;
+    server_.loop.offload([server = &server_, self = weak_from_this(), hello = std::move(hello),
+                          challenge = challenge_, access = server_.settings.access] {
+      std::optional<ProvenClient> client;
+      std::string problem;
+      try {
+        // After munged has hung, most of the queue is of clients that have given up.
+        if (!self.expired()) client = prove_client(access, challenge, hello);
+      } catch (const std::exception& error) {
+        problem = error.what();
+      }
+      return [server, self, client, problem, reports = hello.purpose == kPurposeReport] {
+        --server->proving;
+        if (const std::shared_ptr<Client> alive = self.lock()) {
+          client ? alive->admit(*client, reports) : alive->channel_.refuse(problem);
+        }
+      };
+    });
+  }
+
+  void admit(const ProvenClient& client, bool reports) {
+    uid_ = client.uid;
+    is_admin_ = client.is_admin;
+    try {
+      if (!is_admin_) server_.quotas.connect(uid_, steady_now());
+    } catch (const Error& error) {
+      return channel_.refuse(fmt::format("user {}: {}", uid_, error.what()));
+    }
+    has_quota_ = !is_admin_;
+    stage_ = reports ? Stage::kReporting : Stage::kListing;
+    ++server_.proven;
+    channel_.send(frames_of(client.welcome));
+    extend_deadline(steady_now());
+    if (!reports) return;
+    ++server_.reporter_count;
+    join(server_.reporters);
+    channel_.limit = kMaxReportBytes;
+    send_settings();
+  }
+
+  void take_report(StepUsage report, Time now) {
+    if (report.last) channel_.send(frames_of(Received{}));
+    const std::lock_guard lock(server_.table_mutex);
+    server_.table.add(std::move(report), now);
+  }
+
+  State& server_;
+  Channel& channel_;
+  const Time opened_ = steady_now();
+  const Challenge challenge_{make_nonce(), geteuid()};
+  Stage stage_ = Stage::kSilent;
+  std::list<Client*>* list_ = nullptr;
+  std::list<Client*>::iterator place_;
+  uid_t uid_ = 0;
+  bool is_admin_ = false;
+  bool has_quota_ = false;
+  /// Root speaks for every step, so its rate is limited for each connection and not in all.
+  RateLimit rate_;
+};
+
+JobServer::State::State(std::vector<Address> addresses, Settings given)
+    : addresses_(std::move(addresses)),
+      loop({.make_room = [this] { return make_room(); },
+            .open = [this](Channel& channel) { return std::make_shared<Client>(*this, channel); },
+            .refused = [this](const std::string& reason) { note_refusal(reason); },
+            .tick = [this] { tick(); }}) {
+  loop.post([this, given = std::move(given)] {
+    configure(given);
+    listen();
+  });
+}
+
+void JobServer::State::configure(Settings given) {
+  const bool changed = !node_settings || given.nodes != settings.nodes;
+  settings = std::move(given);
+  if (!changed) return;
+  node_settings = frames_of(settings.nodes);
+  for (Client* reporter : reporters) reporter->send_settings();
+  list_.reset();
+  const std::lock_guard lock(table_mutex);
+  table.set_interval(settings.nodes.interval);
+}
+
+Frames JobServer::State::list_jobs(std::optional<uid_t> owner) {
+  if (const Time now = steady_now(); !list_ || !list_->is_fresh(now)) {
+    const std::lock_guard lock(table_mutex);
+    list_.emplace(table.jobs(now), settings.nodes.interval, now);
+  }
+  return list_->frames(owner);
+}
+
+void JobServer::State::listen() {
+  if (listening || std::exchange(trying_to_listen_, true)) return;
+  loop.offload([this, addresses = addresses_] {
+    const auto listeners = std::make_shared<Listeners>();
+    std::string problem;
+    try {
+      *listeners = listen_on_first(addresses);
+    } catch (const std::exception& error) {
+      problem = error.what();
+    }
+    return [this, listeners, problem] { take_listeners(*listeners, problem); };
+  });
+}
+
+void JobServer::State::take_listeners(Listeners& listeners, const std::string& problem) {
+  trying_to_listen_ = false;
+  if (!problem.empty())
+    return log_.state("listen", problem, "JobService: " + problem, steady_now());
+  for (Descriptor& socket : listeners.sockets) loop.accept_on(socket.release());
+  listening = true;
+  log_line(fmt::format("JobService: listening on {}, for up to {} clients",
+                       join(listeners.endpoints, " and "), capacity));
+}
+
+bool JobServer::State::make_room() {
+  const std::size_t strangers = silent.size() + proving;
+  if (strangers < kMostStrangers && strangers + proven < capacity) return true;
+  if (proven >= capacity) {
+    log_.event("capacity",
+               fmt::format("JobService: {} clients are the most that it can take; raise the "
+                           "monitor's limit on open files",
+                           capacity),
+               steady_now());
+  }
+  return !silent.empty() && silent.front()->give_way();
+}
+
+void JobServer::State::note_refusal(const std::string& reason) {
+  ++refusals;
+  log_.event("refusal", "JobService refused a client: " + printable(reason, 300), steady_now());
+}
+
+void JobServer::State::tick() {
+  const Time now = steady_now();
+  listen();
+  quotas.forget_idle_users(now);
+  if (list_ && !list_->is_fresh(now)) list_.reset();
+  const std::lock_guard lock(table_mutex);
+  table.expire(now);
+}
+
+JobServer::JobServer(std::vector<Address> addresses, Settings settings)
+    : state_(std::make_unique<State>(std::move(addresses), std::move(settings))) {}
+
+JobServer::~JobServer() = default;
+
+void JobServer::configure(Settings settings) {
+  state_->loop.post(
+      [state = state_.get(), settings = std::move(settings)] { state->configure(settings); });
+}
+
+std::vector<JobUsage> JobServer::jobs(Time now) const {
+  const std::lock_guard lock(state_->table_mutex);
+  return state_->table.jobs(now);
+}
+
+JobServer::Health JobServer::health() const {
+  return {state_->listening, state_->reporter_count, state_->refusals};
+}
+
+}  // namespace iogate::service

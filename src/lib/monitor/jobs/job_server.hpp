@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "service/messages.hpp"
+#include "service/slurm_access.hpp"
+
+namespace iogate::service {
+
+/// The job service. It runs on threads of its own, so a monitor that is stuck on a source or on
+/// StateDir still answers, and no client can delay a reading.
+class JobServer {
+ public:
+  struct Settings {
+    NodeSettings nodes;
+    SlurmAccess access;
+  };
+  struct Health {
+    bool listening = false;
+    std::size_t reporters = 0;
+    std::uint64_t refusals = 0;
+  };
+
+  /// It listens as soon as it can, and logs why it cannot.
+  JobServer(std::vector<Address> addresses, Settings settings);
+  JobServer(const JobServer&) = delete;
+  JobServer& operator=(const JobServer&) = delete;
+  ~JobServer();
+
+  /// Connections stay open, and nodes get the new settings.
+  void configure(Settings settings);
+
+  std::vector<JobUsage> jobs(Time now) const;
+  Health health() const;
+
+ private:
+  class Client;
+  class State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace iogate::service

@@ -1,0 +1,130 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "service/credential.hpp"
+#include "service/slurm_access.hpp"
+#include "slurm/inspect.hpp"
+#include "util/error.hpp"
+#include "util/listen.hpp"
+#include "util/text.hpp"
+
+namespace iogate {
+namespace {
+
+using Level = Finding::Level;
+
+constexpr Seconds kAnswerTime{5};
+constexpr std::size_t kMaxPlugstackBytes = std::size_t{1} << 20;
+
+/// The options after spank_iogate.so. Empty if this host's plugstack.conf has no such line, as the
+/// nodes may have a file of their own.
+std::optional<std::vector<std::string>> plugin_options(const std::string& path) {
+  if (access(path.c_str(), R_OK) != 0) return std::nullopt;
+  const std::string text = read_file(path, kMaxPlugstackBytes);
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string> words = split_words(line.substr(0, line.find('#')));
+    if (words.size() >= 2 && words[1].ends_with("spank_iogate.so")) {
+      return std::vector(words.begin() + 2, words.end());
+    }
+  }
+  return std::nullopt;
+}
+
+/// Empty if nothing is wrong.
+std::string plugstack_problem(const std::string& path, const std::vector<Address>& served) {
+  constexpr std::string_view kKey = "service=";
+  const std::optional<std::vector<std::string>> options = plugin_options(path);
+  if (!options) return "";
+  const auto option = std::find_if(options->begin(), options->end(), [&](const std::string& word) {
+    return istarts_with(word, kKey);
+  });
+  if (option == options->end()) {
+    return served.empty() ? "" : "spank_iogate.so has no service=, so running jobs are not seen";
+  }
+  if (served.empty()) return "spank_iogate.so has service=, but iogate.conf has no JobService";
+  // One host has several names, so only the ports can be compared.
+  for (const Address& named : parse_addresses(option->substr(kKey.size()))) {
+    const auto same_port = [&](const Address& address) { return address.port == named.port; };
+    if (std::any_of(served.begin(), served.end(), same_port)) continue;
+    return fmt::format("service={} is not JobService={}", to_string(named), to_string(served));
+  }
+  return "";
+}
+
+void inspect_plugstack(const std::string& path, const Config& config,
+                       std::vector<Finding>& findings) {
+  try {
+    const std::string problem = plugstack_problem(path, config.job_service.addresses);
+    if (!problem.empty()) findings.push_back({Level::kWarning, path + ": " + problem});
+  } catch (const Error& error) {
+    findings.push_back({Level::kError, fmt::format("{}: {}", path, error.what())});
+  }
+}
+
+void inspect_peers(const ResourceConfig& storage, std::vector<Finding>& findings) {
+  for (const PeerPattern& peer : storage.traffic.hosts) {
+    try {
+      resolve_host(peer.host, 0);
+    } catch (const Error& error) {
+      findings.push_back({Level::kWarning, fmt::format("{}: Hosts has {}: {}", storage.name,
+                                                       peer.host, error.what())});
+    }
+  }
+}
+
+Finding try_service(const Address& address, const service::Trust& trust) {
+  const std::string name = "job service at " + to_string(address);
+  try {
+    const service::Connection connection(address, trust, service::kPurposeList,
+                                         steady_now() + kAnswerTime);
+    return {Level::kOk, name + ": answers, and is genuine"};
+  } catch (const Error& error) {
+    // A site checks its files before it starts the monitor, and a backup's may be down by design.
+    return {Level::kWarning, fmt::format("{}: {}", name, error.what())};
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& config) {
+  std::vector<Finding> findings;
+  const auto warn = [&](std::string message) {
+    findings.push_back({Level::kWarning, std::move(message)});
+  };
+  const JobServiceConfig& service = config.job_service;
+  const std::string plugstack = slurm.get("PlugStackConfig").text;
+  inspect_plugstack(slurm.beside(plugstack.empty() ? "plugstack.conf" : plugstack), config,
+                    findings);
+  for (std::size_t id = 0; id < config.resources.size(); ++id) {
+    const ResourceConfig& storage = config.resources[id];
+    if (service.addresses.empty() && !storage.traffic.hosts.empty()) {
+      warn(storage.name + ": Hosts has no effect without JobService");
+    }
+    if (!service.addresses.empty() && storage.is_storage() && storage.traffic.empty() &&
+        config.default_storage != id) {
+      warn(storage.name + " has neither Mount nor Hosts, so no job's traffic counts as its own");
+    }
+  }
+  for (const Address& address : service.addresses) {
+    if (!address.is_wildcard()) continue;
+    warn(fmt::format("jobs on other hosts cannot reach JobService={}; name the host",
+                     to_string(address)));
+  }
+  if (service.monitor_user != kDefaultMonitorUser && !service::find_uid(service.monitor_user)) {
+    warn(fmt::format("MonitorUser: no user {}", service.monitor_user));
+  }
+  return findings;
+}
+
+std::vector<Finding> probe_job_service(const SlurmConf& slurm, const Config& config) {
+  std::vector<Finding> findings;
+  for (const ResourceConfig& storage : config.resources) inspect_peers(storage, findings);
+  const service::SlurmAccess access = service::slurm_access(slurm);
+  for (const Address& address : service::reachable_addresses(access, config)) {
+    findings.push_back(try_service(address, trust_in(access, config)));
+  }
+  return findings;
+}
+
+}  // namespace iogate

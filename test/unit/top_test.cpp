@@ -1,0 +1,47 @@
+#include "top/output.hpp"
+#include "unit.hpp"
+
+using namespace iogate;
+using namespace iogate::top;
+
+namespace {
+
+const std::vector<service::JobUsage> kJobs{
+    {1, 0, {}, {}},
+    {2, 0, {}, {{"", 9e9, 0, 5, 0}, {"se1", 3.1e6, 0, 1, 0.5}}},
+    {3, 0, {}, {{"se1", 100, 2500, 6, 1}}},
+    {4, 0, {}, {{"se1", 0, 0, 0, 0}}}};
+const JobDirectory kDirectory{{1, {"1", "ann", "atlas", "idle", 1, {}}},
+                              {2, {"9_2", "ann", "atlas", "a\033[2Jb", 4, 0.5}},
+                              {3, {"3", "ann", "cms", "skim", 4, {}}},
+                              {4, {"4", "bob", "", "", 0, {}}}};
+
+}  // namespace
+
+TEST(top, the_most_streams_come_first_and_users_text_stays_text) {
+  ASSERT_TEXT(table(make_rows(kJobs, kDirectory, Grouping::kJob), Grouping::kJob),
+              "JOBID  USER  STORAGE  READ/s  WRITE/s  STREAMS  WAIT  DECLARED  MEASURED  NAME\n"
+              "3      ann   se1         100     2.5k      6.0  100%         -      1.00  skim\n"
+              "9_2    ann   se1        3.1M        0      1.0   50%      0.50      0.25  a?[2Jb\n"
+              "4      bob   se1           0        0      0.0    0%         -         -  -\n"
+              "9_2    ann   -          9.0G        0      5.0    0%      0.50      0.00  a?[2Jb\n"
+              "1      ann   -             0        0      0.0    0%         -      0.00  idle\n");
+}
+
+TEST(top, a_user_has_the_sum_of_streams_and_the_mean_of_weights) {
+  const Json first =
+      to_json(make_rows(kJobs, kDirectory, Grouping::kUser), Grouping::kUser).items().front();
+  ASSERT_TEXT(
+      first.dump(),
+      R"({"jobs": 2, "user": "ann", "cpus": 8, "storage": "se1", "state": "moving", )"
+      R"("read_bytes_per_second": 3100100, "write_bytes_per_second": 2500, "streams": 7.0, )"
+      R"("wait_share": 0.75, "declared_weight": 0.25, "measured_weight": 0.625})");
+}
+
+TEST(top, accounts_are_kept_apart_for_each_se) {
+  std::string seen;
+  for (const Row& row : make_rows(kJobs, kDirectory, Grouping::kAccount)) {
+    seen += row.details.account + '@' + row.rates.storage + ' ';
+  }
+  ASSERT_TEXT(seen, "cms@se1 atlas@se1 @se1 atlas@ ");
+}
