@@ -22,9 +22,9 @@ hear() {
 hears() { hear | tee /dev/stderr | jq -e "$1" >/dev/null; }
 refused() { hears ".reason | test(\"$1\")" && refute hear; }
 
-# dial [ADDRESS]: connects, and sets NONCE from the challenge.
+# dial: connects, and sets NONCE from the challenge.
 dial() {
-  exec {PEER}<>"/dev/tcp/${1:-127.0.0.1}/7700"
+  exec {PEER}<>/dev/tcp/127.0.0.1/7700
   NONCE=$(hear | jq -r .nonce)
 }
 

@@ -154,6 +154,7 @@ END
 }
 
 @test "bad, greedy and silent clients are refused, and the others are still served" {
+  ulimit -n 1024
   service_alone
   dial
   printf 'GET ' >&"$PEER"
@@ -181,7 +182,6 @@ END
   flood | grep 'too many requests'
   as_user user2 iogate top
 
-  ulimit -n 2048
   # shellcheck disable=SC2016
   daemon_start silent bash -c 'for _ in {1..700}; do exec {fd}<>/dev/tcp/127.0.0.1/7700; done
     touch all-open; sleep 600'

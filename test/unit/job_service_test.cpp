@@ -1,9 +1,14 @@
+#include <poll.h>
+
+#include <thread>
+
 #include "monitor/daemon/job_watch.hpp"
 #include "monitor/jobs/job_table.hpp"
 #include "monitor/jobs/quotas.hpp"
+#include "service/client.hpp"
 #include "service/credential.hpp"
 #include "unit.hpp"
-#include "util/error.hpp"
+#include "util/listen.hpp"
 
 using namespace iogate;
 using namespace iogate::service;
@@ -33,6 +38,18 @@ std::string refusal_of(const std::string& bytes) {
   reader.append(bytes);
   return unit::error_of([&] { reader.next(kMaxRequestBytes); });
 }
+
+/// A service that takes connections and never says a word.
+struct MuteService {
+  Address address() const {
+    sockaddr_storage own{};
+    socklen_t size = sizeof own;
+    getsockname(listener.get(), reinterpret_cast<sockaddr*>(&own), &size);
+    return parse_addresses(endpoint_text(reinterpret_cast<sockaddr&>(own))).front();
+  }
+
+  Descriptor listener{open_listener(resolve_host("127.0.0.1", 0).front())};
+};
 
 std::string config_error(const std::string& text) {
   return unit::error_of([&] { read_config(text, "f"); });
@@ -160,7 +177,7 @@ TEST(job_service, the_gate_reads_only_streams_on_configured_storage) {
       {7, 0, Seconds(60), {{"", 1, 1, 9, 0}, {"a", 0, 0, 0, 0}, {"b", 1, 1, 1.23456, 0}}},
       {8, 0, Seconds(5), {{"gone", 1, 1, 1, 0}}}};
   const std::string text = encode_live_jobs(live_jobs(config, jobs, from_unix(100)));
-  ASSERT_TEXT(text,
+  ASSERT_TEXT(std::string_view(text),
               R"({"version":1,"time":100.000,"storage":["a", "b"],"jobs":[[7,60,1,1.235],[8,5]]})"
               "\n");
   const std::vector<LiveJobs::Job> expected{{7, Seconds(60), {{1, 1.235}}}, {8, Seconds(5), {}}};
@@ -187,4 +204,28 @@ TEST(job_service, one_user_at_a_limit_does_not_limit_another) {
   ASSERT_CONTAINS(unit::error_of([&] { quotas.connect(3, at(99)); }), "for all users is 257");
   quotas.disconnect(1);
   quotas.connect(3, at(99));
+}
+
+TEST(job_service, a_mute_service_holds_a_step_no_longer_than_it_asks) {
+  const MuteService service;
+  Reporter reporter({service.address()}, {});
+  reporter.report(step(0, 1, 1, true));
+  ck_assert(!reporter.flush(Seconds(0.01)));
+  const std::jthread other([&] { reporter.interrupt(); });
+  ck_assert(!reporter.flush(Seconds(3600)));
+  ck_assert(reporter.settings() == nullptr);
+}
+
+TEST(job_service, the_last_report_gets_one_attempt_at_a_service_that_hangs_up) {
+  const MuteService service;
+  Reporter reporter({service.address()}, {});
+  std::jthread other([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      wait_until_ready(service.listener.get(), POLLIN, steady_now() + Seconds(0.05));
+      const Descriptor closed(accept(service.listener.get(), nullptr, nullptr));
+    }
+  });
+  reporter.report(step(0, 1, 1, true));
+  ck_assert(!reporter.flush(Seconds(3600)));
+  ASSERT_TEXT(reporter.problem(), to_string(service.address()) + ": it closed the connection");
 }

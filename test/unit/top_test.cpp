@@ -1,5 +1,6 @@
 #include "top/output.hpp"
 #include "unit.hpp"
+#include "util/text.hpp"
 
 using namespace iogate;
 using namespace iogate::top;
@@ -39,9 +40,9 @@ TEST(top, a_user_has_the_sum_of_streams_and_the_mean_of_weights) {
 }
 
 TEST(top, accounts_are_kept_apart_for_each_se) {
-  std::string seen;
+  std::vector<std::string> seen;
   for (const Row& row : make_rows(kJobs, kDirectory, Grouping::kAccount)) {
-    seen += row.details.account + '@' + row.rates.storage + ' ';
+    seen.push_back(row.details.account + '@' + row.rates.storage);
   }
-  ASSERT_TEXT(seen, "cms@se1 atlas@se1 @se1 atlas@ ");
+  ASSERT_TEXT(join(seen, " "), "cms@se1 atlas@se1 @se1 atlas@");
 }

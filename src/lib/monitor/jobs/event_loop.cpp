@@ -200,7 +200,8 @@ void EventLoop::State::tick() {
 }
 
 void EventLoop::State::accept(Listener& listener) {
-  listener.socket.async_wait(asio::posix::descriptor_base::wait_read, [&](std::error_code /*error*/) {
+  constexpr auto kReadable = asio::posix::descriptor_base::wait_read;
+  listener.socket.async_wait(kReadable, [&](std::error_code /*error*/) {
     if (accept_one(listener)) return accept(listener);
     listener.pause.expires_after(kAcceptPause);
     listener.pause.async_wait([&](std::error_code /*error*/) { accept(listener); });

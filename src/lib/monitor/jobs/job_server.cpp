@@ -22,10 +22,12 @@
 namespace iogate::service {
 namespace {
 
-/// Connections that have not proved themselves. munged clears this many in well under a second.
-constexpr std::size_t kMostStrangers = 512;
-/// A stranger who has said nothing for this long gives way to a new one.
-constexpr Seconds kStrangerGrace{1};
+/// While this many hellos wait for munged, new clients wait in the kernel's queue.
+constexpr std::size_t kMostProving = 512;
+/// Of the clients that have said nothing yet, the oldest gives way to a new one after its grace.
+/// They are as many as the kernel's queue holds, so a flood delays a client by about one grace.
+constexpr std::size_t kMostSilent = 4096;
+constexpr Seconds kSilentGrace{1};
 /// A client waits no longer for its welcome.
 constexpr Seconds kHandshakeTime{10};
 /// A client may be silent for this long, and a reporter for three more intervals.
@@ -95,7 +97,7 @@ class JobServer::State {
   EventLoop loop;
 };
 
-/// One connection: a stranger until its credential is checked, and then served for one purpose.
+/// One connection: its credential is checked, and then it is served for one purpose.
 class JobServer::Client final : public Session, public std::enable_shared_from_this<Client> {
  public:
   Client(State& server, Channel& channel) : server_(server), channel_(channel) {
@@ -137,7 +139,7 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
 
   /// Closes a silent connection, if it has had its time.
   bool give_way() {
-    if (steady_now() - opened_ < kStrangerGrace) return false;
+    if (steady_now() - opened_ < kSilentGrace) return false;
     leave();
     channel_.refuse("too many clients are silent");
     return true;
@@ -280,8 +282,9 @@ void JobServer::State::take_listeners(Listeners& listeners, const std::string& p
 }
 
 bool JobServer::State::make_room() {
-  const std::size_t strangers = silent.size() + proving;
-  if (strangers < kMostStrangers && strangers + proven < capacity) return true;
+  if (proving >= kMostProving) return false;
+  const bool is_full = silent.size() + proving + proven >= capacity;
+  if (!is_full && silent.size() < std::min(kMostSilent, capacity / 2)) return true;
   if (proven >= capacity) {
     log_.event("capacity",
                fmt::format("JobService: {} clients are the most that it can take; raise the "
