@@ -177,7 +177,7 @@ TEST(job_service, the_gate_reads_only_streams_on_configured_storage) {
       {7, 0, Seconds(60), {{"", 1, 1, 9, 0}, {"a", 0, 0, 0, 0}, {"b", 1, 1, 1.23456, 0}}},
       {8, 0, Seconds(5), {{"gone", 1, 1, 1, 0}}}};
   const std::string text = encode_live_jobs(live_jobs(config, jobs, from_unix(100)));
-  ASSERT_TEXT(std::string_view(text),
+  ASSERT_TEXT(text.c_str(),
               R"({"version":1,"time":100.000,"storage":["a", "b"],"jobs":[[7,60,1,1.235],[8,5]]})"
               "\n");
   const std::vector<LiveJobs::Job> expected{{7, Seconds(60), {{1, 1.235}}}, {8, Seconds(5), {}}};
