@@ -20,6 +20,21 @@ refused() {
   grep "^error  *$LIBRARY " <<<"$output" | grep -F -- "$1"
 }
 
+@test "check says when the boost outweighs the site's other priority factors" {
+  cluster_create --iogate 'StorageName=se1 Slots=8' --conf $'PriorityWeightQOS=7000\nPriorityWeightFairshare=5000'
+  about_boost() { iogate check --offline | grep iogate_boost; }
+  [[ $(about_boost) == 'warning  iogate_boost=10000 outweighs each '*QOS=7000*Fairshare=5000*'under 7000'* ]]
+  cluster_set SchedulerParameters=iogate_boost=12000
+  [[ $(about_boost) == warning*'factors together'* ]]
+  cluster_set PriorityWeightTRES=CPU=8000,Mem=8000
+  [[ $(about_boost) == ok*'Fairshare=5000, but not'* ]]
+  cluster_set PriorityWeightTRES=CPU=0 PriorityFlags=NO_NORMAL_QOS
+  [[ $(about_boost) == ok*'outweighs PriorityWeightFairshare=5000, but not'* ]]
+  cluster_set SchedulerParameters=iogate_boost=1000
+  run -0 iogate check --offline
+  [[ $output != *boost* ]]
+}
+
 @test "check validates both files, the plugins and the monitors" {
   cluster_create --iogate "StorageName=se1 Slots=8 $(load_source se1)"
   run -1 iogate check

@@ -26,6 +26,8 @@ std::vector<Finding> inspect_plugins(const SlurmConf& slurm);
 
 /// Checks for settings that are valid, but cannot do what their writer meant.
 std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& config);
+/// Whether the boost can work, and how it compares with the site's other priority factors.
+std::optional<Finding> inspect_boost(const SlurmConf& slurm, const Settings& settings);
 
 /// The same for JobService, Mount, Hosts and the node plugin's service=.
 std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& config);

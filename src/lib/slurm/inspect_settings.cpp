@@ -5,7 +5,6 @@
 
 #include <filesystem>
 
-#include "config/boost_support.hpp"
 #include "slurm/inspect.hpp"
 #include "slurm/state_access.hpp"
 #include "slurm/unix_user.hpp"
@@ -47,21 +46,6 @@ void inspect_state_dir(const SlurmConf& slurm, const Config& config,
   }
 }
 
-void inspect_boost(const SlurmConf& slurm, const Config& config, std::vector<Finding>& findings) {
-  if (config.settings.boost == 0) return;
-  std::string type = slurm.get("PriorityType").text;
-  if (type.empty())
-    type = std::string_view(IOGATE_SLURM_VERSION) < "23.11" ? "priority/basic"
-                                                            : "priority/multifactor";
-  const std::optional<std::string> cause =
-      boost_obstacle(type, slurm.get("PrioritySiteFactorPlugin").text);
-  if (!cause) return;
-  findings.push_back(
-      {Level::kWarning, *cause +
-                            ": there is no priority boost, so IO-bound jobs are not "
-                            "preferred while an SE is underused; holding and pacing still work"});
-}
-
 void inspect_names(const Config& config, std::vector<Finding>& findings) {
   for (const Rule& rule : config.rules) {
     for (const std::string& user : rule.users) {
@@ -95,7 +79,7 @@ std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& conf
     warn("node slots have no effect without the select wrapper first in PluginDir");
   }
   inspect_state_dir(slurm, config, findings);
-  inspect_boost(slurm, config, findings);
+  if (const auto boost = inspect_boost(slurm, config.settings)) findings.push_back(*boost);
   inspect_names(config, findings);
   return findings;
 }
