@@ -219,7 +219,8 @@ These keys go on the line of an SE, a resource or a server.
 *RuleName*=_name_
 	Gives *IOWeight* and *Storage* to jobs whose tag lacks them, and *MinIOWeight*
 	as a floor that no tag can undercut. It matches by *Vo*, *JobType*, *Account*,
-	*Partition*, *Qos* and *JobName*, which take patterns, and by *User*.
+	*Partition*, *Qos*, *JobName*, *Comment* and *WorkDir*, which take patterns,
+	and by *User*.
 
 *NodeName*=_hostlist_ *Slots*=_number_
 	Replaces iogate_node_slots for these nodes.

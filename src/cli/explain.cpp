@@ -22,6 +22,7 @@ struct Options {
 
 struct Job {
   std::string id, state, reason, account, group, partition, qos, user, cpus, name, comment, uid;
+  std::string work_dir;
 
   bool is_pending() const { return state == "PENDING"; }
   bool is_held() const { return is_pending() && reason.starts_with("iogate"); }
@@ -34,7 +35,7 @@ Job find_job(const std::string& id) {
   std::vector<std::vector<std::string>> rows;
   try {
     rows = query_jobs({"JobArrayID", "State", "Reason", "Account", "GroupName", "Partition", "QOS",
-                       "UserName", "NumCPUs", "Name", "Comment", "UserID"},
+                       "UserName", "NumCPUs", "Name", "Comment", "UserID", "WorkDir"},
                       {"--states=all", "--jobs=" + id});
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("Invalid job id") == std::string_view::npos) throw;
@@ -44,7 +45,7 @@ Job find_job(const std::string& id) {
   const auto pending =
       std::find_if(rows.begin(), rows.end(), [](auto& r) { return r[1] == "PENDING"; });
   const std::vector<std::string>& r = pending != rows.end() ? *pending : rows.front();
-  return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11]};
+  return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12]};
 }
 
 /// In observe mode no reason is written to the job, so the policy is asked again, on the figures of
@@ -87,9 +88,9 @@ void add_weight(const Job& job, const Config& config, const std::optional<Status
   const auto cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
   const std::optional<LearnedWeights> learned = learned_weights(config, problems);
   const auto uid = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
-  const Classification weighed =
-      classifier.classify(job.comment, {job.account, job.group, job.partition, job.qos, job.user,
-                                        job.name, uid, cpus, learned ? &*learned : nullptr});
+  const Classification weighed = classifier.classify(
+      job.comment, {job.account, job.group, job.partition, job.qos, job.user, job.name, uid, cpus,
+                    learned ? &*learned : nullptr, job.work_dir});
   const Demand& demand = weighed.demand;
   const auto exact = [](float value) { return parse_number(fmt::format("{:g}", value)); };
   report.set("io_weight", exact(demand.weight));

@@ -4,10 +4,13 @@
 #include <grp.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include "cli/command.hpp"
+#include "slurm/client.hpp"
 #include "submit/description.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
@@ -41,6 +44,33 @@ JobKind own_kind() {
   return pilot;
 }
 
+/// What the gate knew about the pilot, and its environment does not tell.
+struct PilotRecord {
+  std::string work_dir;
+  std::string comment;
+};
+
+PilotRecord pilot_record(const Config& config) {
+  const auto reads_comment = [](const Rule& rule) { return !rule.comments.empty(); };
+  const std::string_view id = variable("SLURM_JOB_ID");
+  // Pilots match many payloads, so slurmctld is asked only if the answer can matter.
+  if (!id.empty() &&
+      (Classifier(config).reads_work_dir() || std::ranges::any_of(config.rules, reads_comment))) {
+    try {
+      // The id of an array's last task is also that of the whole array.
+      for (const auto& row :
+           query_jobs({"JobID", "WorkDir", "Comment"}, {fmt::format("--jobs={}", id)})) {
+        if (row[0] == id) return {row[1], row[2]};
+      }
+    } catch (const Error& error) {
+      fmt::print(stderr, "iogate: the pilot's comment and working directory are unknown: {}\n",
+                 error.what());
+    }
+  }
+  std::error_code ignored;
+  return {std::filesystem::current_path(ignored), ""};
+}
+
 /// The site's rules see the payload under the pilot's identity, but under its own name.
 JobKind payload_kind(const std::string& path, const SiteView& site) {
   const std::string text = read_file(path, jdl::kMaxBytes);
@@ -49,13 +79,16 @@ JobKind payload_kind(const std::string& path, const SiteView& site) {
     if (payload.attributes().empty()) throw Error("it holds no JDL attribute");
     const std::optional<std::string> name = payload.text("JobName");
     const group* own_group = getgrgid(getgid());
+    const PilotRecord pilot = pilot_record(site.config);
     const JobFacts facts{.account = variable("SLURM_JOB_ACCOUNT"),
                          .group = own_group == nullptr ? "" : own_group->gr_name,
                          .partition = variable("SLURM_JOB_PARTITION"),
                          .qos = variable("SLURM_JOB_QOS"),
                          .user = variable("SLURM_JOB_USER"),
                          .name = name ? std::string_view(*name) : variable("SLURM_JOB_NAME"),
-                         .uid = getuid()};
+                         .uid = getuid(),
+                         .work_dir = pilot.work_dir,
+                         .comment = pilot.comment};
     return weigh_payload(tag_of(payload.attributes(), site.attributes), site, facts);
   } catch (const Error& error) {
     throw Error("{}: {}", path, error.what());

@@ -108,3 +108,31 @@ learn() {
   refute logged slurmctld 'error: iogate|afresh'
   refute logged monitor 'afresh|\.json'
 }
+
+@test "an upgrade merges the classes of one kind of work, and loses no lesson" {
+  need_release
+  [[ $CLUSTER_SETUP == bb ]] || skip "the store is the same in every set-up"
+  current=$CLUSTER_PREFIX
+  install_copy "$IOGATE_RELEASED"
+  gate_create Slots=8 --iogate $'LearnMinTime=1\nLearnMinJobs=2'
+  plug_in
+  write_workloads
+  gate_boot 1.5
+  uuid=$(</proc/sys/kernel/random/uuid)
+  for name in bl_5JC1QE bl_x7Kp2Z 'nf-SORT_(liver)' 'nf-SORT_(lung)' "$uuid" "$uuid"; do
+    submit -J "$name" --comment rule_copy reader 1
+  done
+  recorded() { [[ $(iogate audit --json | jq -c '[(.classes | length), .vos[0].jobs]') == "$1" ]]; }
+  wait_until recorded '[5,6]'
+
+  ctld_stop
+  install_copy "$current"
+  ctld_start
+  recorded '[3,6]'
+  wait_until se_is se1 '.state == "overloaded"'
+  ids=("$(submit --hold -J bl_Q09azB --wrap true)" "$(submit --hold -J 'nf-SORT_(skin)' --wrap true)"
+    "$(submit --hold -J "$uuid" --comment rule_copy --wrap true)")
+  for id in "${ids[@]}"; do iogate explain --json "$id" | jq -e '.weight_source == "learned" and .class == "io"'; done
+  scontrol release "${ids[@]}"
+  wait_until held_number 3
+}

@@ -87,3 +87,56 @@ TEST(classify, weighs_a_wrong_tag_as_none) {
   expect(job, 0.4, WeightSource::kRule, 1);
   ASSERT_CONTAINS(job.problem, "IOWeight");
 }
+
+TEST(classify, rules_match_the_comment_and_the_working_directory) {
+  const Config config = read_config(R"(
+    StorageName=a Slots=8
+    RuleName=both Comment=rule_copy*,*merge* WorkDir=/scratch/* IOWeight=0.9
+    RuleName=folder WorkDir=/data,*/skims IOWeight=0.4
+    RuleName=floor Comment="*night shift*" MinIOWeight=0.2)",
+                                    "");
+  const auto weigh_in = [&](std::string_view folder, std::string_view comment) {
+    return Classifier(config).classify(comment, {.work_dir = folder});
+  };
+  for (const char* folder : {"/scratch", "/scratch/a/b", "/home/../scratch//a/."}) {
+    expect(weigh_in(folder, "RULE_copy_wildcards_x"), 0.9, WeightSource::kRule, 0);
+  }
+  for (const char* folder : {"", "/scratch2", "/Scratch/a", "/scratch/../home", "/data/a"}) {
+    expect(weigh_in(folder, "rule_copy"), 0, WeightSource::kDefault, 0);
+  }
+  expect(weigh_in("/scratch/a", ""), 0, WeightSource::kDefault, 0);
+  expect(weigh_in("/data/", ""), 0.4, WeightSource::kRule, 0);
+  expect(weigh_in("/home/u/skims", ""), 0.4, WeightSource::kRule, 0);
+  expect(weigh_in("/", "IOWeight=0; the night shift"), 0.2, WeightSource::kFloor, 0);
+  expect(weigh_in("/scratch", "merge; IOWeight=7"), 0.9, WeightSource::kRule, 0);
+  ASSERT_CONTAINS(unit::error_of([] { read_config("RuleName=r WorkDir=scratch IOWeight=1", ""); }),
+                  "begin it with /");
+}
+
+TEST(classify, the_working_directory_chooses_the_se_if_nothing_else_does) {
+  const Config config = read_config(R"(
+    StorageName=a Slots=8 Default=yes Prefix=/atlas
+    StorageName=b Slots=8 Mount=/home,/scratch/
+    StorageName=c Slots=8 Mount=/scratch/fast
+    RuleName=grid Partition=grid Storage=a)",
+                                    "");
+  const auto storage = [&](std::string_view folder, std::string_view tag = "",
+                           std::string_view partition = "") {
+    const Demand demand =
+        Classifier(config).classify(tag, {.partition = partition, .work_dir = folder}).demand;
+    return config.resources.at(demand.storage).name;
+  };
+  for (const char* folder : {"/home", "/scratch/", "/scratch/faster", "/scratch/fast/../x"})
+    ASSERT_TEXT(storage(folder), "b");
+  for (const char* folder : {"/scratch/fast", "//scratch/./fast/x"})
+    ASSERT_TEXT(storage(folder), "c");
+  for (const char* folder : {"", "/", "/homes", "home", "/x/home", "/.."})
+    ASSERT_TEXT(storage(folder), "a");
+  ASSERT_TEXT(storage("/home", "IOWeight=1; StorageElement=\"c\""), "c");
+  ASSERT_TEXT(storage("/home", "IOWeight=1; InputData=\"/atlas/f\""), "a");
+  ASSERT_TEXT(storage("/home", "IOWeight=1; InputData=\"/elsewhere/f\""), "b");
+  ASSERT_TEXT(storage("/home", "", "grid"), "a");
+  const Config whole =
+      read_config("StorageName=a Slots=1 Default=yes\nStorageName=b Slots=1 Mount=/", "");
+  ck_assert_int_eq(Classifier(whole).classify("", {.work_dir = "/x/y"}).demand.storage, 1);
+}

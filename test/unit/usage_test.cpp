@@ -28,7 +28,7 @@ double weight_of(const Measurement& measurement, std::uint32_t cpus = 1) {
 }
 
 UserClass key_of(std::uint32_t uid, std::string_view name) {
-  return {uid, class_of("atlas", {}, name)};
+  return {uid, class_of("atlas", {}, name, "")};
 }
 
 struct Cluster {
@@ -56,7 +56,7 @@ struct Cluster {
   }
 
   std::uint64_t stamp(std::string_view name) const {
-    return LearnedWeights(store, config).stamp(name);
+    return LearnedWeights(store, config).stamp(name, "");
   }
 };
 
@@ -90,16 +90,16 @@ TEST(usage, reports_survive_the_trip_and_bad_ones_are_refused) {
 }
 
 TEST(usage, serial_numbers_do_not_split_a_class) {
-  ASSERT_TEXT(name_pattern("reco_7"), "reco_#");
-  ASSERT_TEXT(name_pattern("run2024-15.sh"), "run#-#.sh");
-  ASSERT_TEXT(name_pattern("step2"), "step2");
-  ASSERT_TEXT(name_pattern("12"), "#");
-  ASSERT_TEXT(name_pattern(""), "");
+  ASSERT_TEXT(class_name("reco_7", ""), "reco_#");
+  ASSERT_TEXT(class_name("run2024-15.sh", ""), "run#-#.sh");
+  ASSERT_TEXT(class_name("step2", ""), "step2");
+  ASSERT_TEXT(class_name("12", ""), "#");
+  ASSERT_TEXT(class_name("", ""), "");
   const std::string base(5000, 'x');
-  ck_assert_uint_lt(name_pattern(base).size(), 80);
-  ck_assert(name_pattern(base + "a") != name_pattern(base + "b"));
-  ck_assert(name_pattern("\033[2J").find('\033') == std::string::npos);
-  ASSERT_TEXT(class_of("cms", read_tag("VirtualOrganisation=\"atlas\""), "x").vo, "cms");
+  ck_assert_uint_lt(class_name(base, "").size(), 80);
+  ck_assert(class_name(base + "a", "") != class_name(base + "b", ""));
+  ck_assert(class_name("\033[2J", "").find('\033') == std::string::npos);
+  ASSERT_TEXT(class_of("cms", read_tag("VirtualOrganisation=\"atlas\""), "x", "").vo, "cms");
 }
 
 TEST(usage, a_weight_is_learned_from_enough_long_jobs) {

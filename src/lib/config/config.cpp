@@ -222,6 +222,8 @@ Rule read_rule(const Config& config, Record& line) {
             line.list("Qos"),
             line.list("User"),
             line.list("JobName"),
+            line.list("Comment"),
+            line.list("WorkDir"),
             line.number("IOWeight", 0, 1),
             line.number("MinIOWeight", 0, 1),
             resource_in(config, line)};
@@ -234,6 +236,12 @@ Rule read_rule(const Config& config, Record& line) {
   }
   if (join(rule.users, "").find_first_of("*?[") != std::string::npos) {
     line.fail("User", "User= takes names, not patterns");
+  }
+  for (const std::string& folder : rule.work_dirs) {
+    if (folder.starts_with('/') || folder.starts_with('*')) continue;
+    line.fail("WorkDir",
+              fmt::format("WorkDir '{}' can match no absolute path; begin it with / or *",
+                          printable(folder)));
   }
   return rule;
 }

@@ -44,7 +44,8 @@ bool applies(const Rule& rule, const Tag& tag, const JobFacts& facts, std::strin
   return (matches(rule.vos, site_vo) || matches(rule.vos, tag.vo)) &&
          matches(rule.job_types, tag.job_type) && matches(rule.accounts, facts.account) &&
          matches(rule.qos, facts.qos) && matches(rule.job_names, facts.name) &&
-         (rule.partitions.empty() || in_partition()) &&
+         (rule.partitions.empty() || in_partition()) && matches(rule.comments, facts.comment) &&
+         matches_folder(rule.work_dirs, facts.work_dir) &&
          (rule.users.empty() || std::count(rule.users.begin(), rule.users.end(), facts.user) > 0);
 }
 
@@ -117,6 +118,8 @@ Classifier::Classifier(const Config& config) : config_(&config), paths_(config) 
     attributes_.push_back(config.resources[id].attribute);
     attribute_resources_.push_back(id);
   }
+  for (const Rule& rule : config.rules)
+    reads_work_dir_ = reads_work_dir_ || !rule.work_dirs.empty();
 }
 
 bool Classifier::is_io_bound(double weight) const {
@@ -124,7 +127,8 @@ bool Classifier::is_io_bound(double weight) const {
   return weight > config_->settings.cpu_bound + 1e-6;
 }
 
-Classification Classifier::classify(std::string_view comment, const JobFacts& facts) const {
+Classification Classifier::classify(std::string_view comment, JobFacts facts) const {
+  facts.comment = comment;
   Tag tag;
   try {
     if (!comment.empty()) tag = read_tag(comment, attributes_);
@@ -181,7 +185,8 @@ std::optional<ResourceId> Classifier::weigh(const Tag& tag, const JobFacts& fact
     if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
   }
   if (facts.learned != nullptr && job.source != WeightSource::kRule) {
-    const UserClass key{facts.uid, class_of(vo, tag, facts.name)};
+    const UserClass key = facts.learned->teacher(
+        {facts.uid, class_of(vo, tag, facts.name, facts.comment)}, facts.name);
     const std::optional<double> learned =
         weight ? facts.learned->correction(key, *weight) : facts.learned->weight(key);
     if (learned) {
@@ -196,7 +201,7 @@ std::optional<ResourceId> Classifier::weigh(const Tag& tag, const JobFacts& fact
     job.rule = floor;
   }
   job.demand.weight = static_cast<float>(weight.value_or(0));
-  return storage;
+  return storage ? storage : mounts_.storage_of(facts.work_dir);
 }
 
 /// The SEs of the tag that this site has and the job's VO may use. A list may name others too.

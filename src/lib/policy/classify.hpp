@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "policy/demand.hpp"
+#include "policy/work_dir.hpp"
 
 namespace iogate {
 
@@ -25,6 +26,9 @@ struct JobFacts {
   std::uint32_t cpus = 1;
   /// What earlier jobs have taught, if anything.
   const LearnedWeights* learned = nullptr;
+  std::string_view work_dir{};
+  /// Classifier::classify() fills it in when it is given the comment to read.
+  std::string_view comment{};
 };
 
 /// A VO that the site has not named is known by its account.
@@ -70,16 +74,20 @@ class Classifier {
  public:
   explicit Classifier(const Config& config);
 
-  Classification classify(std::string_view comment, const JobFacts& facts) const;
+  Classification classify(std::string_view comment, JobFacts facts) const;
   Classification classify(const Tag& tag, const JobFacts& facts) const;
 
   /// Whether a job without a comment can have a weight or an SE of its own.
-  bool weighs_untagged() const { return !config_->rules.empty() || config_->default_weight > 0; }
+  bool weighs_untagged() const {
+    return !config_->rules.empty() || config_->default_weight > 0 || !mounts_.empty();
+  }
+  /// Whether a job's working directory can make a difference.
+  bool reads_work_dir() const { return reads_work_dir_; }
   bool is_io_bound(double weight) const;
 
  private:
   VoId vo_of(const JobFacts& facts) const;
-  /// Returns the SE that the rules name.
+  /// Returns the SE that the rules name, or else that of the working directory.
   std::optional<ResourceId> weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
   std::vector<ResourceId> named_storage(const Tag& tag, Classification& job) const;
   void add_files(const Tag& tag, bool by_prefix, Classification& job) const;
@@ -90,6 +98,8 @@ class Classifier {
   PathIndex paths_;
   std::vector<std::string> attributes_;
   std::vector<ResourceId> attribute_resources_;
+  MountIndex mounts_{*config_};
+  bool reads_work_dir_ = !mounts_.empty();
 };
 
 /// Adds a component of a heterogeneous job to the demand of the whole, which starts or waits as

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "usage/name_pattern.hpp"
+#include "usage/random_word.hpp"
 #include "util/hash.hpp"
 #include "util/text.hpp"
 
@@ -9,10 +11,6 @@ namespace iogate {
 namespace {
 
 constexpr std::size_t kMaxPart = 64;
-constexpr std::size_t kSerialDigits = 3;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 /// Texts that differ only in what cannot be shown still stay apart.
 std::string shown(std::string text) {
@@ -21,26 +19,36 @@ std::string shown(std::string text) {
   return printable(text, kMaxPart) + '~' + std::to_string(stable_hash(text) % 1000000);
 }
 
+/// A star in a class name marks a family.
+std::string without_stars(std::string name) {
+  std::ranges::replace(name, '*', '#');
+  return name;
+}
+
 }  // namespace
 
-std::string name_pattern(std::string_view name) {
-  std::string pattern;
-  for (const auto* at = name.begin(); at != name.end();) {
-    const auto* digits = std::find_if(at, name.end(), is_digit);
-    const auto* end = std::find_if_not(digits, name.end(), is_digit);
-    const auto count = static_cast<std::size_t>(end - digits);
-    const bool in_word = digits != name.begin() && is_letter(digits[-1]);
-    const bool serial = count >= (in_word ? kSerialDigits : 1);
-    pattern.append(at, serial ? digits : end);
-    if (serial) pattern += '#';
-    at = end;
-  }
+std::string class_name(std::string_view name, std::string_view comment) {
+  return shown(without_stars(kind_of_work(name, comment)));
+}
+
+JobClass class_of(std::string_view site_vo, const Tag& tag, std::string_view name,
+                  std::string_view comment) {
+  return {shown(site_vo.empty() ? lower(tag.vo.value_or("")) : lower(site_vo)),
+          shown(lower(tag.job_type.value_or(""))), class_name(name, comment)};
+}
+
+std::string inherited_name(std::string_view stored) {
+  std::string as_it_was = without_stars(std::string(stored));
+  std::string pattern = without_stars(name_pattern(stored));
+  // The jobs of a bare UUID may be of any kind, so they must not speak for those of another.
+  if (std::ranges::none_of(pattern, is_letter)) return as_it_was;
+  // Only the hash that shown() added keeps two shortened names apart.
+  if (pattern.ends_with("~#")) return as_it_was;
   return shown(std::move(pattern));
 }
 
-JobClass class_of(std::string_view site_vo, const Tag& tag, std::string_view name) {
-  return {shown(site_vo.empty() ? lower(tag.vo.value_or("")) : lower(site_vo)),
-          shown(lower(tag.job_type.value_or(""))), name_pattern(name)};
+std::string inherited_name_of_job(std::string_view job_name) {
+  return inherited_name(shown(without_serials(job_name)));
 }
 
 }  // namespace iogate

@@ -13,7 +13,7 @@ namespace iogate {
 struct JobClass {
   std::string vo;
   std::string job_type;
-  /// A name_pattern().
+  /// A class_name(), or the name of a family.
   std::string name;
 
   auto operator<=>(const JobClass&) const = default;
@@ -27,11 +27,19 @@ struct UserClass {
   auto operator<=>(const UserClass&) const = default;
 };
 
-/// A job name with '#' for each serial number: "reco_17" and "run2024" have one, "step2" has none.
-std::string name_pattern(std::string_view name);
+/// What a job's name and comment say that it does. It is printable and short.
+std::string class_name(std::string_view name, std::string_view comment);
 
 /// `site_vo` is the VO or account by which the site knows the job. Only if it is empty does the
 /// job's own word count.
-JobClass class_of(std::string_view site_vo, const Tag& tag, std::string_view name);
+JobClass class_of(std::string_view site_vo, const Tag& tag, std::string_view name,
+                  std::string_view comment);
+
+/// Older stores name a class by the job's name without its serial numbers. This is the name that
+/// such a class has now.
+std::string inherited_name(std::string_view stored);
+/// The same for the class in which an older store had the jobs of this name. It differs from their
+/// class_name() where the older name has lost something: the comment, a digit, or its end.
+std::string inherited_name_of_job(std::string_view job_name);
 
 }  // namespace iogate

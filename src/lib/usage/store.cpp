@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "config/learn_config.hpp"
+#include "usage/family.hpp"
 #include "util/error.hpp"
 
 namespace iogate {
 namespace {
 
 constexpr int kVersion = 1;
+/// How classes are named. It is apart from the version so that older releases can open the file.
+constexpr int kNaming = 2;
 
 void merge(MeasuredJob& job, const MeasuredJob& step) {
   job.used.add(step.used);
@@ -18,6 +21,21 @@ void merge(MeasuredJob& job, const MeasuredJob& step) {
 void count(History& history, const Measurement& used) {
   history.total_bytes += used.io_bytes.value;
   history.total_cpu_seconds += used.cpu_seconds.value;
+}
+
+/// Keeps the latest jobs of both, and the totals of all.
+void merge(History& history, const History& other) {
+  history.jobs.insert(history.jobs.end(), other.jobs.begin(), other.jobs.end());
+  if (history.jobs.size() > other.jobs.size()) {
+    std::ranges::stable_sort(history.jobs, {}, &MeasuredJob::reported);
+  }
+  if (history.jobs.size() > kJobsPerClass) {
+    history.jobs.erase(history.jobs.begin(), history.jobs.end() - kJobsPerClass);
+  }
+  history.total_jobs += other.total_jobs;
+  history.total_bytes += other.total_bytes;
+  history.total_cpu_seconds += other.total_cpu_seconds;
+  history.inherited_until = std::max(history.inherited_until, other.inherited_until);
 }
 
 MeasuredJob job_from(const Json& json) {
@@ -40,6 +58,8 @@ History history_from(const Json& json) {
   if (history.jobs.empty() || history.jobs.size() > kJobsPerClass) {
     throw Error("a class has {} jobs", history.jobs.size());
   }
+  if (const auto until = json["inherited_until"].number())
+    history.inherited_until = from_unix(*until);
   return history;
 }
 
@@ -67,6 +87,7 @@ void UsageStore::add(const UserClass& key, MeasuredJob step, bool whole) {
   if (const auto earlier = unfinished_.extract({step.started, step.id})) {
     merge(step, earlier.mapped());
   }
+  if (!classes_.contains(key)) fold_family(key);
   if (classes_.size() >= kMaxClasses && !classes_.contains(key)) make_room(key.uid);
   History& history = classes_[key];
   if (history.jobs.size() == kJobsPerClass) history.jobs.erase(history.jobs.begin());
@@ -91,6 +112,29 @@ void UsageStore::make_room(std::uint32_t newcomer) {
                                   [&](const auto& a, const auto& b) { return rank(a) < rank(b); }));
 }
 
+void UsageStore::fold_family(const UserClass& newcomer) {
+  UserClass family = newcomer;
+  family.jobs.name.clear();
+  std::vector<decltype(classes_)::iterator> one_offs;
+  for (auto at = classes_.lower_bound(family); at != classes_.end(); ++at) {
+    const auto& [uid, jobs] = at->first;
+    if (uid != family.uid || jobs.vo != family.jobs.vo || jobs.job_type != family.jobs.job_type)
+      break;
+    if (is_one_off(jobs, at->second)) one_offs.push_back(at);
+  }
+  for (const std::string& name : families_of(newcomer.jobs.name)) {
+    auto members = one_offs;
+    std::erase_if(members, [&](auto at) { return !is_in_family(at->first.jobs.name, name); });
+    if (members.size() < kMaxOneOffs) continue;
+    const auto oldest =
+        std::ranges::min(members, {}, [](auto at) { return at->second.jobs.back().reported; });
+    family.jobs.name = name;
+    merge(classes_[family], oldest->second);
+    classes_.erase(oldest);
+    return;
+  }
+}
+
 bool UsageStore::forget_before(WallTime time) {
   const auto is_old = [time](const MeasuredJob& job) { return job.reported < time; };
   std::size_t forgotten =
@@ -105,18 +149,24 @@ std::string UsageStore::encode() const {
   for (const auto& [key, history] : classes_) {
     Json jobs = Json::array();
     for (const MeasuredJob& job : history.jobs) jobs.push(to_json(job));
-    classes.push(Json::object({{"uid", key.uid},
+    Json entry = Json::object({{"uid", key.uid},
                                {"vo", key.jobs.vo},
                                {"job_type", key.jobs.job_type},
                                {"name", key.jobs.name},
                                {"total_jobs", history.total_jobs},
                                {"total_io_bytes", history.total_bytes},
                                {"total_cpu_seconds", history.total_cpu_seconds},
-                               {"jobs", jobs}}));
+                               {"jobs", jobs}});
+    if (history.inherited_until)
+      entry.set("inherited_until", unix_seconds(*history.inherited_until));
+    classes.push(entry);
   }
   Json unfinished = Json::array();
   for (const auto& [run, job] : unfinished_) unfinished.push(to_json(job));
-  return Json::object({{"version", kVersion}, {"classes", classes}, {"unfinished", unfinished}})
+  return Json::object({{"version", kVersion},
+                       {"naming", kNaming},
+                       {"classes", classes},
+                       {"unfinished", unfinished}})
       .dump();
 }
 
@@ -128,8 +178,14 @@ UsageStore UsageStore::decode(std::string_view text) {
   UsageStore store;
   for (const Json& entry : classes) {
     const auto part = [&](std::string_view key) { return entry[key].text().value_or(""); };
-    store.classes_[{entry["uid"].count<std::uint32_t>(),
-                    {part("vo"), part("job_type"), part("name")}}] = history_from(entry);
+    UserClass key{entry["uid"].count<std::uint32_t>(),
+                  {part("vo"), part("job_type"), part("name")}};
+    History history = history_from(entry);
+    if (document["naming"].count<int>() < kNaming) {
+      key.jobs.name = inherited_name(key.jobs.name);
+      history.inherited_until = std::ranges::max(history.jobs, {}, &MeasuredJob::reported).reported;
+    }
+    merge(store.classes_[key], history);
   }
   for (const Json& job : document["unfinished"].items()) store.keep_aside(job_from(job));
   return store;

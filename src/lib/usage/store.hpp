@@ -29,6 +29,10 @@ struct History {
   std::uint64_t total_jobs = 0;
   double total_bytes = 0;
   double total_cpu_seconds = 0;
+  /// The last report that came from an older store, in which classes had other names.
+  std::optional<WallTime> inherited_until{};
+
+  bool is_inherited() const { return jobs.front().reported <= inherited_until; }
 };
 
 /// The latest measured jobs of each user and class.
@@ -36,6 +40,9 @@ class UsageStore {
  public:
   static constexpr std::size_t kMaxClasses = 2000;
   static constexpr std::size_t kMaxUnfinished = 10000;
+  /// The one-off names of a family that keep a class of their own. A workflow with so many steps of
+  /// similar names can still run each of them once before any is repeated.
+  static constexpr std::size_t kMaxOneOffs = 32;
 
   /// Adds a step to its job. The steps of a batch job are kept aside until one is `whole`.
   void add(const UserClass& key, MeasuredJob step, bool whole);
@@ -52,6 +59,8 @@ class UsageStore {
   void keep_aside(const MeasuredJob& step);
   /// Takes from the user who has the most classes, so that nobody can push out the others.
   void make_room(std::uint32_t newcomer);
+  /// Moves the oldest one-off name into its family's class, if a newcomer would be one too many.
+  void fold_family(const UserClass& newcomer);
 
   std::map<UserClass, History> classes_;
   std::map<std::pair<WallTime, std::uint32_t>, MeasuredJob> unfinished_;

@@ -58,14 +58,16 @@ int Learner::receive(const Site& site, const job_desc_msg_t* request, uid_t send
     report.used.wall =
         std::max<Seconds>(report.used.wall, std::chrono::seconds(end - job->start_time - 1));
   }
-  const Tag tag = tag_in(get_variable(job, kStartComment).value_or(view(job->comment)));
+  const std::string_view comment = get_variable(job, kStartComment).value_or(view(job->comment));
+  const Tag tag = tag_in(comment);
   const std::string_view name = get_variable(job, kStartName).value_or(view(job->name));
   const VoId vo = site.classify(job, 1, nullptr).demand.vo;
-  Arrival arrival{{job->user_id, class_of(site_vo(site.config, vo, view(job->account)), tag, name)},
-                  {job->job_id, std::chrono::system_clock::from_time_t(job->start_time), wall_now(),
-                   std::max(job->total_cpus, 1U), declared_weight(tag, site.config.intensity_scale),
-                   report.used},
-                  report.batch || job->batch_flag == 0};
+  Arrival arrival{
+      {job->user_id, class_of(site_vo(site.config, vo, view(job->account)), tag, name, comment)},
+      {job->job_id, std::chrono::system_clock::from_time_t(job->start_time), wall_now(),
+       std::max(job->total_cpus, 1U), declared_weight(tag, site.config.intensity_scale),
+       report.used},
+      report.batch || job->batch_flag == 0};
   const std::lock_guard lock(mutex_);
   if (arrivals_.size() == kMaxArrivals) return ENOBUFS;
   arrivals_.push_back(std::move(arrival));

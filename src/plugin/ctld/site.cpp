@@ -11,6 +11,10 @@ std::string_view qos_of(const job_record_t* job) {
   return job->qos_ptr != nullptr ? view(job->qos_ptr->name) : std::string_view();
 }
 
+std::string_view work_dir_of(const job_record_t* job) {
+  return job->details != nullptr ? view(job->details->work_dir) : std::string_view();
+}
+
 /// The account that Slurm will give the job, which is not filled in yet at submission.
 std::string account_of(const job_desc_msg_t* request) {
   if (request->account != nullptr || assoc_mgr_user_list == nullptr) {
@@ -49,7 +53,8 @@ Classification Site::classify(const job_record_t* job, std::uint32_t cpus,
                                              .name = view(job->name),
                                              .uid = job->user_id,
                                              .cpus = cpus,
-                                             .learned = learned().get()});
+                                             .learned = learned().get(),
+                                             .work_dir = work_dir_of(job)});
 }
 
 Classification Site::classify(const job_desc_msg_t* request) const {
@@ -65,15 +70,18 @@ Classification Site::classify(const job_desc_msg_t* request) const {
                               .name = view(request->name),
                               .uid = request->user_id,
                               .cpus = request->min_cpus == NO_VAL ? 1 : request->min_cpus,
-                              .learned = learned().get()});
+                              .learned = learned().get(),
+                              .work_dir = view(request->work_dir)});
 }
 
 std::uint64_t Site::fingerprint(const job_record_t* job) const {
   std::uint64_t print = hash_of(view(job->comment));
-  const std::uint64_t lesson = learned() ? learned()->stamp(view(job->name)) : 0;
+  const std::uint64_t lesson =
+      learned() ? learned()->stamp(view(job->name), view(job->comment)) : 0;
   if (lesson != 0) print = mix(print, lesson);
   if (config.vos.size() > 1 || !config.rules.empty() || lesson != 0)
     print = mix(print, hash_of(view(job->account)));
+  if (classifier.reads_work_dir()) print = mix(print, hash_of(work_dir_of(job)));
   if (config.rules.empty()) return print;
   print = mix(print, hash_of(view(job->partition)));
   print = mix(print, hash_of(view(job->name)));
