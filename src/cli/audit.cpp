@@ -39,7 +39,9 @@ int run(const Options& options) {
   if (options.json) {
     fmt::print("{}\n", report.dump(2));
   } else if (store.classes().empty()) {
-    fmt::print("No job has been measured. The nodes need spank_iogate.so in plugstack.conf.\n");
+    fmt::print(
+        "No job has been measured. The nodes need spank_iogate.so in plugstack.conf, and a plugin\n"
+        "before iogate in JobSubmitPlugins must let their reports pass. slurmd logs lost ones.\n");
   } else if (report["vos"].items().empty()) {
     fmt::print("No job of VO {} has been measured.\n", printable(options.vo.value_or("")));
   } else {

@@ -20,6 +20,11 @@ Measurement used(double wall, double cpu, double bytes, double wait = 0) {
           {wait, Evidence::kSamples}};
 }
 
+Measurement on_storage(Measurement measurement, double bytes, double stream_seconds) {
+  measurement.storage = StorageUse{bytes, stream_seconds};
+  return measurement;
+}
+
 const Measurement kHeavy = used(100, 1, 10e9);
 const Measurement kLight = used(100, 100, 1e6);
 
@@ -73,6 +78,36 @@ TEST(usage, weights_follow_time_and_traffic) {
   ck_assert_double_eq_tol(weight_of(used(100, 30, 200e6, 70), 8), 0.25, 1e-9);
   ck_assert_double_eq_tol(weight_of(used(100, 50, 2.5e9)), 0.5, 1e-9);
   ck_assert_double_eq(weight_of(used(0, 0, 0)), 0);
+}
+
+TEST(usage, streams_decide_the_weight_whatever_the_bytes) {
+  ck_assert_double_eq(weight_of(on_storage(kHeavy, 10e9, 100)), 1);
+  ck_assert_double_eq(weight_of(on_storage(used(100, 0.1, 1e4), 1e4, 100)), 1);
+  ck_assert_double_eq(weight_of(on_storage(kHeavy, 0, 0)), 0);
+  ck_assert_double_eq(weight_of(on_storage(kHeavy, 10e9, 200), 8), 0.25);
+  ck_assert_double_eq(weight_of(on_storage(kHeavy, 10e9, 400)), 1);
+  ck_assert_double_eq(weight_of(on_storage(used(0, 0, 0), 0, 0)), 0);
+}
+
+TEST(usage, reports_with_and_without_streams_are_both_version_one) {
+  const std::string released =
+      "#iogate-usage\n"
+      R"({"version": 1, "batch": true, "wall_seconds": 100, "cpu_seconds": 50, "io_bytes": 2.5e9,
+          "io_wait_seconds": 0, "evidence": {"cpu": "cgroup", "bytes": "sockets"}})";
+  const Measurement old = decode_report(released).used;
+  ck_assert(!old.storage);
+  ck_assert_double_eq_tol(weight_of(old), 0.5, 1e-9);
+
+  const std::string text = encode_report({on_storage(kLight, 5, 30), true});
+  ck_assert(Json::parse(text.substr(text.find('{')))["version"].number() == 1);
+  Measurement sum = decode_report(text).used;
+  sum.add(sum);
+  ck_assert_double_eq(weight_of(measurement_from(to_json(sum))), 0.6);
+  // The streams of some of a job's nodes would understate it.
+  sum.add(old);
+  ck_assert(!sum.storage);
+  const std::string negative = encode_report({on_storage(kLight, 5, -1), true});
+  ASSERT_CONTAINS(unit::error_of([&] { decode_report(negative); }), "stream_seconds");
 }
 
 TEST(usage, reports_survive_the_trip_and_bad_ones_are_refused) {

@@ -76,6 +76,7 @@ Json job_rows(const std::map<UserClass, Group>& consumers, const Config& config)
     for (const MeasuredJob& job : group.history.jobs) {
       Json row = to_json(job);
       for (const auto& [name, value] : names) row.set(name, value);
+      row.set("streams", mean_streams(job.used));
       row.set("measured", measured_weight(job, config));
       rows.emplace(job.id, row);
     }

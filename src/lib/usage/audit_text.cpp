@@ -85,6 +85,8 @@ std::string audit_text(const Json& report) {
              {"CPU_S", "cpu_seconds", "{:.1f}"},
              {"WAIT_S", "io_wait_seconds", "{:.1f}"},
              {"IO_MB", "io_bytes", "{:.1f}", 1e6},
+             {"SE_MB", "storage_bytes", "{:.1f}", 1e6},
+             {"STREAMS", "streams", "{:.2f}"},
              kDeclared,
              kMeasured,
              kEvidence})};

@@ -25,9 +25,9 @@ TagVerdict judge(const std::vector<double>& errors, int min_jobs) {
   return right ? TagVerdict::kRight : TagVerdict::kMixed;
 }
 
-}  // namespace
-
-double measured_weight(const MeasuredJob& job, const Config& config) {
+/// The share of the job's time that went to IO, but no more than its traffic would be given as an
+/// ioIntensity tag.
+double weight_by_bytes(const MeasuredJob& job, const Config& config) {
   constexpr double kKilo = 1000;
   const Measurement& used = job.used;
   const double transfer = used.io_bytes.value / config.learn.stream_rate;
@@ -35,6 +35,18 @@ double measured_weight(const MeasuredJob& job, const Config& config) {
                                    share(transfer, transfer + used.cpu_seconds.value));
   const double full_traffic = config.intensity_scale * kKilo * job.cpus * used.wall.count();
   return std::min(io_share, share(used.io_bytes.value, full_traffic));
+}
+
+}  // namespace
+
+std::optional<double> mean_streams(const Measurement& used) {
+  if (!used.storage) return std::nullopt;
+  return used.wall > Seconds(0) ? used.storage->stream_seconds / used.wall.count() : 0;
+}
+
+double measured_weight(const MeasuredJob& job, const Config& config) {
+  const std::optional<double> streams = mean_streams(job.used);
+  return streams ? share(*streams, job.cpus) : weight_by_bytes(job, config);
 }
 
 std::string_view name_of(TagVerdict verdict) {

@@ -8,9 +8,13 @@
 
 namespace iogate {
 
-/// How IO-bound a job was, from 0 to 1: the share of its time that went to IO, but no more than its
-/// traffic would be given as an ioIntensity tag. A job that moves no data therefore weighs nothing,
-/// however little it computes.
+/// The streams that a job kept busy or waiting on SEs, averaged over its life. Empty for a record
+/// of an earlier release.
+std::optional<double> mean_streams(const Measurement& used);
+
+/// How IO-bound a job was, from 0 to 1: its streams for each CPU, so that weight times CPUs is
+/// again its streams. A record without streams is weighed by its bytes, as the release that made it
+/// did.
 double measured_weight(const MeasuredJob& job, const Config& config);
 
 /// A tag and a measurement that are further apart than this disagree.

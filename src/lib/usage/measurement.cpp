@@ -28,6 +28,11 @@ Evidence evidence_from(const Json& name) {
                                   : static_cast<Evidence>(found - kEvidence.begin());
 }
 
+std::optional<StorageUse> storage_from(const Json& json) {
+  if (json["stream_seconds"].is_null()) return std::nullopt;
+  return StorageUse{amount(json, "storage_bytes"), amount(json, "stream_seconds")};
+}
+
 }  // namespace
 
 std::string_view name_of(Evidence evidence) {
@@ -39,15 +44,22 @@ void Figure::add(const Figure& other) {
   value += other.value;
 }
 
+void StorageUse::add(const StorageUse& other) {
+  bytes += other.bytes;
+  stream_seconds += other.stream_seconds;
+}
+
 void Measurement::add(const Measurement& other) {
   wall = std::max(wall, other.wall);
   cpu_seconds.add(other.cpu_seconds);
   io_bytes.add(other.io_bytes);
   wait_seconds.add(other.wait_seconds);
+  if (!other.storage) storage.reset();
+  if (storage) storage->add(*other.storage);
 }
 
 Json to_json(const Measurement& measurement) {
-  return Json::object(
+  Json json = Json::object(
       {{"wall_seconds", measurement.wall.count()},
        {"cpu_seconds", measurement.cpu_seconds.value},
        {"io_bytes", measurement.io_bytes.value},
@@ -55,6 +67,12 @@ Json to_json(const Measurement& measurement) {
        {"evidence", Json::object({{"cpu", name_of(measurement.cpu_seconds.evidence)},
                                   {"bytes", name_of(measurement.io_bytes.evidence)},
                                   {"wait", name_of(measurement.wait_seconds.evidence)}})}});
+  // Earlier releases pass over these members, so they need no new version.
+  if (measurement.storage) {
+    json.set("storage_bytes", measurement.storage->bytes);
+    json.set("stream_seconds", measurement.storage->stream_seconds);
+  }
+  return json;
 }
 
 Measurement measurement_from(const Json& json) {
@@ -62,7 +80,8 @@ Measurement measurement_from(const Json& json) {
   return {Seconds(amount(json, "wall_seconds")),
           {amount(json, "cpu_seconds"), evidence_from(evidence["cpu"])},
           {amount(json, "io_bytes"), evidence_from(evidence["bytes"])},
-          {amount(json, "io_wait_seconds"), evidence_from(evidence["wait"])}};
+          {amount(json, "io_wait_seconds"), evidence_from(evidence["wait"])},
+          storage_from(json)};
 }
 
 bool is_report(std::string_view text) { return text.starts_with(kReportStart); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,15 @@ struct Figure {
   void add(const Figure& other);
 };
 
+/// The traffic that is an SE's, without local disks, caches, pipes and other peers.
+struct StorageUse {
+  double bytes = 0;
+  /// The streams kept busy or waiting, integrated over time.
+  double stream_seconds = 0;
+
+  void add(const StorageUse& other);
+};
+
 /// What a job, or one of its steps on one node, has used.
 struct Measurement {
   Seconds wall{0};
@@ -28,6 +38,8 @@ struct Measurement {
   Figure io_bytes;
   /// The time for which nothing could run because of IO.
   Figure wait_seconds;
+  /// Empty if a node of an earlier release measured any part. The figures above are of all IO.
+  std::optional<StorageUse> storage{};
 
   /// Steps may overlap, so the wall time is that of the longest.
   void add(const Measurement& other);
