@@ -32,6 +32,7 @@ include src/lib/report/local.am
 include src/lib/tune/local.am
 include src/lib/submit/local.am
 include src/lib/usage/local.am
+include src/lib/traffic/local.am
 include src/lib/slurm/local.am
 include src/lib/top/local.am
 include src/plugin/ctld/local.am

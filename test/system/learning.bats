@@ -8,7 +8,7 @@ load measuring
 
 start_overloaded() {
   cluster_create --nodes 1 --cpus 16 --iogate "LearnMinTime=1" \
-    --iogate "StorageName=se1 Default=yes Slots=8 $(load_source se1)" "$@"
+    --iogate "StorageName=se1 Default=yes Slots=8 Mount=$CLUSTER_ROOT/input $(load_source se1)" "$@"
   plug_in
   write_workloads
   cluster_boot

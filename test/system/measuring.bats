@@ -7,7 +7,8 @@ load measuring
 
 # create [CLUSTER_OPTION...]
 create() {
-  cluster_create --nodes 1 --cpus 16 --iogate "StorageName=se1 Default=yes Slots=100" "$@"
+  cluster_create --nodes 1 --cpus 16 \
+    --iogate "StorageName=se1 Default=yes Slots=100 Mount=$CLUSTER_ROOT/input" "$@"
   plug_in
   write_workloads
 }
@@ -51,40 +52,54 @@ END
   if [[ -e /proc/pressure/io ]]; then expect "$spinner" '.evidence.wait == "cgroup"'; fi
 }
 
-@test "without cgroups, cached reads count and those of devices and pipes do not" {
-  create
+@test "local disks, the page cache, devices and pipes weigh nothing" {
+  create --iogate "StorageName=se1 Default=yes Slots=100"
   cluster_boot
   head -c 16M /dev/urandom >cached
+  local_disk=$(submit reader 2)
   cached=$(submit --wrap 'timeout 3 sh -c "while cat cached; do :; done >/dev/null"')
   zeros=$(submit --wrap 'timeout 3 sha256sum /dev/zero')
   piped=$(submit --wrap 'timeout 3 yes | sha256sum')
   forks=$(submit --wrap 'timeout 3 sh -c "while date; do :; done >/dev/null"')
-  expect "$cached" '.measured > 0.8 and .evidence.cpu == "processes"'
-  expect "$cached" '.evidence.bytes == "syscalls"'
-  # Loading a program is IO too, and weighs more on a busy machine, where the job gets less CPU.
-  expect "$zeros" '.measured < 0.3'
-  expect "$piped" '.measured < 0.3'
-  expect "$forks" '.measured < 0.3'
+  for job in "$local_disk" "$cached" "$zeros" "$piped" "$forks"; do
+    expect "$job" '.measured == 0 and .storage_bytes == 0'
+  done
+  expect "$local_disk" '.io_bytes > 16e6'
+  expect "$cached" '.io_bytes > 16e6 and .evidence.cpu == "processes" and .evidence.bytes == "syscalls"'
 }
 
-@test "reads from network storage are seen" {
-  create
+@test "under a Mount, the page cache and a FIFO do not count" {
+  create --iogate "StorageName=se1 Default=yes Slots=100 Mount=$CLUSTER_ROOT/input,$CLUSTER_DIR/work"
   cluster_boot
-  xrootd_start 8m
-  head -c 32M /dev/urandom >"$CLUSTER_DIR/data/file"
-  copy=$(submit --wrap 'xrdcp -sf root://localhost//file /dev/null')
-  expect "$copy" '.measured > 0.6 and .io_bytes > 25e6 and .io_bytes < 45e6'
+  mkfifo fifo
+  cat "$CLUSTER_ROOT/input" >/dev/null
+  cached=$(submit --wrap "timeout 3 sh -c 'while cat $CLUSTER_ROOT/input; do :; done >/dev/null'")
+  fifo=$(submit --wrap 'timeout 3 cat <>fifo')
+  expect "$cached" '.measured < 0.05 and .io_bytes > 16e6'
+  expect "$fifo" '.measured == 0'
+}
 
-  # curl uses recv(), which no counter of a process covers.
-  cat >serve <<'END'
-printf 'HTTP/1.0 200 OK\r\n\r\n'
-sed '/^\r$/q' >/dev/null
-for _ in $(seq 30); do head -c 1M /dev/zero; sleep 0.1; done
+@test "reports pass a plugin that wants a time limit, and a script that wants the job's own options" {
+  create --conf JobSubmitPlugins=require_timelimit,iogate
+  if [[ -e $(_stock_plugins)/job_submit_lua.so ]]; then
+    cluster_set JobSubmitPlugins=require_timelimit,lua,iogate
+  fi
+  cat >"$CLUSTER_DIR/job_submit.lua" <<'END'
+function slurm_job_submit(job)
+  if job.name == "iogate-usage" and job.comment == "lost" then return slurm.ERROR end
+  return job.partition and job.account and job.time_limit >= 5 and slurm.SUCCESS or slurm.ERROR
+end
+function slurm_job_modify() return slurm.SUCCESS end
 END
-  daemon_start web socat TCP-LISTEN:8080,fork,reuseaddr 'EXEC:bash serve'
-  wait_until _listens 'sport = :8080'
-  download=$(submit --wrap 'curl -s -o /dev/null http://localhost:8080/')
-  expect "$download" '.measured > 0.6 and .io_bytes > 10e6 and .evidence.bytes == "sockets"'
+  cluster_boot
+  refute submit -p main -A vo1 --wrap true
+  job=$(submit -t 5 -p main -A vo1 --wrap true)
+  last_task=$(submit -t 5 -p main -A vo1 --array=1-2 --wrap true)
+  wait_until measured "$job" true
+  wait_until measured "$last_task" true
+  grep -q lua "$SLURM_CONF" || skip "this Slurm has no Lua plugin"
+  submit -t 5 -p main -A vo1 --comment=lost --wrap true
+  wait_until logged nodes 'iogate: .*a plugin before iogate in JobSubmitPlugins must let'
 }
 
 @test "steps on all nodes add up, in batch jobs, srun and salloc" {
@@ -132,7 +147,7 @@ END
 
 @test "bad options and a controller without iogate leave the job and its output alone" {
   create --setup stock
-  plug_in io_weight=heavy colour io_weight
+  plug_in io_weight=heavy colour io_weight service=nowhere
   cluster_boot
   run -3 srun sh -c 'echo only this; exit 3'
   [[ $(grep -v '^srun: ' <<<"$output") == 'only this' ]]
@@ -140,6 +155,7 @@ END
   wait_until job_is "$job" COMPLETED
   [[ $(<out) == 'only this' ]]
   logged nodes "iogate: plugstack.conf: 'colour' is unknown"
+  logged nodes "iogate: plugstack.conf: service: "
   wait_until logged nodes 'iogate: .*slurmctld has not loaded job_submit/iogate'
 }
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <memory>
 
-#include "plugin/spank/processes.hpp"
+#include "plugin/spank/proc.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 

@@ -4,7 +4,10 @@
 #include <vector>
 
 #include "plugin/spank/cgroups.hpp"
+#include "plugin/spank/file_meter.hpp"
 #include "plugin/spank/processes.hpp"
+#include "plugin/spank/socket_meter.hpp"
+#include "service/messages.hpp"
 #include "usage/measurement.hpp"
 
 namespace iogate::node {
@@ -13,42 +16,56 @@ namespace iogate::node {
 /// they end, so it is sampled while the step runs.
 class Meter {
  public:
-  /// Call in slurmstepd, before it starts the tasks. `watch_sockets` is whether TCP traffic may be
-  /// taken for storage traffic.
-  Meter(StepCgroups cgroups, bool watch_sockets);
+  /// Call in slurmstepd, before it starts the tasks.
+  Meter(StepCgroups cgroups, Peers peers);
 
+  /// It applies from the next sample. What has been counted keeps its owner.
+  void use(traffic::StorageMap map, double stream_rate);
   void add_task(pid_t task);
-  /// Returns whether it was the last.
-  bool remove_task(pid_t task);
+  /// After the last task it takes a last sample.
+  void remove_task(pid_t task);
+  /// Does nothing while there is no task.
   void sample();
-  /// As of the latest sample.
+
+  /// All as of the latest sample.
+  Seconds wall() const { return sampled_ - started_; }
+  std::vector<service::Traffic> traffic() const;
   Measurement result() const;
 
   StepCgroups& cgroups() { return cgroups_; }
 
  private:
+  void take_sample();
   std::vector<pid_t> roots() const;
+  void count_traffic(const Tally& tally, Seconds length);
   /// Returns what living processes with an open file have read since the previous sample.
   double count_reads(const std::vector<Process>& processes, double bytes);
-  /// Returns the bytes since the previous sample.
-  double count_traffic(const std::vector<Process>& processes);
 
   StepCgroups cgroups_;
-  bool watch_sockets_;
+  ProcessTree tree_;
+  SocketMeter sockets_;
+  FileMeter files_;
+  traffic::StorageMap map_;
+  double stream_rate_;
   pid_t stepd_;
   std::vector<pid_t> tasks_;
   Time started_ = steady_now();
   Time sampled_ = started_;
 
-  /// What slurmstepd's other children had used before the first task.
+  /// That of the latest sample.
+  Tally tally_;
+  std::map<std::string, service::Traffic> by_storage_;
+  StorageUse on_storage_;
+
+  /// What slurmstepd's children had used before the first task, and when a task last ended.
   Counters before_;
+  Counters ended_;
+  bool task_has_ended_ = false;
   Counters totals_;
-  std::map<pid_t, double> read_by_process_;
+  Counters ahead_;
   /// The part of the previous interval's reads that came from no storage.
   double made_up_share_ = 0;
   double file_reads_ = 0;
-  std::map<ino_t, double> bytes_by_socket_;
-  double traffic_ = 0;
   Seconds waited_{0};
   std::optional<double> cgroup_cpu_, cgroup_bytes_, cgroup_stall_;
 };

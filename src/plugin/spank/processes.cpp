@@ -1,99 +1,146 @@
 #include "plugin/spank/processes.hpp"
 
-#include <dirent.h>
-#include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <memory>
+#include <utility>
 
-#include "util/error.hpp"
-#include "util/file.hpp"
+#include "plugin/spank/proc.hpp"
 #include "util/text.hpp"
 
 namespace iogate::node {
 namespace {
 
-constexpr std::size_t kMaxProcBytes = std::size_t{1} << 20;
-/// These bound the work of one sample, whatever the job does.
+/// This bounds the work of one sample, whatever the job does.
 constexpr std::size_t kMaxProcesses = 4096;
-constexpr std::size_t kMaxEntries = 1024;
-/// bash keeps its script open on this descriptor.
-constexpr std::string_view kScriptDescriptor = "255";
+constexpr double kNanosecond = 1e-9;
 
-/// Fields of /proc/PID/stat, counted from the one after the name.
-enum StatField : std::size_t { kState = 0, kOwnUser = 11, kChildUser = 13, kFields = 15 };
+/// The fields of a "stat" that matter here.
+struct Status {
+  std::string name;
+  char state = 0;
+  double own_seconds = 0;
+  double children_seconds = 0;
+};
 
-std::vector<std::string> entries_of(pid_t pid, std::string_view folder) {
-  const auto close = [](DIR* open) { closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> listing(
-      opendir(fmt::format("/proc/{}/{}", pid, folder).c_str()), close);
-  std::vector<std::string> names;
-  while (listing && names.size() < kMaxEntries) {
-    const dirent* entry = readdir(listing.get());
-    if (entry == nullptr) break;
-    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
-  }
-  return names;
-}
-
-/// A process chooses its name, brackets and all, so the fields begin after the last bracket.
-std::vector<std::string_view> stat_fields(std::string_view stat) {
-  std::vector<std::string_view> fields = split(trim(stat.substr(stat.rfind(')') + 1)), ' ');
-  fields.resize(kFields);
-  return fields;
-}
-
-Counters counters_of(pid_t pid, StatField first_time) {
-  const std::string stat = read_proc(pid, "stat");
-  const std::vector<std::string_view> fields = stat_fields(stat);
-  double ticks = 0;
-  for (std::size_t i = first_time; i < kFields; ++i) ticks += parse_number(fields[i]).value_or(0);
-  const std::string io = read_proc(pid, "io");
-  return {ticks / static_cast<double>(sysconf(_SC_CLK_TCK)),
-          number_after(io, "rchar: ").value_or(0), number_after(io, "\nread_bytes: ").value_or(0),
-          number_after(io, "\nwrite_bytes: ").value_or(0)};
-}
-
-void read_thread(const std::string& thread, Process& process, std::vector<pid_t>& children) {
-  const auto file = [&](std::string_view name) {
-    return read_proc(process.pid, fmt::format("task/{}/{}", thread, name));
+Status parse_status(std::string_view stat) {
+  enum Field : std::size_t { kState = 0, kOwnUser = 11, kChildUser = 13, kFields = 15 };
+  // A process chooses its name, brackets and all, so the fields begin after the last bracket.
+  const std::size_t open = stat.find('(');
+  const std::size_t close = stat.rfind(") ");
+  if (close == std::string_view::npos || open > close) return {};
+  const std::vector<std::string_view> fields = split(stat.substr(close + 2), ' ');
+  if (fields.size() < kFields || fields[kState].empty()) return {};
+  const auto seconds = [&](Field user) {
+    const double ticks =
+        number_after(fields[user], "").value_or(0) + number_after(fields[user + 1], "").value_or(0);
+    return ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
   };
-  const std::string stat = file("stat");
-  const std::string_view state = stat_fields(stat)[kState];
-  process.runnable = process.runnable || state == "R";
-  process.in_disk_sleep = process.in_disk_sleep || state == "D";
-  process.own_read += number_after(file("io"), "rchar: ").value_or(0);
-  const std::string listed = file("children");
-  for (const std::string_view child : split(listed, ' ')) {
-    if (const auto pid = parse_number(child)) children.push_back(static_cast<pid_t>(*pid));
-  }
+  return {std::string(stat.substr(open + 1, close - open - 1)), fields[kState][0],
+          seconds(kOwnUser), seconds(kChildUser)};
 }
 
-void read_descriptor(const std::string& name, Process& process) {
-  const std::string path = fmt::format("/proc/{}/fd/{}", process.pid, name);
-  std::array<char, 64> start{};
-  struct stat link {};
-  if (readlink(path.c_str(), start.data(), start.size() - 1) < 0 ||
-      lstat(path.c_str(), &link) < 0) {
-    return;
+Counters read_counters(pid_t pid, std::string_view file, double cpu_seconds) {
+  const std::string io = read_proc(pid, file);
+  const auto bytes = [&](std::string_view key) { return number_after(io, key).value_or(0); };
+  return {cpu_seconds, bytes("rchar: "), bytes("wchar: "), bytes("\nread_bytes: "),
+          bytes("\nwrite_bytes: ")};
+}
+
+std::string thread_file(pid_t thread, std::string_view name) {
+  return fmt::format("task/{}/{}", thread, name);
+}
+
+std::string read_runs(pid_t pid, pid_t thread) {
+  const std::string runs = read_proc(pid, thread_file(thread, "schedstat"));
+  return runs.starts_with("0 ") ? "" : runs;
+}
+
+/// Whether all that is known of it still holds. Waking takes a run, but being preempted does not.
+bool has_slept(const Thread& thread, const std::string& runs) {
+  return thread.state != 'R' && !runs.empty() && runs == thread.runs;
+}
+
+/// `status` is that of the process, if this is its only thread.
+Thread read_thread(pid_t pid, pid_t id, std::string runs, const Status* status) {
+  const Status own =
+      status != nullptr ? *status : parse_status(read_proc(pid, thread_file(id, "stat")));
+  Thread thread;
+  thread.id = id;
+  thread.state = own.state;
+  thread.sleep = read_sleep(pid, id, own.state);
+  // Ticks are too coarse for the first samples.
+  const std::optional<double> exact = number_after(runs, "");
+  thread.counters =
+      read_counters(pid, thread_file(id, "io"), exact ? *exact * kNanosecond : own.own_seconds);
+  thread.runs = std::move(runs);
+  const std::string listed = read_proc(pid, thread_file(id, "children"));
+  for (const std::string_view child : split(listed, ' ')) {
+    if (const auto number = number_after(child, "")) {
+      thread.children.push_back(static_cast<pid_t>(*number));
+    }
   }
-  const std::string_view target = start.data();
-  const bool readable = (link.st_mode & S_IRUSR) != 0;
+  return thread;
+}
+
+void read_descriptor(int fd, Process& process) {
+  std::string target = read_proc_link(process.pid, fmt::format("fd/{}", fd));
   const auto inode = [&] { return static_cast<ino_t>(number_after(target, ":[").value_or(0)); };
   if (target.starts_with("socket:")) {
-    process.sockets.insert(inode());
-  } else if (target.starts_with("pipe:")) {
-    (readable ? process.pipes_read : process.pipes_written).insert(inode());
-  } else if (target == "/dev/zero" || target == "/dev/urandom" || target == "/dev/random") {
-    process.reads_device = process.reads_device || readable;
-  } else if (readable && target.starts_with('/') && name != kScriptDescriptor) {
-    const bool system = target.starts_with("/dev/") || target.starts_with("/proc/") ||
-                        target.starts_with("/sys/") || target.ends_with("/slurm_script");
-    process.reads_file = process.reads_file || !system;
+    process.sockets[fd] = inode();
+    return;
   }
+  const bool pipe = target.starts_with("pipe:");
+  const bool endless = target == "/dev/zero" || target == "/dev/urandom" || target == "/dev/random";
+  const bool file = target.starts_with('/') && !target.starts_with("/dev/") &&
+                    !target.starts_with("/proc/") && !target.starts_with("/sys/");
+  // The link's own mode shows how the descriptor was opened.
+  struct stat link {};
+  if (!(pipe || endless || file) ||
+      lstat(fmt::format("/proc/{}/fd/{}", process.pid, fd).c_str(), &link) < 0) {
+    return;
+  }
+  const bool readable = (link.st_mode & S_IRUSR) != 0;
+  if (pipe) (readable ? process.pipes_read : process.pipes_written).insert(inode());
+  if (endless && readable) process.reads_device = true;
+  if (file) process.files[fd] = {std::move(target), readable, (link.st_mode & S_IWUSR) != 0};
+}
+
+/// `earlier` is the process at the previous sample, or an empty one.
+Process read_process(pid_t pid, Process earlier) {
+  std::map<pid_t, std::pair<Thread*, std::string>> known;
+  bool asleep = !earlier.threads.empty();
+  for (Thread& thread : earlier.threads) {
+    thread.added = {};
+    known[thread.id] = {&thread, read_runs(pid, thread.id)};
+    asleep = asleep && has_slept(thread, known[thread.id].second);
+  }
+  earlier.added = {};
+  if (asleep) return earlier;
+
+  Process process;
+  process.pid = pid;
+  const std::vector<int> ids = list_proc(pid, "task");
+  for (const pid_t id : ids)
+    known.try_emplace(id, nullptr, known.contains(id) ? "" : read_runs(pid, id));
+  const Status status = parse_status(read_proc(pid, "stat"));
+  process.name = status.name;
+  process.counters = read_counters(pid, "io", status.own_seconds + status.children_seconds);
+  for (const pid_t id : ids) {
+    auto& [before, runs] = known[id];
+    if (before != nullptr && has_slept(*before, runs)) {
+      process.threads.push_back(std::move(*before));
+      continue;
+    }
+    Thread thread = read_thread(pid, id, std::move(runs), ids.size() == 1 ? &status : nullptr);
+    thread.added = thread.counters.since(before != nullptr ? before->counters : Counters());
+    process.added += thread.added;
+    process.threads.push_back(std::move(thread));
+  }
+  for (const int fd : list_proc(pid, "fd")) read_descriptor(fd, process);
+  return process;
 }
 
 }  // namespace
@@ -101,55 +148,51 @@ void read_descriptor(const std::string& name, Process& process) {
 Counters& Counters::operator+=(const Counters& other) {
   cpu_seconds += other.cpu_seconds;
   read += other.read;
+  written += other.written;
   fetched += other.fetched;
   stored += other.stored;
   return *this;
 }
 
-std::string read_proc(pid_t pid, std::string_view file) {
-  try {
-    return read_file(fmt::format("/proc/{}/{}", pid, file), kMaxProcBytes);
-  } catch (const Error&) {
-    return {};
-  }
+Counters Counters::since(const Counters& earlier) const {
+  const auto added = [&](double Counters::*figure) {
+    return std::max(this->*figure - earlier.*figure, 0.0);
+  };
+  return {added(&Counters::cpu_seconds), added(&Counters::read), added(&Counters::written),
+          added(&Counters::fetched), added(&Counters::stored)};
 }
 
-std::optional<double> number_after(std::string_view text, std::string_view key) {
-  const std::size_t at = text.find(key);
-  if (at == std::string_view::npos) return std::nullopt;
-  text.remove_prefix(at + key.size());
-  return parse_number(text.substr(0, text.find_first_not_of("0123456789")));
+bool Process::has_thread_in(char state) const {
+  return std::any_of(threads.begin(), threads.end(),
+                     [state](const Thread& thread) { return thread.state == state; });
 }
 
-std::vector<Process> read_processes(const std::vector<pid_t>& roots) {
-  std::vector<Process> processes;
+const std::vector<Process>& ProcessTree::read(const std::vector<pid_t>& roots) {
+  std::map<pid_t, Process> earlier;
+  for (Process& process : std::exchange(processes_, {})) earlier[process.pid] = std::move(process);
   std::set<pid_t> seen;
   std::vector<pid_t> waiting(roots.rbegin(), roots.rend());
-  while (!waiting.empty() && processes.size() < kMaxProcesses) {
-    Process process;
-    process.pid = waiting.back();
+  while (!waiting.empty() && processes_.size() < kMaxProcesses) {
+    const pid_t pid = waiting.back();
     waiting.pop_back();
-    if (!seen.insert(process.pid).second) continue;
-    process.counters = counters_of(process.pid, kOwnUser);
-    for (const std::string& name : entries_of(process.pid, "task")) {
-      read_thread(name, process, waiting);
+    if (!seen.insert(pid).second) continue;
+    processes_.push_back(read_process(pid, std::move(earlier[pid])));
+    for (const Thread& thread : processes_.back().threads) {
+      waiting.insert(waiting.end(), thread.children.begin(), thread.children.end());
     }
-    for (const std::string& name : entries_of(process.pid, "fd")) read_descriptor(name, process);
-    processes.push_back(std::move(process));
   }
-  return processes;
+  return processes_;
 }
 
 Counters ended_children(pid_t parent) {
-  Counters counters = counters_of(parent, kChildUser);
+  const Status status = parse_status(read_proc(parent, "stat"));
+  const Counters all = read_counters(parent, "io", status.children_seconds);
   // The kernel gives a process's IO only together with its children's.
-  for (const std::string& thread : entries_of(parent, "task")) {
-    const std::string io = read_proc(parent, fmt::format("task/{}/io", thread));
-    counters.read -= number_after(io, "rchar: ").value_or(0);
-    counters.fetched -= number_after(io, "\nread_bytes: ").value_or(0);
-    counters.stored -= number_after(io, "\nwrite_bytes: ").value_or(0);
+  Counters own;
+  for (const pid_t thread : list_proc(parent, "task")) {
+    own += read_counters(parent, thread_file(thread, "io"), 0);
   }
-  return counters;
+  return all.since(own);
 }
 
 }  // namespace iogate::node

@@ -2,51 +2,85 @@
 
 #include <sys/types.h>
 
-#include <optional>
+#include <map>
 #include <set>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "plugin/spank/sleep.hpp"
+#include "traffic/pace.hpp"
 
 namespace iogate::node {
 
-/// What the kernel counts for every process, with or without cgroups.
+/// What the kernel counts for every process and thread, with or without cgroups.
 struct Counters {
   double cpu_seconds = 0;
-  /// Bytes that read() and its kin returned, from any source.
+  /// Bytes that read(), write() and their kin moved, wherever from or to.
   double read = 0;
+  double written = 0;
   /// Bytes that a file system fetched, or was given to store.
   double fetched = 0;
   double stored = 0;
 
   Counters& operator+=(const Counters& other);
+  /// What has been added to `earlier`. No figure is negative.
+  Counters since(const Counters& earlier) const;
+};
+
+struct Thread {
+  pid_t id = 0;
+  /// Its letter in "stat".
+  char state = 0;
+  Sleep sleep;
+  Counters counters;
+  /// Since the previous sample.
+  Counters added;
+  /// The scheduler's counts, which change whenever it runs. Empty if the kernel keeps none.
+  std::string runs;
+  std::vector<pid_t> children;
+};
+
+/// bash keeps its script open on this descriptor.
+inline constexpr int kScriptDescriptor = 255;
+
+/// A file or folder outside /dev, /proc and /sys.
+struct OpenFile {
+  std::string path;
+  bool readable = false;
+  bool writable = false;
 };
 
 struct Process {
   pid_t pid = 0;
+  std::string name;
   /// Including the children that it has waited for.
   Counters counters;
-  /// Its living threads' part of Counters::read.
-  double own_read = 0;
-  bool runnable = false;
-  bool in_disk_sleep = false;
+  std::vector<Thread> threads;
+  /// What its living threads have added since the previous sample.
+  Counters added;
 
-  /// What it has open for reading: a file, or an endless device such as /dev/zero.
-  bool reads_file = false;
+  /// By descriptor; a socket is its inode.
+  std::map<int, OpenFile> files;
+  std::map<int, ino_t> sockets;
+  /// It has an endless device such as /dev/zero open for reading.
   bool reads_device = false;
   /// Inodes.
-  std::set<ino_t> pipes_read, pipes_written, sockets;
+  std::set<ino_t> pipes_read, pipes_written;
+
+  bool has_thread_in(char state) const;
+  traffic::CpuUse cpu() const { return {has_thread_in('R'), Seconds(added.cpu_seconds)}; }
 };
 
-/// The text of a file under /proc; empty if its process has gone.
-std::string read_proc(pid_t pid, std::string_view file);
+/// Reads a step's processes from sample to sample. One that has not run costs one small read.
+class ProcessTree {
+ public:
+  /// These processes and their descendants. A parent is read before its children, so a child that
+  /// ends meanwhile is never counted twice. No file of the job is touched, as its storage may hang.
+  const std::vector<Process>& read(const std::vector<pid_t>& roots);
 
-/// The number after the first `key` in the text.
-std::optional<double> number_after(std::string_view text, std::string_view key);
-
-/// These processes and their descendants. A parent is read before its children, so a child that
-/// ends meanwhile is never counted twice. No file of the job is touched, as its storage may hang.
-std::vector<Process> read_processes(const std::vector<pid_t>& roots);
+ private:
+  std::vector<Process> processes_;
+};
 
 /// The counters of the children that a process has waited for.
 Counters ended_children(pid_t parent);

@@ -1,14 +1,40 @@
 #pragma once
 
+#include <linux/inet_diag.h>
 #include <sys/types.h>
 
 #include <map>
 #include <set>
 
+#include "traffic/storage_map.hpp"
+#include "traffic/tcp_stream.hpp"
+#include "util/file.hpp"
+
 namespace iogate::node {
 
-/// The bytes that each of these TCP sockets has carried so far, by inode. A connection with both
-/// ends among them is left out. Empty if the kernel has no socket diagnostics.
-std::map<ino_t, double> tcp_bytes(const std::set<ino_t>& sockets);
+struct Socket {
+  traffic::Peer local;
+  traffic::Peer remote;
+  traffic::TcpState state;
+  /// What finds it in the kernel without a search.
+  std::uint8_t family = 0;
+  inet_diag_sockid id{};
+};
+
+/// Asks the kernel's socket diagnostics about a step's TCP connections.
+class SocketReader {
+ public:
+  /// Those of these inodes that are connections in this network namespace.
+  const std::map<ino_t, Socket>& read(const std::set<ino_t>& inodes);
+
+ private:
+  /// About one socket, or without an `id` about all of a family. Keeps the `wanted` answers.
+  void ask(std::uint8_t family, const inet_diag_sockid* id, const std::set<ino_t>& wanted);
+
+  Descriptor kernel_;
+  std::map<ino_t, Socket> sockets_;
+  /// For how many samples each of the other inodes has been open.
+  std::map<ino_t, unsigned> strangers_;
+};
 
 }  // namespace iogate::node

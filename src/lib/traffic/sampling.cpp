@@ -1,0 +1,35 @@
+#include "traffic/sampling.hpp"
+
+#include <algorithm>
+
+namespace iogate::traffic {
+namespace {
+
+constexpr Seconds kShortestGap{0.05};
+constexpr Seconds kLongestGap{5};
+/// Where CPU time allows, a step gets this many samples for its age, and this many for a report.
+constexpr double kSamplesPerAge = 50;
+constexpr double kSamplesPerReport = 4;
+/// A young step gets this many for its age however full the node is, or short jobs would go unseen.
+/// That is some 30 samples in its first minute, which cost about as much as starting it.
+constexpr double kFewestPerAge = 5;
+/// The share of one core for all the samples on a node. Reports need the rest of 0.5%.
+constexpr double kCpuShare = 0.003;
+/// Not even a young step, with thousands of processes, may take more than this.
+constexpr double kYoungCpuShare = 0.05;
+
+}  // namespace
+
+Seconds sampling_gap(const SamplingState& state) {
+  Seconds wanted = std::min(state.age / kSamplesPerAge, kLongestGap);
+  if (state.report_interval) wanted = std::min(wanted, *state.report_interval / kSamplesPerReport);
+  const Seconds affordable = state.cost * state.steps / kCpuShare;
+  return std::max({wanted, std::min(affordable, state.age / kFewestPerAge), kShortestGap});
+}
+
+Seconds shortest_gap(const SamplingState& state) {
+  const Seconds affordable = std::min(state.cost / kCpuShare, state.age / kFewestPerAge);
+  return std::max(affordable, state.cost / kYoungCpuShare);
+}
+
+}  // namespace iogate::traffic

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+
+#include "plugin/spank/live_reports.hpp"
+#include "plugin/spank/meter.hpp"
+#include "plugin/spank/options.hpp"
+#include "plugin/spank/site_file.hpp"
+#include "plugin/spank/spool.hpp"
+
+namespace iogate::node {
+
+/// What Slurm says of a step. None of it comes from the job's environment.
+struct StepFacts {
+  /// Its job, number, owner and node.
+  service::StepUsage identity;
+  /// As in the names of Slurm's cgroups.
+  std::string name;
+  /// The nodes that it spans.
+  std::uint32_t nodes = 1;
+  /// The path of iogate.conf.
+  std::string site_file;
+  service::Trust trust;
+  Spool spool;
+};
+
+/// One thread samples the step and sends its reports, so that Slurm waits for neither.
+class Step {
+ public:
+  Step(StepFacts facts, Options options);
+
+  /// The thread starts with the first task.
+  void task_started(pid_t task, std::optional<double> weight);
+  void task_ended(pid_t task);
+  void end();
+  /// Waits a while for the last reports. Call when Slurm has finished with the step.
+  void linger();
+
+ private:
+  enum class Stage { kRunning, kEnded, kReported };
+
+  void start_thread();
+  void set_stage(Stage stage);
+  bool ends_by(Time time);
+
+  // These run on the thread.
+  void run();
+  void connect();
+  void watch();
+  bool wait_and_report(Time until);
+  void update_map();
+  void report_live(bool last);
+  void report_to_controller();
+
+  const StepFacts facts_;
+  const Options options_;
+
+  /// It guards these three.
+  std::timed_mutex meter_mutex_;
+  Meter meter_;
+  std::optional<WeightRange> io_weight_;
+  bool started_ = false;
+
+  std::mutex stage_mutex_;
+  std::condition_variable alarm_;
+  /// Empty while there is no thread.
+  std::optional<Stage> stage_;
+
+  // Only the thread uses these.
+  SiteFile site_;
+  std::optional<LiveReports> live_;
+  /// What the meter's map was made from, if not from the file, and when it is to be made again.
+  std::shared_ptr<const service::NodeSettings> mapped_;
+  Time map_expires_;
+  std::vector<std::string> unresolved_;
+};
+
+}  // namespace iogate::node
