@@ -96,7 +96,7 @@ class Top {
     if (listing.end.only_own) {
       view.notes.emplace_back("PrivateData shows you only your own jobs.");
     } else if (listing.jobs.empty()) {
-      view.notes.emplace_back("No job reports. Nodes need service= in plugstack.conf.");
+      view.notes.emplace_back("No job reports. If some run, see service= in plugstack.conf.");
     }
     if (!directory_.problem().empty()) {
       view.notes.push_back("Names, accounts and weights are missing: " + directory_.problem());

@@ -2,6 +2,7 @@
 # The job service, with a real munged: whom it hears, what it refuses, and what iogate top shows.
 
 load helpers
+load measuring
 load monitor
 load job_service
 
@@ -62,6 +63,36 @@ service_alone() {
   sees user2 '["user2"]'
   run -1 iogate top
   [[ $output == *'no job service is known'* ]]
+}
+
+@test "nodes report to the monitors of both controllers, and top asks the one that lives" {
+  local both=ctl1:7700,ctl2:7700
+  cluster_create --nodes 1 --iogate "JobService=$both
+    StorageName=se1 Slots=8 Hosts=localhost:1094
+    RuleName=here WorkDir=$PWD IOWeight=0.05"
+  plug_in "service=$both"
+  cluster_boot
+  xrootd_start 1m
+  truncate -s 1G "$CLUSTER_DIR/data/file"
+  service_start
+  sed "s|^StateDir=.*|StateDir=$PWD/backup|" "$CLUSTER_DIR/iogate.conf" >backup.conf
+  daemon_start backup iogate monitor --config backup.conf
+  await_port backup 'src 127.0.0.2:7700'
+  job=$(as_user user1 sbatch --parsable -o /dev/null --wrap 'xrdcp -s root://localhost//file - >/dev/null')
+
+  gate_sees() { as_user slurm jq -e ".jobs[0] | .[0] == $job and .[3] > 0.5" "$1/jobs.json" >/dev/null; }
+  named=".jobs[0] | .job_id == \"$job\" and .user == \"user1\" and .storage == \"se1\"
+    and .read_bytes_per_second > 0 and .declared_weight == 0.05 and .measured_weight > 0.5"
+  wait_until gate_sees "$STATE"
+  wait_until gate_sees backup
+  monitor_kill
+  wait_until top_shows "$named"
+
+  monitor_start
+  daemon_stop backup KILL
+  wait_until top_shows "$named"
+  scancel "$job"
+  wait_until top_shows '.jobs == []'
 }
 
 @test "the gate's file is for SlurmUser alone, and forgets a step that falls silent" {

@@ -22,12 +22,25 @@ std::uint32_t number(const std::string& text) {
 }
 
 JobDirectory ask_slurm(const Config& config) {
-  enum { kNumber, kId, kUser, kUid, kGroup, kAccount, kPartition, kQos, kCpus, kName, kComment };
+  enum {
+    kNumber,
+    kId,
+    kUser,
+    kUid,
+    kGroup,
+    kAccount,
+    kPartition,
+    kQos,
+    kCpus,
+    kName,
+    kComment,
+    kDir
+  };
   const Classifier classifier(config);
   JobDirectory directory;
   for (const std::vector<std::string>& job :
        query_jobs({"JobID", "JobArrayID", "UserName", "UserID", "GroupName", "Account", "Partition",
-                   "QOS", "NumCPUs", "Name", "Comment"},
+                   "QOS", "NumCPUs", "Name", "Comment", "WorkDir"},
                   {"--states=running,suspended,completing"}, kQueryTime)) {
     const JobFacts facts{.account = job[kAccount],
                          .group = job[kGroup],
@@ -36,7 +49,8 @@ JobDirectory ask_slurm(const Config& config) {
                          .user = job[kUser],
                          .name = job[kName],
                          .uid = number(job[kUid]),
-                         .cpus = number(job[kCpus])};
+                         .cpus = number(job[kCpus]),
+                         .work_dir = job[kDir]};
     const Classification weighed = classifier.classify(job[kComment], facts);
     JobDetails& details = directory[number(job[kNumber])];
     details = {job[kId], job[kUser], job[kAccount], job[kName], static_cast<double>(facts.cpus),
