@@ -4,12 +4,14 @@
 #include "config/locate.hpp"
 #include "policy/classify.hpp"
 #include "policy/gate.hpp"
+#include "queue/cost_query.hpp"
 #include "slurm/client.hpp"
 #include "slurm/gate_status.hpp"
 #include "slurm/state_access.hpp"
 #include "usage/learned.hpp"
 #include "usage/store_file.hpp"
 #include "util/error.hpp"
+#include "util/process.hpp"
 #include "util/text.hpp"
 
 namespace iogate {
@@ -22,7 +24,7 @@ struct Options {
 
 struct Job {
   std::string id, state, reason, account, group, partition, qos, user, cpus, name, comment, uid;
-  std::string work_dir;
+  std::string work_dir, number;
 
   bool is_pending() const { return state == "PENDING"; }
   bool is_held() const { return is_pending() && reason.starts_with("iogate"); }
@@ -35,7 +37,7 @@ Job find_job(const std::string& id) {
   std::vector<std::vector<std::string>> rows;
   try {
     rows = query_jobs({"JobArrayID", "State", "Reason", "Account", "GroupName", "Partition", "QOS",
-                       "UserName", "NumCPUs", "Name", "Comment", "UserID", "WorkDir"},
+                       "UserName", "NumCPUs", "Name", "Comment", "UserID", "WorkDir", "JobID"},
                       {"--states=all", "--jobs=" + id});
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("Invalid job id") == std::string_view::npos) throw;
@@ -45,7 +47,7 @@ Job find_job(const std::string& id) {
   const auto pending =
       std::find_if(rows.begin(), rows.end(), [](auto& r) { return r[1] == "PENDING"; });
   const std::vector<std::string>& r = pending != rows.end() ? *pending : rows.front();
-  return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12]};
+  return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12], r[13]};
 }
 
 /// In observe mode no reason is written to the job, so the policy is asked again, on the figures of
@@ -82,26 +84,52 @@ std::optional<LearnedWeights> learned_weights(const Config& config,
   }
 }
 
+/// Returns whether the gate answered, as it does for the job's owner, root and SlurmUser.
+bool ask_gate(const Job& job, const Config& config, Classification& weighed) {
+  // A job_submit plugin before ours has let the job in, so the request looks like it.
+  std::vector<std::string> command{"sbatch", "--test-only", "--job-name=iogate-cost", "--time=1",
+                                   "--partition=" + job.partition};
+  if (!job.account.empty()) command.push_back("--account=" + job.account);
+  const auto number = static_cast<JobId>(parse_number(job.number).value_or(0));
+  try {
+    return decode_cost(run_process(command, {.input = encode_cost_query(number)}).err, config,
+                       weighed);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Classification weigh(const Job& job, const Classifier& classifier, const Config& config,
+                     Json& report, std::vector<std::string>& problems) {
+  JobFacts facts{job.account, job.group, job.partition, job.qos, job.user, job.name};
+  facts.uid = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
+  facts.cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
+  facts.work_dir = job.work_dir;
+  report.set("cpus", facts.cpus);
+  Classification weighed = classifier.classify(job.comment, facts);
+  const bool is_the_gates = ask_gate(job, config, weighed);
+  report.set("cost_from_gate", is_the_gates);
+  if (is_the_gates) return weighed;
+  if (const std::optional<LearnedWeights> learned = learned_weights(config, problems)) {
+    facts.learned = &*learned;
+    return classifier.classify(job.comment, facts);
+  }
+  const bool may_learn =
+      weighed.source == WeightSource::kDefault || config.learn.mode == Learn::kCorrect;
+  if (may_learn && config.learn.mode != Learn::kNo) report.set("learned_weight_hidden", true);
+  return weighed;
+}
+
 void add_weight(const Job& job, const Config& config, const std::optional<Status>& status,
                 Json& report, std::vector<std::string>& problems) {
   const Classifier classifier(config);
-  const auto cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
-  const std::optional<LearnedWeights> learned = learned_weights(config, problems);
-  const auto uid = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
-  const Classification weighed = classifier.classify(
-      job.comment, {job.account, job.group, job.partition, job.qos, job.user, job.name, uid, cpus,
-                    learned ? &*learned : nullptr, job.work_dir});
+  const Classification weighed = weigh(job, classifier, config, report, problems);
   const Demand& demand = weighed.demand;
   const auto exact = [](float value) { return parse_number(fmt::format("{:g}", value)); };
   report.set("io_weight", exact(demand.weight));
   report.set("weight_source", name_of(weighed.source));
-  const bool may_learn =
-      weighed.source == WeightSource::kDefault || config.learn.mode == Learn::kCorrect;
-  if (!learned && may_learn && config.learn.mode != Learn::kNo)
-    report.set("learned_weight_hidden", true);
   report.set("rule", weighed.rule != nullptr ? Json(weighed.rule->name) : Json());
   report.set("class", classifier.is_io_bound(demand.weight) ? "io" : "cpu");
-  report.set("cpus", cpus);
   report.set("vo", demand.vo != 0 ? Json(config.vos[demand.vo].name) : Json());
   std::vector<std::string> files = weighed.file_names;
   std::erase(files, "");
@@ -171,8 +199,8 @@ void print_text(const Job& job, const Json& report) {
   } else if (job.is_pending()) {
     fmt::print("Job {} is not held by iogate. Slurm's reason: {}\n", job.id, reason);
   } else {
-    fmt::print("Job {} is {}. Its cost was fixed at its start; by its tag and the rules now:\n",
-               job.id, lower(job.state));
+    fmt::print("Job {} is {}.{}\n", job.id, lower(job.state),
+               report["cost_from_gate"].is_true() ? "" : " By its tag and the rules now:");
   }
   if (const auto verdict = report["would_hold"].text())
     fmt::print("  enforce mode would hold it. {}\n", *verdict);
@@ -183,7 +211,7 @@ void print_text(const Job& job, const Json& report) {
                report["class"].text() == "io" ? "IO-bound" : "CPU-bound, never held for load");
   }
   if (report["learned_weight_hidden"].is_true())
-    fmt::print("  a weight learned from earlier jobs may apply instead; only admins can see it\n");
+    fmt::print("  a weight learned from earlier jobs may apply instead; its owner can see it\n");
   if (const auto vo = report["vo"].text()) fmt::print("  VO {}\n", *vo);
   for (const Json& cost : report["resources"].items()) print_cost(cost);
   for (const Json& file : report["files"].items())

@@ -7,9 +7,11 @@ here=$(dirname "$(realpath "$0")")
 source "$here/cluster.sh"
 # shellcheck source=parts.sh
 source "$here/parts.sh"
+# shellcheck source=untagged.sh
+source "$here/untagged.sh"
 
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
-all_parts=(gate same-file boost nodes shares resource)
+all_parts=(gate same-file boost nodes shares resource untagged)
 prefix=$(realpath "$1") inside=false keep=false json=false mode=enforce parts=()
 for argument in "${@:2}"; do
   case $argument in

@@ -70,7 +70,7 @@ clear_queue() {
   wait_until queue_is_empty
 }
 
-# A line of the live table every two seconds.
+# A line of the live table every two seconds, for the jobs named $io_name and $cpu_name.
 gate_row() {
   ((SECONDS >= next_row)) || return 0
   next_row=$((SECONDS + 2))
@@ -78,13 +78,14 @@ gate_row() {
   read -r load state < <(resource se1 '"\(.load // 0) \(.state)"')
   jobs=$(squeue -h -r -t all -o '%j %t')
   LC_ALL=C printf '%5ds %6.2f  %-11s' $((SECONDS - began)) "$load" "$state"
-  awk '{ n[$0]++ } END { printf "%8d %8d %8d %10d\n", n["io R"], n["io PD"], n["io CD"],
-    n["cpu R"] + n["cpu CG"] + n["cpu CD"] }' <<<"$jobs"
+  awk -v io="$io_name" -v cpu="$cpu_name" '{ n[$1, $2]++ } END { printf "%8d %8d %8d %10d\n",
+    n[io, "R"], n[io, "PD"], n[io, "CD"], n[cpu, "R"] + n[cpu, "CG"] + n[cpu, "CD"] }' <<<"$jobs"
 }
 gate_shows() { gate_row && "$@"; }
 
 part_gate() {
   local first=24 total=44 cpu_jobs=8 began=$SECONDS next_row=0 n closed lifted held
+  local io_name=io cpu_name=cpu
   heading "The gate: IO-bound jobs wait while the storage is overloaded, and CPU-bound ones run"
   note "$first jobs tagged IOWeight=1 each copy a file from se1; eight open files are load 1.00"
   for ((n = 1; n <= first; n++)); do reading_job io 1 "file$n" 12M; done

@@ -71,7 +71,10 @@ is_held() { reason_matches "$1" '^iogate'; }
   run -1 as_user user2 iogate audit
   [[ $output == *"names other users' jobs"* ]]
   refute as_user user2 cat "$CLUSTER_DIR/state/usage.json"
-  as_user user1 iogate explain "$job" | grep 'learned from earlier jobs may apply'
+  as_user user2 iogate explain "$job" | grep 'learned from earlier jobs may apply'
+  run -0 as_user user1 iogate explain "$job"
+  [[ $output =~ IO\ weight\ ([0-9.]+)\ \(learned\).*costs\ ([0-9.]+)\ slots ]]
+  [[ ${BASH_REMATCH[1]} == "${BASH_REMATCH[2]}" && $output != *'may apply'* ]]
 
   mv "$CLUSTER_DIR/state/usage.json" saved
   wait_until refute is_held "$job" 2>/dev/null
@@ -82,4 +85,18 @@ is_held() { reason_matches "$1" '^iogate'; }
   wait_until logged slurmctld 'usage.json.*learning starts afresh'
   wait_until refute is_held "$job" 2>/dev/null
   [[ -e $CLUSTER_DIR/state/usage.json.bad ]]
+}
+
+@test "a class that is known to be CPU-bound gets no boost, whatever its tag says" {
+  start_overloaded --sched iogate_boost=500
+  load_set se1 0.1
+  submit_as user1 --array=1-3 -J idle --comment=IOWeight=1 --wrap 'sleep 2'
+  wait_until audited '.vos[0].tags == "too_high"'
+  blocker=$(submit -c 16 --wrap 'sleep 600')
+  wait_until job_is "$blocker" RUNNING
+  idle=$(submit_as user1 -J idle --comment=IOWeight=1 --wrap true)
+  unknown=$(submit_as user1 -J skim --comment=IOWeight=1 --wrap true)
+  boost_is() { (($(sprio -h -j "$1" -o %S) == $2)); }
+  wait_until boost_is "$unknown" 500
+  boost_is "$idle" 0
 }

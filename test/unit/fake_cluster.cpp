@@ -75,6 +75,14 @@ double FakeCluster::slots_in_use() const {
 void FakeCluster::poll() {
   next_poll_ = now_ + config_.poll_interval;
   if (load) inputs_.readings = {{{"se1", wall(), load, {}, {}, {}, "", ""}, now_}};
+  if (measures) {
+    Inputs::Measurements measured{{wall(), {"se1"}, {}}, now_};
+    for (const JobId id : running_) {
+      measured.live.jobs.push_back(
+          {id, now_ - jobs[id].started.value_or(now_), {{0, jobs[id].streams}}});
+    }
+    inputs_.measurements = std::make_shared<const Inputs::Measurements>(std::move(measured));
+  }
   engine_.update(std::make_shared<const Inputs>(inputs_));
 }
 
@@ -165,7 +173,7 @@ JobView FakeCluster::view_of(JobId id) const {
   const Phase begun = job.ended ? Phase::kSucceeded : Phase::kRunning;
   const Seconds since = job.started.value_or(job.submitted).time_since_epoch();
   return {.id = id,
-          .first_id = id,
+          .first_id = job.array.value_or(id),
           .fingerprint = job.weight > 0 ? 1U : 0U,
           .rank = {(job.is_reserved ? std::uint64_t{1} << 32 : 0) + job.priority, id},
           .since = from_unix(std::floor(since.count())),
@@ -190,6 +198,13 @@ std::optional<JobView> FakeCluster::review(JobId id) {
 
 Classification FakeCluster::weigh(JobId id) {
   const FakeJob& job = jobs[id];
+  if (job.name) {
+    return classifier_.classify(job.comment, {.name = *job.name,
+                                              .uid = job.uid,
+                                              .cpus = job.cpus,
+                                              .siblings = &engine_.siblings(),
+                                              .first_id = job.array.value_or(id)});
+  }
   Classification weighed;
   weighed.demand.storage = 0;
   weighed.demand.weight = static_cast<float>(job.weight);

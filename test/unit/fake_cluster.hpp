@@ -24,6 +24,14 @@ struct FakeJob {
   bool is_blocked = false;
   /// If not 0, the job submits one of so many CPUs as it starts, and ends when that has.
   std::uint32_t child_cpus = 0;
+  /// If set, the site's rules weigh the job by this name and by `comment`, and `weight` is unused.
+  std::optional<std::string> name{};
+  std::string comment{};
+  std::uint32_t uid = 0;
+  /// The id of its array's first task.
+  std::optional<JobId> array{};
+  /// What its node reports while it runs.
+  double streams = 0;
 
   // The cluster fills in the rest.
   Time submitted{};
@@ -63,6 +71,8 @@ class FakeCluster final : private iogate::Host {
   std::deque<FakeJob> jobs;
   /// What the monitor reads, once a second. Empty while it is dead.
   std::optional<double> load = 0.7;
+  /// Whether the job service writes its file.
+  bool measures = false;
   /// What each look at a job adds to the clock.
   Seconds cost_per_job{0};
   Seconds longest_slice{0};
@@ -97,6 +107,7 @@ class FakeCluster final : private iogate::Host {
   void start(JobId id);
 
   const iogate::Config config_;
+  const iogate::Classifier classifier_{config_};
   const std::uint32_t cpus_;
   std::uint32_t idle_;
   Time now_{Seconds(1000)};

@@ -267,7 +267,7 @@ void Planner::keep_file_places(Waiting& job) {
 
 int Planner::boost_for(const Waiting& job, ResourceId storage) {
   const double slots = slots_on(*job.demand, storage);
-  if (slots == 0) return 0;
+  if (slots == 0 || job.demand->is_known_cpu_bound) return 0;
   const Limits& limits = real_.limits(storage);
   double& boosted = promises_[storage].boosted;
   const double taken = real_.ledger.accounts[storage].used + boosted;

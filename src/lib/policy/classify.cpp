@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 
 #include <array>
+#include <cmath>
 
 #include "usage/learned.hpp"
 #include "util/error.hpp"
+#include "util/hash.hpp"
 #include "util/text.hpp"
 
 namespace iogate {
@@ -47,16 +49,6 @@ bool applies(const Rule& rule, const Tag& tag, const JobFacts& facts, std::strin
          (rule.partitions.empty() || in_partition()) && matches(rule.comments, facts.comment) &&
          matches_folder(rule.work_dirs, facts.work_dir) &&
          (rule.users.empty() || std::count(rule.users.begin(), rule.users.end(), facts.user) > 0);
-}
-
-void add_claim(std::vector<Claim>& claims, const Claim& claim) {
-  for (Claim& earlier : claims) {
-    if (earlier.resource != claim.resource) continue;
-    earlier.slots += claim.slots;
-    earlier.io_bound = earlier.io_bound || claim.io_bound;
-    return;
-  }
-  claims.push_back(claim);
 }
 
 bool add_file(std::vector<FileUse>& files, const FileUse& file) {
@@ -108,7 +100,8 @@ std::string_view site_vo(const Config& config, VoId vo, std::string_view account
 }
 
 std::string_view name_of(WeightSource source) {
-  constexpr std::array kNames{"tag", "rule", "learned", "default", "floor"};
+  constexpr std::array kNames{"tag",   "rule",     "learned",  "default",
+                              "floor", "siblings", "measured", "start"};
   return kNames.at(static_cast<std::size_t>(source));
 }
 
@@ -122,9 +115,9 @@ Classifier::Classifier(const Config& config) : config_(&config), paths_(config) 
     reads_work_dir_ = reads_work_dir_ || !rule.work_dirs.empty();
 }
 
-bool Classifier::is_io_bound(double weight) const {
+bool is_io_bound(const Settings& settings, double weight) {
   // The margin keeps 1 - 0.9, and 0.1 in single precision, at a threshold of 0.1.
-  return weight > config_->settings.cpu_bound + 1e-6;
+  return weight > settings.cpu_bound + 1e-6;
 }
 
 Classification Classifier::classify(std::string_view comment, JobFacts facts) const {
@@ -145,12 +138,18 @@ Classification Classifier::classify(const Tag& tag, const JobFacts& facts) const
   Demand& demand = job.demand;
   demand.user = facts.uid;
   demand.vo = vo_of(facts);
-  const std::optional<ResourceId> by_rule = weigh(tag, facts, job);
+  Weighing weighed = weigh(tag, facts, job);
   const std::vector<ResourceId> named = named_storage(tag, job);
-  demand.storage = named.empty() ? by_rule.value_or(config_->default_storage.value_or(kNoResource))
-                                 : named.front();
+  // Siblings also show where the job will read, unless it says so itself.
+  const bool names_place = !named.empty() || !tag.files.empty() || !tag.file_keys.empty();
+  if (names_place || (weighed.siblings != nullptr && weighed.siblings->uses.empty()))
+    weighed.siblings = nullptr;
+  if (weighed.siblings != nullptr) weighed.storage = weighed.siblings->uses.front().storage;
+  demand.storage = named.empty()
+                       ? weighed.storage.value_or(config_->default_storage.value_or(kNoResource))
+                       : named.front();
   add_files(tag, named.empty(), job);
-  add_claims(tag, named, facts.cpus, demand);
+  add_claims(tag, named, weighed, facts.cpus, demand);
   return job;
 }
 
@@ -166,42 +165,64 @@ VoId Classifier::vo_of(const JobFacts& facts) const {
   return by_group;
 }
 
-std::optional<ResourceId> Classifier::weigh(const Tag& tag, const JobFacts& facts,
-                                            Classification& job) const {
-  std::optional<double> weight = declared_weight(tag, config_->intensity_scale);
-  if (weight) job.source = WeightSource::kTag;
+Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
+                                       Classification& job) const {
+  Weighing found{declared_weight(tag, config_->intensity_scale)};
+  if (found.weight) job.source = WeightSource::kTag;
   const std::string_view vo = site_vo(*config_, job.demand.vo, facts.account);
-  std::optional<ResourceId> storage;
   const Rule* floor = nullptr;
   const std::vector<std::string_view> partitions = split(facts.partition, ',');
   for (const Rule& rule : config_->rules) {
     if (!applies(rule, tag, facts, vo, partitions)) continue;
-    if (!weight && rule.weight) {
-      weight = rule.weight;
+    if (!found.weight && rule.weight) {
+      found.weight = rule.weight;
       job.source = WeightSource::kRule;
       job.rule = &rule;
     }
-    if (!storage) storage = rule.storage;
+    if (!found.storage) found.storage = rule.storage;
     if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
   }
-  if (facts.learned != nullptr && job.source != WeightSource::kRule) {
-    const UserClass key = facts.learned->teacher(
-        {facts.uid, class_of(vo, tag, facts.name, facts.comment)}, facts.name);
-    const std::optional<double> learned =
-        weight ? facts.learned->correction(key, *weight) : facts.learned->weight(key);
-    if (learned) {
-      weight = learned;
-      job.source = WeightSource::kLearned;
-    }
+  if (facts.learned != nullptr || (facts.siblings != nullptr && heeds_siblings())) {
+    heed_measurements({facts.uid, class_of(vo, tag, facts.name, facts.comment)}, facts, found, job);
   }
-  if (!weight) weight = config_->default_weight;
-  if (floor != nullptr && floor->min_weight > weight) {
-    weight = floor->min_weight;
+  if (!found.weight) found.weight = config_->default_weight;
+  if (floor != nullptr) job.least_weight = floor->min_weight.value_or(0);
+  if (job.least_weight > found.weight) {
+    found = {job.least_weight, found.storage};
     job.source = WeightSource::kFloor;
     job.rule = floor;
   }
-  job.demand.weight = static_cast<float>(weight.value_or(0));
-  return storage ? storage : mounts_.storage_of(facts.work_dir);
+  job.demand.weight = static_cast<float>(std::min(found.weight.value_or(0), 1.0));
+  if (!found.storage) found.storage = mounts_.storage_of(facts.work_dir);
+  return found;
+}
+
+/// Running jobs go before those that have ended.
+void Classifier::heed_measurements(const UserClass& key, const JobFacts& facts, Weighing& found,
+                                   Classification& job) const {
+  if (facts.siblings != nullptr && heeds_siblings()) {
+    job.kind = mix(mix(key.uid, stable_hash(key.jobs.vo)),
+                   mix(stable_hash(key.jobs.job_type), stable_hash(key.jobs.name))) |
+               1;
+    if (const Siblings::Estimate* running = facts.siblings->find(facts.first_id, job.kind)) {
+      job.demand.is_known_cpu_bound = !is_io_bound(running->weight);
+      const bool corrects = config_->learn.mode == Learn::kCorrect &&
+                            std::abs(running->weight - found.weight.value_or(0)) > kTagTolerance;
+      if (found.weight && !corrects) return;
+      found = {running->weight, found.storage, running};
+      job.source = WeightSource::kSiblings;
+      job.rule = nullptr;
+      return;
+    }
+  }
+  if (facts.learned == nullptr) return;
+  const UserClass teacher = facts.learned->teacher(key, facts.name);
+  std::optional<double> learned = facts.learned->weight(teacher);
+  job.demand.is_known_cpu_bound = learned && !is_io_bound(*learned);
+  if (found.weight) learned = facts.learned->correction(teacher, *found.weight);
+  if (!learned || job.source == WeightSource::kRule) return;
+  found.weight = learned;
+  job.source = WeightSource::kLearned;
 }
 
 /// The SEs of the tag that this site has and the job's VO may use. A list may name others too.
@@ -248,11 +269,16 @@ void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) 
   if (by_prefix && !demand.files.empty()) demand.storage = demand.files.front().storage;
 }
 
-void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named, double cpus,
-                            Demand& demand) const {
+void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named,
+                            const Weighing& weighed, double cpus, Demand& demand) const {
   const bool io_bound = is_io_bound(demand.weight);
-  const double slots = demand.weight * cpus;
-  if (named.size() > 1) {
+  const double slots = weighed.weight.value_or(0) * cpus;
+  if (weighed.siblings != nullptr) {
+    for (const Siblings::Use& use : weighed.siblings->uses) {
+      demand.claims.push_back(
+          {use.storage, io_bound, false, static_cast<float>(use.weight * cpus)});
+    }
+  } else if (named.size() > 1) {
     for (const ResourceId id : named) {
       demand.claims.push_back({id, io_bound, true, static_cast<float>(slots)});
     }
@@ -273,6 +299,16 @@ void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named
     demand.claims.push_back({attribute_resources_.at(i), is_io_bound(weight), false,
                              static_cast<float>(weight * cpus)});
   }
+}
+
+void add_claim(std::vector<Claim>& claims, const Claim& claim) {
+  for (Claim& earlier : claims) {
+    if (earlier.resource != claim.resource) continue;
+    earlier.slots += claim.slots;
+    earlier.io_bound = earlier.io_bound || claim.io_bound;
+    return;
+  }
+  claims.push_back(claim);
 }
 
 void add_component(Demand& whole, const Demand& component) {

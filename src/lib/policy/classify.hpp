@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "policy/demand.hpp"
+#include "policy/siblings.hpp"
 #include "policy/work_dir.hpp"
 
 namespace iogate {
 
 class LearnedWeights;
+struct UserClass;
 
 /// What the scheduler knows about a job, besides its tag.
 struct JobFacts {
@@ -27,6 +29,9 @@ struct JobFacts {
   /// What earlier jobs have taught, if anything.
   const LearnedWeights* learned = nullptr;
   std::string_view work_dir{};
+  /// What running jobs show, if anything, and the id under which this one was submitted.
+  const Siblings* siblings = nullptr;
+  JobId first_id = 0;
   /// Classifier::classify() fills it in when it is given the comment to read.
   std::string_view comment{};
 };
@@ -55,7 +60,8 @@ class PathIndex {
   std::unordered_map<std::string_view, std::vector<std::pair<const PathRule*, ResourceId>>> rules_;
 };
 
-enum class WeightSource { kTag, kRule, kLearned, kDefault, kFloor };
+/// The last two are for running jobs: what the nodes see now, and whatever applied at the start.
+enum class WeightSource { kTag, kRule, kLearned, kDefault, kFloor, kSiblings, kMeasured, kStart };
 std::string_view name_of(WeightSource source);
 
 struct Classification {
@@ -67,7 +73,13 @@ struct Classification {
   std::vector<std::string> file_names;
   /// What is wrong with the tag. The job is then classed without the wrong part.
   std::string problem;
+  /// The highest MinIOWeight of its rules.
+  double least_weight = 0;
+  /// The same for all jobs of one user and class. It is 0 where siblings teach nothing.
+  std::uint64_t kind = 0;
 };
+
+bool is_io_bound(const Settings& settings, double weight);
 
 /// Weighs jobs by their tags and the site's rules. The configuration must outlive it.
 class Classifier {
@@ -79,20 +91,34 @@ class Classifier {
 
   /// Whether a job without a comment can have a weight or an SE of its own.
   bool weighs_untagged() const {
-    return !config_->rules.empty() || config_->default_weight > 0 || !mounts_.empty();
+    return !config_->rules.empty() || config_->default_weight > 0 || !mounts_.empty() ||
+           heeds_siblings();
+  }
+  bool heeds_siblings() const {
+    return !config_->job_service.addresses.empty() && config_->learn.mode != Learn::kNo;
   }
   /// Whether a job's working directory can make a difference.
   bool reads_work_dir() const { return reads_work_dir_; }
-  bool is_io_bound(double weight) const;
+  bool is_io_bound(double weight) const { return iogate::is_io_bound(config_->settings, weight); }
 
  private:
+  struct Weighing {
+    /// Slots for each CPU. Only a measured one can be over 1.
+    std::optional<double> weight;
+    /// The SE that the rules name, or else that of the working directory.
+    std::optional<ResourceId> storage{};
+    /// Set if the weight is theirs.
+    const Siblings::Estimate* siblings = nullptr;
+  };
+
   VoId vo_of(const JobFacts& facts) const;
-  /// Returns the SE that the rules name, or else that of the working directory.
-  std::optional<ResourceId> weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
+  Weighing weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
+  void heed_measurements(const UserClass& key, const JobFacts& facts, Weighing& found,
+                         Classification& job) const;
   std::vector<ResourceId> named_storage(const Tag& tag, Classification& job) const;
   void add_files(const Tag& tag, bool by_prefix, Classification& job) const;
-  void add_claims(const Tag& tag, const std::vector<ResourceId>& named, double cpus,
-                  Demand& demand) const;
+  void add_claims(const Tag& tag, const std::vector<ResourceId>& named, const Weighing& weighed,
+                  double cpus, Demand& demand) const;
 
   const Config* config_;
   PathIndex paths_;
@@ -101,6 +127,9 @@ class Classifier {
   MountIndex mounts_{*config_};
   bool reads_work_dir_ = !mounts_.empty();
 };
+
+/// Adds to the claim on the same resource, if there is one.
+void add_claim(std::vector<Claim>& claims, const Claim& claim);
 
 /// Adds a component of a heterogeneous job to the demand of the whole, which starts or waits as
 /// one. A component with replicas takes the first.

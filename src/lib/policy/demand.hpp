@@ -45,6 +45,8 @@ struct Demand {
   VoId vo = 0;
   /// The job's SE, or the first of its replicas.
   ResourceId storage = kNoResource;
+  /// Jobs like it were measured as CPU-bound, whatever its weight says. It gets no boost.
+  bool is_known_cpu_bound = false;
 
   bool has_replicas() const { return !claims.empty() && claims.front().replica; }
   bool io_bound() const {

@@ -81,15 +81,33 @@ void Gate::restore(JobId id, const Demand& demand, Time started_at, Seconds time
   charge(id, Posting::kRestore, demand, started_at, time_limit);
 }
 
+void Gate::recharge(JobId id, const Demand& demand, Time started_at, Seconds time_limit) {
+  const auto found = running_.find(id);
+  if (found == running_.end()) {
+    if (!demand.claims.empty()) restore(id, demand, started_at, time_limit);
+    return;
+  }
+  Demand& charged = found->second.demand;
+  count_slots(ledger_, charged, charged.storage, -1);
+  for (const Claim& claim : charged.claims) activity_[claim.resource].holdings.erase(id);
+  charged.claims = demand.claims;
+  charged.weight = demand.weight;
+  count_slots(ledger_, charged, charged.storage, 1);
+  add_holdings(id, charged, limit_end(started_at, time_limit));
+}
+
+void Gate::add_holdings(JobId id, const Demand& demand, Time until) {
+  for (const Claim& claim : demand.claims) {
+    if (claim.binds(demand.storage)) activity_[claim.resource].holdings[id] = {claim.slots, until};
+  }
+}
+
 void Gate::charge(JobId id, Posting posting, Demand demand, Time at, Seconds time_limit) {
   finish(id, Outcome::kOther, at);
   Running& job = running_[id] = {std::move(demand), at, {}};
   const ResourceId storage = job.demand.storage;
   post(ledger_, posting, job.demand, storage, resources_, config_->settings, at);
-  for (const Claim& claim : job.demand.claims) {
-    if (!claim.binds(storage)) continue;
-    activity_[claim.resource].holdings[id] = {claim.slots, limit_end(at, time_limit)};
-  }
+  add_holdings(id, job.demand, limit_end(at, time_limit));
   for (const FileUse& file : job.demand.files) {
     const ResourceId holder = file.storage_given(storage);
     const std::uint64_t file_id = FilePacer::id_of(file.key, holder);

@@ -50,6 +50,9 @@ class Gate {
   /// Counts a job that started before this gate existed.
   void restore(JobId id, const Demand& demand, Time started_at,
                Seconds time_limit = Seconds::max());
+  /// Gives a running job the claims and weight of `demand`, whether it has a charge or not. That is
+  /// neither a start nor an end.
+  void recharge(JobId id, const Demand& demand, Time started_at, Seconds time_limit);
   /// Ignores a job that is not running.
   void finish(JobId id, Outcome outcome, Time now);
 
@@ -87,6 +90,7 @@ class Gate {
   };
 
   void charge(JobId id, Posting posting, Demand demand, Time at, Seconds time_limit);
+  void add_holdings(JobId id, const Demand& demand, Time until);
 
   const Config* config_;
   std::uint64_t seed_;

@@ -9,6 +9,18 @@ bool in_burst(const Demand& demand, ResourceId storage) {
          });
 }
 
+void count_slots(Ledger& ledger, const Demand& demand, ResourceId storage, int sign) {
+  for (const Claim& claim : demand.claims) {
+    if (!claim.applies(storage)) continue;
+    Account& account = ledger.accounts[claim.resource];
+    const double slots = sign * static_cast<double>(claim.slots);
+    account.running += sign;
+    account.used = account.running == 0 ? 0 : account.used + slots;
+    account.used_by_vo[demand.vo] += slots;
+    if (claim.io_bound) account.io_running += sign;
+  }
+}
+
 void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId storage,
           const std::vector<Resource>& resources, const Settings& settings, Time now) {
   const int sign = posting == Posting::kEnd ? -1 : 1;
@@ -18,15 +30,11 @@ void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId stor
   };
   for (const FileUse& file : demand.files)
     note_change(ledger.accounts[file.storage_given(storage)]);
+  count_slots(ledger, demand, storage, sign);
   for (const Claim& claim : demand.claims) {
-    if (!claim.applies(storage)) continue;
+    if (!claim.binds(storage)) continue;
     Account& account = ledger.accounts[claim.resource];
     const double slots = sign * static_cast<double>(claim.slots);
-    account.running += sign;
-    account.used = account.running == 0 ? 0 : account.used + slots;
-    account.used_by_vo[demand.vo] += slots;
-    if (!claim.io_bound) continue;
-    account.io_running += sign;
     note_change(account);
     const Limits& limits = resources[claim.resource].limits(now);
     // An oversized job must not stop all starts for longer than a full budget would.

@@ -44,6 +44,9 @@ inline std::uint64_t burst_id(std::uint32_t user, ResourceId storage) {
 /// Whether the job is staggered with its user's other jobs on `storage`, for want of a file name.
 bool in_burst(const Demand& demand, ResourceId storage);
 
+/// Adds the job's slots to the sums, or with a `sign` of -1 takes them out. It paces nothing.
+void count_slots(Ledger& ledger, const Demand& demand, ResourceId storage, int sign);
+
 void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId storage,
           const std::vector<Resource>& resources, const Settings& settings, Time now);
 

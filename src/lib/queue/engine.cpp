@@ -30,7 +30,11 @@ Engine::Conditions Engine::conditions() const {
 
 void Engine::update(std::shared_ptr<const Inputs> inputs) {
   state_.inputs.apply(std::move(inputs), state_.gate, state_.host.wall());
-  if (!is_idle() && conditions() != swept_under_) state_.host.request_sweep(Urgency::kNews);
+  const auto& measurements = state_.inputs.measurements();
+  const bool has_measured =
+      measurements && measurements != state_.measured && !measurements->live.jobs.empty();
+  if (has_measured || (!is_idle() && conditions() != swept_under_))
+    state_.host.request_sweep(Urgency::kNews);
 }
 
 SliceResult Engine::sweep() {

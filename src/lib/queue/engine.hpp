@@ -54,6 +54,10 @@ class Engine {
 
   bool enforces() const { return state_.enforces(); }
   const Gate& gate() const { return state_.gate; }
+  /// Host::weigh() must pass these to the classifier.
+  const Siblings& siblings() const { return state_.live_charges.siblings(); }
+  /// Whether the job's charge follows what its nodes report.
+  bool is_measured(JobId id) const { return state_.live_charges.follows(id); }
   /// As of the last sweep.
   std::size_t parked_jobs() const { return findings_.parked; }
   /// Empty until the first sweep has finished.

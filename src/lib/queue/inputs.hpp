@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "policy/gate.hpp"
+#include "state/live_jobs.hpp"
 #include "state/overrides.hpp"
 #include "state/snapshot.hpp"
 
@@ -17,8 +18,15 @@ struct Inputs {
     Time taken_at;
   };
 
+  struct Measurements {
+    LiveJobs live;
+    Time taken_at;
+  };
+
   std::vector<Reading> readings;
   Overrides overrides;
+  /// Null without a job service.
+  std::shared_ptr<const Measurements> measurements{};
 };
 
 /// The inputs in force, by resource.
@@ -30,6 +38,9 @@ class AppliedInputs {
   void apply(std::shared_ptr<const Inputs> inputs, Gate& gate, WallTime wall);
 
   const Overrides& overrides() const { return inputs_->overrides; }
+  const std::shared_ptr<const Inputs::Measurements>& measurements() const {
+    return inputs_->measurements;
+  }
   /// Null if there is none.
   const Inputs::Reading* reading(ResourceId id) const { return readings_[id]; }
   const Overrides::Entry* order(ResourceId id) const { return orders_[id]; }

@@ -25,6 +25,7 @@ Classification QueueState::weigh(JobId id) {
   const Time began = host.now();
   Classification job = host.weigh(id);
   weighing_time += host.now() - began;
+  ++weighings;
   return job;
 }
 
@@ -32,8 +33,17 @@ QueueState::Entry* QueueState::entry_for(const JobView& job) {
   if (job.fingerprint == 0 || mode == Mode::kOff) return nullptr;
   Entry& entry = entries[job.id];
   entry.sweep = sweep;
-  if (entry.fingerprint == job.fingerprint && entry.cpus == job.cpus) return &entry;
-  entry.demand = weigh(job.id).demand;
+  const Siblings& siblings = live_charges.siblings();
+  const bool is_same = entry.fingerprint == job.fingerprint && entry.cpus == job.cpus;
+  if (is_same && entry.siblings_version == siblings.version(job.first_id, entry.kind))
+    return &entry;
+  const Seconds earlier_time = weighing_time;
+  Classification weighed = weigh(job.id);
+  // Siblings can keep changing, so this is part of a sweep's cost.
+  if (is_same) weighing_time = earlier_time;
+  entry.demand = std::move(weighed.demand);
+  entry.kind = weighed.kind;
+  entry.siblings_version = siblings.version(job.first_id, entry.kind);
   // The scheduler may adjust a job's CPUs as it tries to start it, and the ticket outlasts that.
   if (entry.fingerprint != job.fingerprint) {
     entry.quota = 0;
@@ -55,6 +65,7 @@ bool QueueState::is_deadlocked(const JobView& job, const Demand& demand, const M
 }
 
 bool QueueState::finish(const JobView& job, Time now) {
+  live_charges.forget(job.id);
   const Demand* charge = gate.charge_of(job.id);
   if (charge == nullptr) return false;
   gate.finish(job.id, outcome_of(job, config, charge->storage), now);

@@ -5,6 +5,7 @@
 #include "policy/boost_turns.hpp"
 #include "queue/host.hpp"
 #include "queue/inputs.hpp"
+#include "queue/live_charges.hpp"
 
 namespace iogate {
 
@@ -25,6 +26,9 @@ struct QueueState {
   struct Entry {
     Demand demand;
     std::uint64_t fingerprint = 0;
+    /// Classification::kind, and the version of its siblings' estimate when it was weighed.
+    std::uint64_t kind = 0;
+    std::uint32_t siblings_version = 0;
     /// The ticket while `quota` lasts; otherwise the verdict that the job's reason shows.
     Verdict verdict;
     /// When it was last released, or its reason written.
@@ -41,7 +45,7 @@ struct QueueState {
   bool enforces() const { return mode == Mode::kEnforce; }
   Moment moment() const { return {host.now(), host.wall()}; }
 
-  /// Host::weigh(), timed.
+  /// Host::weigh(), counted and timed.
   Classification weigh(JobId id);
   /// Weighs the job if it is new or has changed. Null if it has no weight or file, or the gate is
   /// off. Only a sweep removes entries, and they never move.
@@ -57,6 +61,9 @@ struct QueueState {
   Host& host;
   Gate gate;
   AppliedInputs inputs;
+  LiveCharges live_charges{config, gate};
+  /// Those that the last sweep gave to `live_charges`.
+  std::shared_ptr<const Inputs::Measurements> measured;
   std::unordered_map<JobId, Entry> entries;
   BoostTurns boost_turns;
   /// Whether a job that is not IO-bound waits for nodes.
@@ -65,7 +72,8 @@ struct QueueState {
   bool has_counted = false;
   /// The number of the latest sweep.
   std::uint32_t sweep = 0;
-  /// All the time spent in Host::weigh().
+  /// The calls to Host::weigh(), and the time of those that a sweep will not have to repeat.
+  std::uint64_t weighings = 0;
   Seconds weighing_time{0};
 };
 

@@ -24,7 +24,7 @@ PrivateStatus without_repeats(PrivateStatus status) {
 }  // namespace
 
 template <typename Use>
-bool StateFiles::follow(Followed& file, const std::string& path, Use use) {
+bool StateFiles::follow(Followed& file, const std::string& path, std::size_t max_bytes, Use use) {
   const std::optional<FileStamp> stamp = stamp_of(path);
   if (!stamp) {
     file = {std::nullopt, fmt::format("cannot read {}: {}", path, errno_text())};
@@ -33,20 +33,36 @@ bool StateFiles::follow(Followed& file, const std::string& path, Use use) {
   if (std::exchange(file.stamp, stamp) == stamp) return false;
   // Opening a FIFO would hang.
   file.problem = failure_of(
-      [&] { use(stamp->is_regular ? std::optional(read_file(path, kMaxBytes)) : std::nullopt); });
+      [&] { use(stamp->is_regular ? std::optional(read_file(path, max_bytes)) : std::nullopt); });
   if (!file.problem.empty()) file.problem.insert(0, path + ": ");
   return true;
 }
 
 bool StateFiles::read(const Config& config) {
   using Text = const std::optional<std::string>&;
-  const bool readings = follow(snapshot_, snapshot_path(config.state_dir), [&](Text text) {
-    if (text) take_snapshot(decode_snapshot(*text), config.stale_after);
+  const bool readings =
+      follow(snapshot_, snapshot_path(config.state_dir), kMaxBytes, [&](Text text) {
+        if (text) take_snapshot(decode_snapshot(*text), config.stale_after);
+      });
+  const bool orders =
+      follow(overrides_, overrides_path(config.state_dir), kMaxBytes,
+             [&](Text text) { inputs_.overrides = text ? decode_overrides(*text) : Overrides{}; });
+  return read_live_jobs(config) || readings || orders;
+}
+
+bool StateFiles::read_live_jobs(const Config& config) {
+  if (config.job_service.addresses.empty()) {
+    live_jobs_ = {};
+    return std::exchange(inputs_.measurements, nullptr) != nullptr;
+  }
+  const std::string path = live_jobs_path(config.state_dir);
+  return follow(live_jobs_, path, kMaxLiveJobsBytes, [&](const std::optional<std::string>& text) {
+    if (!text) return;
+    LiveJobs live = decode_live_jobs(*text);
+    const Time taken_at = steady_now() - std::max<Seconds>(wall_now() - live.time, Seconds(0));
+    inputs_.measurements = std::make_shared<const Inputs::Measurements>(
+        Inputs::Measurements{std::move(live), taken_at});
   });
-  const bool orders = follow(overrides_, overrides_path(config.state_dir), [&](Text text) {
-    inputs_.overrides = text ? decode_overrides(*text) : Overrides{};
-  });
-  return readings || orders;
 }
 
 void StateFiles::take_snapshot(const Snapshot& snapshot, Seconds stale_after) {
@@ -84,12 +100,13 @@ void StateFiles::write(const Config& config, const Status& status,
 }
 
 void StateFiles::forget_versions() {
-  snapshot_.stamp = overrides_.stamp = std::nullopt;
+  snapshot_.stamp = overrides_.stamp = live_jobs_.stamp = std::nullopt;
   written_private_status_.clear();
 }
 
 std::string StateFiles::problem() const {
-  std::vector<std::string> problems{snapshot_.problem, overrides_.problem, write_problem_};
+  std::vector<std::string> problems{snapshot_.problem, overrides_.problem, live_jobs_.problem,
+                                    write_problem_};
   std::erase(problems, "");
   return join(problems, "; ");
 }

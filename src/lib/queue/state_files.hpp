@@ -33,12 +33,14 @@ class StateFiles {
 
   /// Calls `use` with the text, or with nothing if the file is gone. Returns whether it changed.
   template <typename Use>
-  static bool follow(Followed& file, const std::string& path, Use use);
+  static bool follow(Followed& file, const std::string& path, std::size_t max_bytes, Use use);
   void take_snapshot(const Snapshot& snapshot, Seconds stale_after);
+  bool read_live_jobs(const Config& config);
 
   Inputs inputs_;
   Followed snapshot_;
   Followed overrides_;
+  Followed live_jobs_;
   std::string write_problem_;
   std::string written_private_status_;
 };

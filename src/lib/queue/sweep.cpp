@@ -38,9 +38,9 @@ Sweep::Sweep(QueueState& state, bool audits, const Findings& earlier)
 SliceResult Sweep::run(Time deadline) {
   at_ = state_.moment();
   for (int steps = 1; stage_ != Stage::kDone; ++steps) {
-    const Seconds weighed = state_.weighing_time;
+    const std::uint64_t weighed = state_.weighings;
     step();
-    const bool slow = std::exchange(was_slow_, false) || state_.weighing_time != weighed;
+    const bool slow = std::exchange(was_slow_, false) || state_.weighings != weighed;
     if (!slow && steps % kStepsPerClockReading != 0) continue;
     if (stage_ != Stage::kDone && state_.host.now() >= deadline) return {};
   }
@@ -51,7 +51,13 @@ SliceResult Sweep::run(Time deadline) {
 void Sweep::step() {
   switch (stage_) {
     case Stage::kAudit:
-      return next_ < audited_.size() ? audit(audited_[next_++]) : enter(Stage::kReview);
+      return next_ < audited_.size() ? audit(audited_[next_++]) : enter(Stage::kMeasure);
+    case Stage::kMeasure:
+      if (!measurements_ || next_ == measurements_->live.jobs.size()) return enter(Stage::kRevert);
+      return measure(measurements_->live.jobs[next_++]);
+    case Stage::kRevert:
+      if (next_ == unmeasured_.size()) return enter(Stage::kReview);
+      return state_.live_charges.revert(unmeasured_[next_++]);
     case Stage::kReview:
       return next_ < ids_.size() ? review(ids_[next_++]) : enter(Stage::kSort);
     case Stage::kSort:
@@ -80,7 +86,12 @@ void Sweep::enter(Stage stage) {
   stage_ = stage;
   next_ = 0;
   was_slow_ = true;
-  if (stage == Stage::kSort) {
+  if (stage == Stage::kMeasure) {
+    take_measurements();
+  } else if (stage == Stage::kRevert) {
+    state_.live_charges.conclude(at_.now);
+    unmeasured_ = state_.live_charges.unmeasured(at_.now);
+  } else if (stage == Stage::kSort) {
     std::erase_if(state_.entries,
                   [this](const auto& entry) { return entry.second.sweep != state_.sweep; });
     state_.has_counted = true;
@@ -112,6 +123,36 @@ void Sweep::audit(JobId id) {
   const JobView job =
       state_.host.review(id).value_or(JobView{.id = id, .phase = JobView::Phase::kEnded});
   if (job.phase != JobView::Phase::kRunning) state_.finish(job, at_.now);
+}
+
+void Sweep::take_measurements() {
+  const std::shared_ptr<const Inputs::Measurements>& latest = state_.inputs.measurements();
+  if (std::exchange(state_.measured, latest) == latest || !latest || state_.mode == Mode::kOff)
+    return;
+  if (latest->taken_at + state_.config.stale_after < at_.now) return;
+  measurements_ = latest;
+  for (const std::string& name : latest->live.storage) {
+    const std::optional<ResourceId> id = state_.config.find_resource(name);
+    measured_storage_.push_back(id && state_.config.resources[*id].is_storage() ? *id
+                                                                                : kNoResource);
+  }
+}
+
+void Sweep::measure(const LiveJobs::Job& measured) {
+  LiveCharges& charges = state_.live_charges;
+  if (!charges.follows(measured.id)) {
+    const std::optional<JobView> job = state_.host.review(measured.id);
+    if (!job || job->phase != JobView::Phase::kRunning) return;
+    // The first sweep has yet to count it.
+    review_started(*job);
+    charges.follow(*job, at_.steady(job->since), state_.weigh(job->id));
+  }
+  std::vector<LiveCharges::Streams> streams;
+  for (const LiveJobs::Use& use : measured.uses) {
+    const ResourceId storage = measured_storage_[use.storage];
+    if (storage != kNoResource) streams.push_back({storage, use.streams});
+  }
+  charges.measure(measured.id, streams, measurements_->taken_at);
 }
 
 /// Jobs that have ended still count against their files if they started within the window.

@@ -37,7 +37,7 @@ class Sweep {
   Findings take_findings() { return std::move(findings_); }
 
  private:
-  enum class Stage { kAudit, kReview, kSort, kDescribe, kPlan, kApply, kDone };
+  enum class Stage { kAudit, kMeasure, kRevert, kReview, kSort, kDescribe, kPlan, kApply, kDone };
   struct Candidate {
     JobView job;
     QueueState::Entry* entry;
@@ -47,6 +47,8 @@ class Sweep {
   void enter(Stage stage);
 
   void audit(JobId id);
+  void take_measurements();
+  void measure(const LiveJobs::Job& measured);
   void review(JobId id);
   void review_started(const JobView& job);
   void review_waiting(const JobView& job);
@@ -63,6 +65,11 @@ class Sweep {
 
   QueueState& state_;
   std::vector<JobId> audited_;
+  /// Null if there are no new ones.
+  std::shared_ptr<const Inputs::Measurements> measurements_;
+  /// By index in LiveJobs::storage.
+  std::vector<ResourceId> measured_storage_;
+  std::vector<JobId> unmeasured_;
   std::vector<JobId> ids_;
   std::unordered_map<JobId, const Findings::Prestage*> known_files_;
   Moment at_;

@@ -98,9 +98,6 @@ std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& c
                     findings);
   for (std::size_t id = 0; id < config.resources.size(); ++id) {
     const ResourceConfig& storage = config.resources[id];
-    if (service.addresses.empty() && !storage.traffic.hosts.empty()) {
-      warn(storage.name + ": Hosts has no effect without JobService");
-    }
     if (!service.addresses.empty() && storage.is_storage() && storage.traffic.empty() &&
         config.default_storage != id) {
       warn(storage.name + " has neither Mount nor Hosts, so no job's traffic counts as its own");

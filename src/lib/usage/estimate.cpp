@@ -58,15 +58,18 @@ Estimate estimate(const std::vector<MeasuredJob>& jobs, const Config& config) {
   std::vector<double> measured;
   std::vector<double> declared;
   std::vector<double> errors;
+  std::vector<double> slots_per_cpu;
   for (const MeasuredJob& job : jobs) {
     if (job.used.wall < config.learn.min_time) continue;
     measured.push_back(measured_weight(job, config));
+    slots_per_cpu.push_back(
+        std::max(measured.back(), mean_streams(job.used).value_or(0) / std::max(job.cpus, 1U)));
     if (!job.declared) continue;
     declared.push_back(*job.declared);
     errors.push_back(measured.back() - *job.declared);
   }
   return {static_cast<int>(measured.size()), median(measured), median(declared),
-          judge(errors, config.learn.min_jobs)};
+          judge(errors, config.learn.min_jobs), median(slots_per_cpu)};
 }
 
 std::optional<double> median(std::vector<double> values) {

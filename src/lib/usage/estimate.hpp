@@ -31,6 +31,8 @@ struct Estimate {
   std::optional<double> measured;
   std::optional<double> declared;
   TagVerdict tags = TagVerdict::kUntagged;
+  /// As `measured`, but it can be over 1.
+  std::optional<double> slots_per_cpu{};
 };
 
 Estimate estimate(const std::vector<MeasuredJob>& jobs, const Config& config);

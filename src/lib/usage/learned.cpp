@@ -54,7 +54,10 @@ LearnedWeights::LearnedWeights(const UsageStore& store, const Config& config) {
     const Estimate found = estimate(history.jobs, config);
     if (found.jobs < config.learn.min_jobs) continue;
     Lesson& lesson = own_[key];
-    lesson.weight = rounded(found.measured.value_or(0));
+    lesson.weight = rounded(found.slots_per_cpu.value_or(0));
+    const double cpu_bound = config.settings.cpu_bound;
+    lesson.denies_boost =
+        lesson.weight <= cpu_bound && (found.declared > cpu_bound || !config.rules.empty());
     const bool wrong = found.tags == TagVerdict::kTooLow || found.tags == TagVerdict::kTooHigh;
     if (wrong && config.learn.mode == Learn::kCorrect) lesson.mistake = found.tags;
     by_user[key.jobs].push_back(lesson.weight);
@@ -71,7 +74,7 @@ void LearnedWeights::learn_families(const UsageStore& store, const Config& confi
   std::map<UserClass, std::vector<double>> families;
   for (const auto& [key, history] : store.classes()) {
     if (!is_one_off(key.jobs, history)) continue;
-    const std::optional<double> measured = estimate(history.jobs, config).measured;
+    const std::optional<double> measured = estimate(history.jobs, config).slots_per_cpu;
     if (!measured) continue;
     for (std::string& name : families_of(key.jobs.name)) {
       families[{key.uid, {key.jobs.vo, key.jobs.job_type, std::move(name)}}].push_back(*measured);
@@ -90,7 +93,8 @@ void LearnedWeights::set_stamps(double default_weight) {
     const std::string first = first_word(name);
     Stamp& stamp =
         !is_family(name) ? stamps_[name] : family_stamps_[first == "*" ? last_word(name) : first];
-    stamp.matters = stamp.matters || lesson.weight != default_weight || lesson.mistake;
+    stamp.matters =
+        stamp.matters || lesson.weight != default_weight || lesson.mistake || lesson.denies_boost;
     any_matters = any_matters || stamp.matters;
     for (const std::uint64_t part :
          {std::uint64_t{key.uid}, stable_hash(key.jobs.vo), stable_hash(key.jobs.job_type),
@@ -130,7 +134,8 @@ std::optional<double> LearnedWeights::weight(const UserClass& key) const {
 std::optional<double> LearnedWeights::correction(const UserClass& key, double declared) const {
   const auto own = own_.find(key);
   if (own == own_.end()) return std::nullopt;
-  const auto [weight, mistake] = own->second;
+  const double weight = own->second.weight;
+  const std::optional<TagVerdict> mistake = own->second.mistake;
   const bool repeated = (mistake == TagVerdict::kTooLow && weight - declared > kTagTolerance) ||
                         (mistake == TagVerdict::kTooHigh && declared - weight > kTagTolerance);
   return repeated ? std::optional(weight) : std::nullopt;

@@ -19,7 +19,7 @@ class LearnedWeights {
   /// be the class in which an older store had the job, or the family of its name.
   UserClass teacher(UserClass key, std::string_view job_name) const;
 
-  /// For a job that nothing else weighs.
+  /// Slots for each CPU, which may be more than 1, for a job that nothing else weighs.
   std::optional<double> weight(const UserClass& key) const;
   /// The weight to use instead of a tag that repeats the mistake of the user's earlier ones.
   std::optional<double> correction(const UserClass& key, double declared) const;
@@ -37,6 +37,8 @@ class LearnedWeights {
     double weight = 0;
     /// Empty unless the user's tags are to be corrected.
     std::optional<TagVerdict> mistake;
+    /// The jobs are CPU-bound, and a tag or a rule may say otherwise.
+    bool denies_boost = false;
   };
 
   struct Stamp {

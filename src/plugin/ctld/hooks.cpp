@@ -3,6 +3,7 @@
 #include "plugin/ctld/job_cpus.hpp"
 #include "plugin/ctld/job_record.hpp"
 #include "plugin/ctld/runtime.hpp"
+#include "queue/cost_query.hpp"
 
 namespace iogate::ctld {
 namespace {
@@ -58,12 +59,26 @@ int check_tag(const Setup& setup, const Classification& job, char** message) {
   return refuse ? EINVAL : SLURM_SUCCESS;
 }
 
+/// The result is never success, which would have Slurm carry on with the request.
+int tell_cost(const SlurmHost* host, JobId id, uid_t asker, char** message) {
+  const job_record_t* job = find_job_record(id);
+  if (host == nullptr || job == nullptr || (job->user_id != asker && !validate_slurm_user(asker))) {
+    return ESLURM_INVALID_JOB_ID;
+  }
+  tell(message, encode_cost(host->cost_of(job), host->site().config));
+  return ESLURM_ALREADY_DONE;
+}
+
 int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message) {
   submits_plain_job = request->array_inx == nullptr && request->immediate == 0;
   runtime.notice_reconfigure();
   const std::shared_ptr<const Setup> setup = runtime.loader.setup();
   const Site& site = *setup->site;
   if (Learner::is_report(request)) return runtime.learner.receive(site, request, uid);
+  const SlurmHost* host = runtime.sweeper.is_working() ? runtime.sweeper.host() : nullptr;
+  if (const std::optional<JobId> asked = decode_cost_query(view(request->script))) {
+    return tell_cost(host, *asked, uid, message);
+  }
   if (!site.may_weigh(request->comment)) return SLURM_SUCCESS;
   const Classification job = site.classify(request);
   if (const int refused = check_tag(*setup, job, message); refused != SLURM_SUCCESS) return refused;
@@ -71,7 +86,6 @@ int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message)
   if (job.demand.can_be_held() || !site.config.rules.empty())
     runtime.sweeper.request(Urgency::kLazy);
 
-  const SlurmHost* host = runtime.sweeper.is_working() ? runtime.sweeper.host() : nullptr;
   const bool interactive = request->script == nullptr;
   if (!interactive || host == nullptr || &host->site() != &site) return SLURM_SUCCESS;
   const std::optional<std::string> reason = host->forecast(job);

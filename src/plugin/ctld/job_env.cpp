@@ -11,6 +11,7 @@ namespace {
 constexpr std::string_view kWeight = "IOGATE_WEIGHT";
 constexpr std::string_view kClass = "IOGATE_CLASS";
 constexpr std::string_view kStorage = "IOGATE_SE";
+constexpr std::string_view kService = "IOGATE_SERVICE";
 /// The format version, then ",NAME:SLOTS:CLASS" for each resource.
 constexpr std::string_view kCharge = "IOGATE_CHARGE";
 constexpr std::string_view kChargeVersion = "1";
@@ -49,6 +50,12 @@ void unset_variable(job_record_t* job, std::string_view name) {
   if (entry == nullptr) return;
   xfree(*entry);
   std::swap(*entry, job->details->env_sup[--job->details->env_cnt]);
+}
+
+void name_job_service(job_record_t* job, const Config& config) {
+  const std::vector<Address>& addresses = config.job_service.addresses;
+  if (addresses.empty()) return unset_variable(job, kService);
+  set_variable(job, kService, to_string(addresses));
 }
 
 void record_start(job_record_t* job, const Config& config, const Demand& demand, bool io_bound,

@@ -17,6 +17,9 @@ std::optional<std::string_view> get_variable(const job_record_t* job, std::strin
 void set_variable(job_record_t* job, std::string_view name, std::string_view value);
 void unset_variable(job_record_t* job, std::string_view name);
 
+/// Sets IOGATE_SERVICE, if there is a job service.
+void name_job_service(job_record_t* job, const Config& config);
+
 /// Tells the job its weight, class and SE, and records what it is charged.
 void record_start(job_record_t* job, const Config& config, const Demand& demand, bool io_bound,
                   ResourceId storage);

@@ -40,6 +40,11 @@ inline bool holds_slots(const job_record_t* job) {
   return IS_JOB_RUNNING(job) || IS_JOB_SUSPENDED(job);
 }
 
+/// The id under which it was submitted. An array's tasks get new ones as they start.
+inline std::uint32_t first_id_of(const job_record_t* job) {
+  return job->array_job_id != 0 ? job->array_job_id : job->job_id;
+}
+
 /// The first component of a heterogeneous job; any other job itself.
 job_record_t* leader_of(job_record_t* job);
 

@@ -89,7 +89,7 @@ Wait wait_of(const job_record_t* job) {
 
 JobView view_of(const job_record_t* job, const Site& site) {
   JobView seen{.id = job->job_id,
-               .first_id = job->array_job_id != 0 ? job->array_job_id : job->job_id,
+               .first_id = first_id_of(job),
                .time_limit = time_limit_of(job),
                .phase = phase_of(job)};
   if (seen.phase == Phase::kWaiting) {

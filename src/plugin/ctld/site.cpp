@@ -43,18 +43,30 @@ std::shared_ptr<const LearnedWeights>& Site::learned() {
   return *weights;
 }
 
+JobFacts Site::facts_of(const job_record_t* job, std::uint32_t cpus) const {
+  return {.account = view(job->account),
+          .group = names.group(job->group_id),
+          .partition = view(job->partition),
+          .qos = qos_of(job),
+          .user = names.user(job->user_id),
+          .name = view(job->name),
+          .uid = job->user_id,
+          .cpus = cpus,
+          .learned = learned().get(),
+          .work_dir = work_dir_of(job),
+          .first_id = first_id_of(job)};
+}
+
 Classification Site::classify(const job_record_t* job, std::uint32_t cpus,
                               const char* comment) const {
-  return classifier.classify(view(comment), {.account = view(job->account),
-                                             .group = names.group(job->group_id),
-                                             .partition = view(job->partition),
-                                             .qos = qos_of(job),
-                                             .user = names.user(job->user_id),
-                                             .name = view(job->name),
-                                             .uid = job->user_id,
-                                             .cpus = cpus,
-                                             .learned = learned().get(),
-                                             .work_dir = work_dir_of(job)});
+  return classifier.classify(view(comment), facts_of(job, cpus));
+}
+
+Classification Site::classify(const job_record_t* job, std::uint32_t cpus,
+                              const Siblings& siblings) const {
+  JobFacts facts = facts_of(job, cpus);
+  facts.siblings = &siblings;
+  return classifier.classify(view(job->comment), facts);
 }
 
 Classification Site::classify(const job_desc_msg_t* request) const {
@@ -79,10 +91,11 @@ std::uint64_t Site::fingerprint(const job_record_t* job) const {
   const std::uint64_t lesson =
       learned() ? learned()->stamp(view(job->name), view(job->comment)) : 0;
   if (lesson != 0) print = mix(print, lesson);
-  if (config.vos.size() > 1 || !config.rules.empty() || lesson != 0)
+  const bool reads_all = !config.rules.empty() || classifier.heeds_siblings();
+  if (config.vos.size() > 1 || reads_all || lesson != 0)
     print = mix(print, hash_of(view(job->account)));
   if (classifier.reads_work_dir()) print = mix(print, hash_of(work_dir_of(job)));
-  if (config.rules.empty()) return print;
+  if (!reads_all) return print;
   print = mix(print, hash_of(view(job->partition)));
   print = mix(print, hash_of(view(job->name)));
   return mix(print, job->qos_id);

@@ -19,6 +19,8 @@ class Site {
   Classification classify(const job_record_t* job, std::uint32_t cpus) const {
     return classify(job, cpus, job->comment);
   }
+  Classification classify(const job_record_t* job, std::uint32_t cpus,
+                          const Siblings& siblings) const;
   Classification classify(const job_desc_msg_t* request) const;
   /// With a comment that is not the job's yet.
   Classification classify(const job_record_t* job, std::uint32_t cpus, const char* comment) const;
@@ -35,6 +37,9 @@ class Site {
   const UnixNames names;
   /// It outlasts configurations, and the job lock guards it. Null while nothing has been learned.
   static std::shared_ptr<const LearnedWeights>& learned();
+
+ private:
+  JobFacts facts_of(const job_record_t* job, std::uint32_t cpus) const;
 };
 
 }  // namespace iogate::ctld

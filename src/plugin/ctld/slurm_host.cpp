@@ -102,7 +102,7 @@ int SlurmHost::select(job_record_t* job, bitstr_t* nodes, bool run_now, const St
     return stock(nodes, true);
   }
   const bool is_weighed = decision.demand != nullptr && job->het_job_id == 0;
-  const Demand own = is_weighed ? Demand{} : site_->classify(job, expected_cpus(job)).demand;
+  const Demand own = is_weighed ? Demand{} : classify(job).demand;
   const Demand& demand = is_weighed ? *decision.demand : own;
   if (!demand.can_be_held() || engine_.is_deadlocked(view_of(job, *site_), demand)) {
     return stock(nodes, true);
@@ -114,8 +114,11 @@ int SlurmHost::select(job_record_t* job, bitstr_t* nodes, bool run_now, const St
 
 void SlurmHost::began(job_record_t* job) {
   // A restart replays the start of a job whose nodes are still booting.
-  if (mode_ == Mode::kOff || !is_pending(job)) return;
-  const Demand demand = site_->classify(job, std::max(job->total_cpus, 1U)).demand;
+  if (!is_pending(job)) return;
+  name_job_service(job, site_->config);
+  if (mode_ == Mode::kOff) return;
+  const Demand demand =
+      site_->classify(job, std::max(job->total_cpus, 1U), engine_.siblings()).demand;
   const ResourceId storage = engine_.start(view_of(job, *site_), demand);
   record_start(job, site_->config, demand, site_->classifier.is_io_bound(demand.weight), storage);
 }
@@ -167,19 +170,41 @@ void SlurmHost::correct_reason(job_record_t* job) const {
   if (roles_.burst_buffer && blames_buffer) job->state_reason = WAIT_PRIORITY;
 }
 
+Classification SlurmHost::classify(const job_record_t* job) const {
+  const std::uint32_t cpus = is_pending(job) ? expected_cpus(job) : std::max(job->total_cpus, 1U);
+  return site_->classify(job, cpus, engine_.siblings());
+}
+
+Classification SlurmHost::cost_of(const job_record_t* job) const {
+  Classification now = classify(job);
+  if (is_pending(job)) return now;
+  const float weight_now = now.demand.weight;
+  recall_start(job, site_->config, now.demand);
+  if (const Demand* charge = engine_.gate().charge_of(job->job_id)) now.demand = *charge;
+  std::erase_if(now.demand.claims, [&](Claim claim) { return !claim.applies(now.demand.storage); });
+  for (Claim& claim : now.demand.claims) claim.replica = false;
+  const bool is_measured = engine_.is_measured(job->job_id);
+  if (is_measured && now.least_weight > 0 && fits(now.demand.weight, now.least_weight)) {
+    now.source = WeightSource::kFloor;
+  } else if (is_measured || now.demand.weight != weight_now) {
+    now.source = is_measured ? WeightSource::kMeasured : WeightSource::kStart;
+    now.rule = nullptr;
+  }
+  return now;
+}
+
 Classification SlurmHost::weigh(JobId id) {
   job_record_t* job = find_job_record(id);
   if (job == nullptr) return {};
   if (!is_pending(job)) {
-    Classification started = site_->classify(job, std::max(job->total_cpus, 1U));
+    Classification started = classify(job);
     recall_start(job, site_->config, started.demand);
     return started;
   }
-  if (job->het_job_list == nullptr) return site_->classify(job, expected_cpus(job));
+  if (job->het_job_list == nullptr) return classify(job);
   Classification whole;
-  for_whole(job, [&](const job_record_t* part) {
-    add_component(whole.demand, site_->classify(part, expected_cpus(part)).demand);
-  });
+  for_whole(job,
+            [&](const job_record_t* part) { add_component(whole.demand, classify(part).demand); });
   return whole;
 }
 

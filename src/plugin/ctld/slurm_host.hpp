@@ -31,6 +31,8 @@ class SlurmHost final : private Host {
 
   /// Why a job that is being submitted could not start now, if so.
   std::optional<std::string> forecast(const Classification& job) const;
+  /// What the job would be charged if it waits, and otherwise what it is or was charged.
+  Classification cost_of(const job_record_t* job) const;
   /// Parks a new job at once if it has to wait.
   void created(job_record_t* job);
   StartAnswer may_start(job_record_t* job);
@@ -55,6 +57,7 @@ class SlurmHost final : private Host {
   void note_running(JobId id, const Demand& demand) override;
   void note_ended(JobId id) override;
 
+  Classification classify(const job_record_t* job) const;
   Decision admit(job_record_t* job);
   void correct_reason(job_record_t* job) const;
   std::string reason_for(const job_record_t* job, const Verdict& verdict,

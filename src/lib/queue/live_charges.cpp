@@ -1,0 +1,115 @@
+#include "queue/live_charges.hpp"
+
+#include <cmath>
+
+namespace iogate {
+namespace {
+
+/// In poll intervals. A reader that pauses for a few readings must keep most of its slots.
+constexpr double kHalfLife = 10;
+/// In poll intervals. An array's wave can end all at once, before anything is learned from it.
+constexpr double kEstimateLife = 60;
+/// Charges move in steps, so that four streams that are measured as 1.01 fit four slots.
+constexpr double kChargeStep = 0.05;
+
+}  // namespace
+
+void LiveCharges::follow(const JobView& job, Time started_at, Classification started) {
+  Demand demand = std::move(started.demand);
+  if (const Demand* charged = gate_.charge_of(job.id)) demand = *charged;
+  demand.files.clear();
+  std::erase_if(demand.claims, [&](Claim claim) { return !claim.applies(demand.storage); });
+  std::vector<Level> levels;
+  for (Claim& claim : demand.claims) {
+    claim.replica = false;
+    if (config_.resources[claim.resource].is_storage())
+      levels.push_back({claim.resource, claim.slots});
+  }
+  jobs_.emplace(job.id,
+                Job{std::move(demand), started_at, job.time_limit, started.kind,
+                    job.first_id != job.id ? job.first_id : 0, static_cast<double>(job.cpus),
+                    started.least_weight, std::move(levels)});
+}
+
+/// Nodes give the default SE the traffic that no Mount or Hosts names. The job knows better.
+ResourceId LiveCharges::charged_storage(const Job& job, ResourceId measured) const {
+  const ResourceId own = job.started.storage;
+  const bool is_guess = config_.resources[measured].traffic.empty();
+  return is_guess && own != kNoResource && config_.resources[own].traffic.empty() ? own : measured;
+}
+
+void LiveCharges::measure(JobId id, const std::vector<Streams>& measured, Time taken_at) {
+  Job& job = jobs_.at(id);
+  const Seconds passed = std::max(taken_at - job.measured_at.value_or(taken_at), Seconds(0));
+  job.measured_at = taken_at;
+  job.observed += passed;
+  for (const Streams& use : measured) {
+    const ResourceId storage = charged_storage(job, use.storage);
+    if (std::ranges::count(job.levels, storage, &Level::storage) == 0)
+      job.levels.push_back({storage});
+  }
+  const double kept = std::exp2(-passed / (kHalfLife * config_.poll_interval));
+  std::vector<Siblings::Use> shown;
+  for (Level& level : job.levels) {
+    double streams = 0;
+    for (const Streams& use : measured) {
+      if (charged_storage(job, use.storage) == level.storage) streams += use.streams;
+    }
+    level.recent = streams + std::max(level.recent - streams, 0.0) * kept;
+    level.stream_seconds += streams * passed.count();
+    // A job that has copied its input and now computes still shows that its siblings will copy.
+    const double mean = job.observed > Seconds(0) ? level.stream_seconds / job.observed.count() : 0;
+    shown.push_back({level.storage, std::max(level.recent, mean) / job.cpus});
+  }
+  siblings_.add(job.array, job.kind, shown);
+  gate_.recharge(id, charge_for(job), job.started_at, job.time_limit);
+}
+
+Demand LiveCharges::charge_for(const Job& job) const {
+  Demand demand = job.started;
+  for (const Level& level : job.levels) {
+    auto claim = std::ranges::find(demand.claims, level.storage, &Claim::resource);
+    if (claim == demand.claims.end()) claim = demand.claims.insert(claim, {level.storage});
+    const auto slots = static_cast<float>(std::round(level.recent / kChargeStep) * kChargeStep);
+    // Without Mount or Hosts, the SE may have traffic that the nodes cannot see.
+    const bool is_seen = !config_.resources[level.storage].traffic.empty();
+    claim->slots = is_seen ? slots : std::max(slots, claim->slots);
+  }
+  const auto is_storage = [this](Claim claim) {
+    return config_.resources[claim.resource].is_storage();
+  };
+  double total = 0;
+  for (const Claim& claim : demand.claims) total += is_storage(claim) ? claim.slots : 0;
+  const double lacking = std::max(job.least_weight * job.cpus - total, 0.0);
+  if (lacking > 0 && demand.storage != kNoResource) {
+    add_claim(demand.claims, {demand.storage, false, false, static_cast<float>(lacking)});
+  }
+  const double weight = (total + lacking) / job.cpus;
+  demand.weight = static_cast<float>(std::min(weight, 1.0));
+  for (Claim& claim : demand.claims) {
+    if (is_storage(claim))
+      claim.io_bound = claim.slots > 0 && is_io_bound(config_.settings, weight);
+  }
+  return demand;
+}
+
+void LiveCharges::conclude(Time now) {
+  siblings_.conclude(now, kEstimateLife * config_.poll_interval);
+}
+
+std::vector<JobId> LiveCharges::unmeasured(Time now) const {
+  std::vector<JobId> ids;
+  for (const auto& [id, job] : jobs_) {
+    if (job.measured_at.value_or(now) + config_.stale_after < now) ids.push_back(id);
+  }
+  return ids;
+}
+
+void LiveCharges::revert(JobId id) {
+  const auto entry = jobs_.extract(id);
+  if (entry.empty()) return;
+  const Job& job = entry.mapped();
+  gate_.recharge(id, job.started, job.started_at, job.time_limit);
+}
+
+}  // namespace iogate

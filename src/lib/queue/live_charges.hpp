@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "policy/gate.hpp"
+#include "policy/siblings.hpp"
+#include "queue/host.hpp"
+
+namespace iogate {
+
+/// Makes the charges of running jobs follow what their nodes measure: up at once, and down slowly.
+class LiveCharges {
+ public:
+  struct Streams {
+    ResourceId storage;
+    double streams;
+  };
+
+  /// Both must outlive it.
+  LiveCharges(const Config& config, Gate& gate) : config_(config), gate_(gate) {}
+
+  bool follows(JobId id) const { return jobs_.contains(id); }
+  /// `started` is what the job was charged at its start.
+  void follow(const JobView& job, Time started_at, Classification started);
+  /// For a job that it follows.
+  void measure(JobId id, const std::vector<Streams>& measured, Time taken_at);
+  /// Call it after each round of measure(), and also when no round comes.
+  void conclude(Time now);
+
+  /// The jobs that have not been measured for StaleAfter.
+  std::vector<JobId> unmeasured(Time now) const;
+  /// Puts back the charge of the job's start, and stops following it.
+  void revert(JobId id);
+  /// For a job that has ended.
+  void forget(JobId id) { jobs_.erase(id); }
+
+  const Siblings& siblings() const { return siblings_; }
+
+ private:
+  /// One job's streams on one SE.
+  struct Level {
+    ResourceId storage;
+    /// The latest peak, less what has faded since.
+    double recent = 0;
+    double stream_seconds = 0;
+  };
+  struct Job {
+    /// With no file, and no replica but the chosen one.
+    Demand started;
+    Time started_at;
+    Seconds time_limit;
+    std::uint64_t kind;
+    JobId array;
+    double cpus;
+    double least_weight;
+    std::vector<Level> levels{};
+    std::optional<Time> measured_at{};
+    Seconds observed{0};
+  };
+
+  ResourceId charged_storage(const Job& job, ResourceId measured) const;
+  Demand charge_for(const Job& job) const;
+
+  const Config& config_;
+  Gate& gate_;
+  std::unordered_map<JobId, Job> jobs_;
+  Siblings siblings_;
+};
+
+}  // namespace iogate
