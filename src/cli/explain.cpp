@@ -110,14 +110,14 @@ Classification weigh(const Job& job, const Classifier& classifier, const Config&
   const bool is_the_gates = ask_gate(job, config, weighed);
   report.set("cost_from_gate", is_the_gates);
   if (is_the_gates) return weighed;
-  if (const std::optional<LearnedWeights> learned = learned_weights(config, problems)) {
-    facts.learned = &*learned;
-    return classifier.classify(job.comment, facts);
-  }
+  const std::optional<LearnedWeights> learned = learned_weights(config, problems);
   const bool may_learn =
       weighed.source == WeightSource::kDefault || config.learn.mode == Learn::kCorrect;
-  if (may_learn && config.learn.mode != Learn::kNo) report.set("learned_weight_hidden", true);
-  return weighed;
+  if (may_learn && config.learn.mode != Learn::kNo && (!learned || classifier.heeds_siblings())) {
+    report.set("learned_weight_hidden", true);
+  }
+  facts.learned = learned ? &*learned : nullptr;
+  return classifier.classify(job.comment, facts);
 }
 
 void add_weight(const Job& job, const Config& config, const std::optional<Status>& status,

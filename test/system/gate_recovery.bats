@@ -162,6 +162,7 @@ new_jobs_stay_held() {
 }
 
 @test "release-all frees no later jobs when the clock is then set back" {
+  [[ $CLUSTER_SETUP == bb ]] || skip 'by a clock of its own, the command finds status.json stale'
   gate_start Slots=8 1.4
   jobs_of 3 old 600 IOWeight=1
   wait_until held_number 3

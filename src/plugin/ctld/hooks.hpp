@@ -4,6 +4,9 @@
 
 namespace iogate::ctld {
 
+/// iogate check looks for this text in each installed plugin, and in their library.
+[[gnu::used]] static const char kBuildStamp[] = "iogate plugin for Slurm " IOGATE_SLURM_VERSION;
+
 enum class Role { kSubmit, kBurstBuffer, kSelect };
 
 /// The values are those of bb_p_job_test_stage_in.

@@ -14,9 +14,6 @@
 
 namespace iogate::ctld {
 
-/// iogate check looks for this text in each installed plugin.
-[[gnu::used]] static const char kBuildStamp[] = "iogate plugin for Slurm " IOGATE_SLURM_VERSION;
-
 /// A full disk or an interrupted copy leaves such a file. dlopen() maps the missing part too, and
 /// the first access to it ends the process with SIGBUS.
 static inline bool is_cut_short(const char* path) {

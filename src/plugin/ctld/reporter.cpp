@@ -8,6 +8,7 @@ namespace iogate::ctld {
 namespace {
 
 constexpr std::string_view kErrorMark = "error: ";
+constexpr std::string_view kNoProblem = "no problem remains";
 /// Sweeps can follow one another much faster, and comparing hundreds of SEs is not free.
 constexpr Seconds kLogPause{0.1};
 
@@ -66,12 +67,14 @@ void Reporter::log(Time now) {
   logged_ = status_;
   next_log_ = now + kLogPause;
   const std::string& problem = status_->problem;
+  if (std::exchange(forgot_problem_, false) && problem.empty()) write_log_line(kNoProblem);
   log_.state("the problem", problem,
-             problem.empty() ? "no problem remains" : std::string(kErrorMark) + problem, now);
+             problem.empty() ? std::string(kNoProblem) : std::string(kErrorMark) + problem, now);
   log_status(*status_, log_, now);
 }
 
 void Reporter::forget_logged() {
+  forgot_problem_ = forgot_problem_ || (logged_ && !logged_->problem.empty());
   log_ = Log(write_log_line);
   logged_ = status_;
 }

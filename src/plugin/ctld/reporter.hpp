@@ -48,6 +48,8 @@ class Reporter {
   Seconds longest_lock_{0};
   Log log_;
   std::shared_ptr<const Status> logged_;
+  /// `log_` does not know of a problem that was logged, so it would not log its end.
+  bool forgot_problem_ = false;
   Time next_log_;
 };
 
