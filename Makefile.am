@@ -23,6 +23,8 @@ include src/lib/queue/local.am
 include src/lib/state/local.am
 include src/lib/control/local.am
 include src/lib/service/local.am
+include src/lib/steer/local.am
+include src/lib/transfer/local.am
 include src/lib/monitor/local.am
 include src/lib/trace/local.am
 include src/lib/sim/model/local.am
@@ -33,6 +35,7 @@ include src/lib/tune/local.am
 include src/lib/submit/local.am
 include src/lib/usage/local.am
 include src/lib/traffic/local.am
+include src/lib/proc/local.am
 include src/lib/slurm/local.am
 include src/lib/top/local.am
 include src/plugin/ctld/local.am

@@ -36,12 +36,20 @@ steers the gate, and runs the monitor that reads the storage's load.
 	its SE. *iogate match* reads them.
 
 *IOGATE_SERVICE*
-	The job service's address. *iogate top* uses it where iogate.conf gives none,
-	unless it runs as root.
+	The job service's address. *top*, *transfer* and *match* use it where
+	iogate.conf gives none, unless they run as root.
+
+*IOGATE_SERVICE_USERS*, *IOGATE_SERVICE_AUTH*
+	The users that the job service may run as, and Slurm's AuthInfo. Root ignores
+	these too.
+
+*IOGATE_TRANSFER*
+	Set for the command of *iogate transfer*, so that a nested call does not wait.
 
 # EXIT STATUS
 
-0 when done, 1 for bad input or a failed check, and 2 for bad usage.
+0 when done, 1 for bad input or a failed check, and 2 for bad usage. *transfer*
+ends as its command does, or with 127 or 126 if that is not found or cannot run.
 
 *check*, *explain*, *override*, *release-all* and *status* wait at most 5 seconds
 for each access to StateDir, and then say that it hangs. *release-all* still frees

@@ -119,6 +119,10 @@ in *SchedulerParameters*:
 	Paths or URLs under which files belong to it. A Root is the site's own, and
 	is no part of a file's logical name.
 
+*Brake*
+	With yes, running jobs are paused in turns while they overload it (no). This
+	needs *JobService*, the node plugin and proctrack/cgroup.
+
 *Mount*
 	Absolute paths. A job's traffic with files under them is this SE's.
 
@@ -220,7 +224,7 @@ These keys go on the line of an SE, a resource or a server.
 	Gives *IOWeight* and *Storage* to jobs whose tag lacks them, and *MinIOWeight*
 	as a floor that no tag can undercut. It matches by *Vo*, *JobType*, *Account*,
 	*Partition*, *Qos*, *JobName*, *Comment* and *WorkDir*, which take patterns,
-	and by *User*.
+	and by *User*. With *Brake*=no its jobs are never paused.
 
 *NodeName*=_hostlist_ *Slots*=_number_
 	Replaces iogate_node_slots for these nodes.

@@ -34,7 +34,10 @@ groups:
         annotations:
           summary: "A source of {{ $labels.resource }} is failing; iogate check says why"
       - alert: IogateOverloaded
-        expr: iogate_state{state="overloaded"} == 1
+        # Full transfer slots keep the load at High on purpose.
+        expr: >
+          iogate_state{state="overloaded"} == 1
+          unless ignoring (state) (iogate_load < 1.1 * iogate_load_high and iogate_transfer_slots_held > 0)
         for: 1h
         labels: {severity: warning}
         annotations:

@@ -35,6 +35,14 @@ Requires:       slurm >= %{slurm_release}, slurm < %{slurm_release}.999
 %description node
 The SPANK plugin that measures how IO-bound each job is.
 
+%package client
+Summary:        Storage-aware job admission for Slurm (the command alone)
+Conflicts:      iogate
+
+%description client
+For worker nodes and containers, where jobs run "iogate transfer" and
+"iogate match". It fits every release of Slurm.
+
 %prep
 %setup -q
 
@@ -85,3 +93,7 @@ fi
 %dir %{_libdir}/iogate
 %dir %{_libdir}/iogate/select
 %{_libdir}/iogate/spank_iogate.so
+
+%files client
+%license COPYING
+%{_bindir}/iogate

@@ -23,6 +23,8 @@ class Command {
   template <typename Value>
   void option(const std::string& name, Value& target, const std::string& help);
   void required(const std::string& name, std::string& target, const std::string& help);
+  /// Takes the words after "--" exactly as they are.
+  void trailing(std::vector<std::string>& target, const std::string& help);
   /// The action returns the exit status. An exception prints its message and exits with 1.
   void run(std::function<int()> action);
 

@@ -7,6 +7,7 @@
 #include "queue/cost_query.hpp"
 #include "slurm/client.hpp"
 #include "slurm/gate_status.hpp"
+#include "slurm/job_activity.hpp"
 #include "slurm/state_access.hpp"
 #include "usage/learned.hpp"
 #include "usage/store_file.hpp"
@@ -170,7 +171,10 @@ Json examine(const Job& job) {
     problems.emplace_back(error.what());
   }
   try {
-    add_weight(job, load_site_config(), status, report, problems);
+    const Config config = load_site_config();
+    add_weight(job, config, status, report, problems);
+    if (!job.is_pending())
+      add_activity(static_cast<JobId>(parse_number(job.number).value_or(0)), config, report);
   } catch (const Error& error) {
     problems.emplace_back(error.what());
   }
@@ -212,6 +216,7 @@ void print_text(const Job& job, const Json& report) {
   }
   if (report["learned_weight_hidden"].is_true())
     fmt::print("  a weight learned from earlier jobs may apply instead; its owner can see it\n");
+  fmt::print("{}", activity_text(report));
   if (const auto vo = report["vo"].text()) fmt::print("  VO {}\n", *vo);
   for (const Json& cost : report["resources"].items()) print_cost(cost);
   for (const Json& file : report["files"].items())

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <map>
 
 #include "cli/command.hpp"
@@ -19,6 +20,18 @@ std::map<std::string, Definition>& definitions() {
 }
 
 std::function<int()> chosen_action;
+/// By subcommand.
+std::map<std::string, std::vector<std::string>*> trailing_targets;
+
+/// Returns how many arguments are left for CLI11, which would take [a,b] for a list.
+int take_trailing_words(int argc, char** argv) {
+  const auto target = trailing_targets.find(argc > 1 ? argv[1] : "");
+  char** end = argv + argc;
+  char** mark = std::find(argv, end, std::string_view("--"));
+  if (target == trailing_targets.end() || mark == end) return argc;
+  target->second->assign(mark + 1, end);
+  return static_cast<int>(mark - argv);
+}
 
 int dispatch(int argc, char** argv) {
   CLI::App app("Storage-aware job admission for Slurm", "iogate");
@@ -27,7 +40,7 @@ int dispatch(int argc, char** argv) {
     definition.define(Command(&app).subcommand(name, definition.summary));
   }
   try {
-    app.parse(argc, argv);
+    app.parse(take_trailing_words(argc, argv), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
@@ -66,6 +79,11 @@ template void Command::option(const std::string&, std::vector<std::string>&, con
 
 void Command::required(const std::string& name, std::string& target, const std::string& help) {
   app_->add_option(name, target, help)->required();
+}
+
+void Command::trailing(std::vector<std::string>& target, const std::string& help) {
+  trailing_targets[app_->get_name()] = &target;
+  app_->footer(help);
 }
 
 void Command::run(std::function<int()> action) {

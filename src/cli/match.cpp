@@ -5,12 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <memory>
 
 #include "cli/command.hpp"
+#include "service/job_query.hpp"
 #include "slurm/client.hpp"
+#include "slurm/gate_status.hpp"
 #include "submit/description.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
@@ -23,13 +24,9 @@ namespace {
 struct Options {
   std::string file;
   MatchRules rules;
+  bool now = false;
   bool json = false;
 };
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 JobKind own_kind() {
   const std::optional<double> weight = parse_number(variable("IOGATE_WEIGHT"));
@@ -102,12 +99,53 @@ Json kind_json(const JobKind& kind) {
                        {"storage", kind.storage}});
 }
 
+/// From the job service or else, less exactly, from the gate.
+service::Room room_now(const SiteView& site) {
+  service::Room room;
+  const std::string problem = failure_of(
+      [&] { room = service::query_room(service::locate_service(std::nullopt, site.config)); });
+  if (problem.empty()) return room;
+  try {
+    const Status status = fetch_status();
+    for (const ResourceStatus& resource : status.resources) {
+      const bool is_full =
+          status.mode == Mode::kEnforce && resource.state == LoadState::kOverloaded;
+      room.storage.push_back({resource.name, is_full ? "overloaded" : ""});
+    }
+  } catch (const Error& error) {
+    fmt::print(stderr, "iogate: the storage's load is unknown: {}; {}\n", problem, error.what());
+  }
+  return room;
+}
+
+/// With no payload: whether IO-bound work on the pilot's SE would fit.
+int match_any(const Options& options) {
+  const JobKind pilot = own_kind();
+  const Match result = match_room(pilot, room_now(local_site()));
+  if (options.json) {
+    fmt::print("{}\n",
+               Json::object(
+                   {{"fits", result.fits}, {"reason", result.reason}, {"pilot", kind_json(pilot)}})
+                   .dump());
+  } else {
+    fmt::print("IO-bound work {}: {}\n", result.fits ? "fits" : "does not fit", result.reason);
+  }
+  return result.fits ? 0 : 1;
+}
+
 int match(const Options& options) {
+  if (options.file.empty() && !options.now) throw UsageError{"give the payload's JDL, or --now"};
+  if (options.file.empty()) return match_any(options);
   const JobKind pilot = own_kind();
   const SiteView site = local_site();
   if (site.problem) fmt::print(stderr, "iogate: {}\n", *site.problem);
   const JobKind payload = payload_kind(options.file, site);
-  const Match result = match_payload(pilot, payload, options.rules);
+  Match result = match_payload(pilot, payload, options.rules);
+  if (options.now && result.fits && payload.io_bound) {
+    // It would read from the SE that the pilot is counted on.
+    const Match room = match_room(pilot, room_now(site));
+    if (!room.fits) result = room;
+  }
   if (options.json) {
     fmt::print("{}\n", Json::object({{"fits", result.fits},
                                      {"reason", result.reason},
@@ -122,11 +160,13 @@ int match(const Options& options) {
 
 void define(Command command) {
   auto options = std::make_shared<Options>();
-  command.required("JDL", options->file, "The payload's job description");
+  command.option("JDL", options->file, "The payload's job description");
   command.flag("--allow-cpu-bound", options->rules.allow_cpu_bound,
                "Let an IO-bound pilot run CPU-bound payloads too");
   command.flag("--no-heavier", options->rules.no_heavier,
                "Refuse an IO-bound payload that weighs more than the pilot");
+  command.flag("--now", options->now,
+               "Refuse IO-bound work while the pilot's SE has no room. The JDL is then optional");
   command.flag("--json", options->json, "Print JSON");
   command.run([options] { return match(*options); });
 }

@@ -54,14 +54,17 @@ void check(const Options& options) {
 
 std::vector<Contender> chosen_contenders(const Options& options) {
   if (!options.contenders) return {sim::kContenders.begin(), sim::kContenders.end()};
+  std::vector<Contender> all(sim::kContenders.begin(), sim::kContenders.end());
+  all.insert(all.end(), sim::kSteeringContenders.begin(), sim::kSteeringContenders.end());
+  if (iequals(*options.contenders, "all")) return all;
   std::vector<Contender> chosen;
   for (const std::string_view name : split(*options.contenders, ',')) {
-    const auto* found =
-        std::find_if(sim::kContenders.begin(), sim::kContenders.end(),
-                     [&](Contender one) { return iequals(name_of(one), trim(name)); });
-    if (found == sim::kContenders.end()) {
+    const auto found =
+        std::ranges::find_if(all, [&](Contender one) { return iequals(name_of(one), trim(name)); });
+    if (found == all.end()) {
       throw UsageError{
-          fmt::format("'{}' is not one of stock, licences, iogate, oracle", printable(name))};
+          fmt::format("'{}' is not one of stock, licences, iogate, oracle, queue, slots, brake",
+                      printable(name))};
     }
     chosen.push_back(*found);
   }
@@ -135,10 +138,10 @@ void print_table(const Scenario& scenario, const std::vector<Result>& results) {
   const auto time = [](Seconds span) { return fmt::format("{:.0f} s", span.count()); };
   const auto percent = [](double part) { return fmt::format("{:.1f}%", 100 * part); };
   for (const Result& result : results) {
-    fmt::print(
-        kRow, result.licences ? fmt::format("{} ({})", result.name, *result.licences) : result.name,
-        time(result.makespan), percent(ideal / result.makespan), time(result.overloaded),
-        percent(result.cpu_use), time(result.waits.mean), time(result.waits.longest));
+    const std::optional<double> count = result.licences ? result.licences : result.queue_length;
+    fmt::print(kRow, count ? fmt::format("{} ({})", result.name, *count) : result.name,
+               time(result.makespan), percent(ideal / result.makespan), time(result.overloaded),
+               percent(result.cpu_use), time(result.waits.mean), time(result.waits.longest));
   }
 }
 
@@ -220,7 +223,9 @@ void define(Command command) {
   command.option("--noise", options->noise, "Relative noise of readings");
   command.option("--config", options->config, "An iogate.conf whose default SE is modelled");
   command.option("--set", options->parameters, "iogate_* keys, as in SchedulerParameters");
-  command.option("--contenders", options->contenders, "Some of stock,licences,iogate,oracle");
+  command.option(
+      "--contenders", options->contenders,
+      "all, or some of stock,licences,iogate,oracle (the default) and queue,slots,brake");
   command.option("--licences", options->licences, "A licence count, in place of the best one");
   command.option("--seed", options->seed, "Draws the jobs and the noise (1)");
   command.option("--seeds", options->seeds, "Run this many seeds and print iogate's ratios");

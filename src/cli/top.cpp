@@ -3,14 +3,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <memory>
 #include <thread>
 
 #include "cli/command.hpp"
-#include "config/locate.hpp"
 #include "service/job_query.hpp"
-#include "service/slurm_access.hpp"
 #include "top/directory.hpp"
 #include "top/output.hpp"
 #include "util/error.hpp"
@@ -47,30 +44,13 @@ Grouping grouping_of(const std::string& by) {
   throw UsageError{"--by must be job, user or account"};
 }
 
-/// Workers, and hosts that get their configuration from slurmctld, may have no iogate.conf.
-Config site_config() {
-  return access(iogate_conf_path().c_str(), F_OK) == 0 ? load_site_config() : Config();
-}
-
-std::vector<Address> find_service(const Options& options, const Config& config) {
-  if (options.service) return parse_addresses(*options.service);
-  if (!config.job_service.addresses.empty()) {
-    return reachable_addresses(service::slurm_access(), config);
-  }
-  const char* variable = geteuid() != 0 ? secure_getenv("IOGATE_SERVICE") : nullptr;
-  if (variable != nullptr) return parse_addresses(variable);
-  throw Error("no job service is known: set JobService in {}, or give --service HOST:PORT",
-              iogate_conf_path());
-}
-
 class Top {
  public:
   Top(const Options& options, const Config& config)
       : grouping_(grouping_of(options.by)),
         storage_(options.storage),
         limit_(options.limit),
-        addresses_(find_service(options, config)),
-        trust_(service::trust_in(service::slurm_access(), config)),
+        service_(service::locate_service(options.service, config)),
         directory_(config) {
     if (!storage_ || config.resources.empty()) return;
     const std::optional<ResourceId> id = config.find_resource(*storage_);
@@ -81,11 +61,11 @@ class Top {
   Grouping grouping() const { return grouping_; }
 
   View look() {
-    service::JobListing listing = query_job_service(addresses_, trust_);
+    service::JobListing listing = list_jobs(service_);
     const Time asked = steady_now();
     directory_.refresh(listing.jobs);
     if (steady_now() - asked > listing.end.interval / 2) {
-      listing = query_job_service(addresses_, trust_);
+      listing = list_jobs(service_);
     }
     View view{
         make_rows(listing.jobs, directory_.details_of(listing.jobs), grouping_), listing.end, {}};
@@ -108,8 +88,7 @@ class Top {
   Grouping grouping_;
   std::optional<std::string> storage_;
   std::optional<int> limit_;
-  std::vector<Address> addresses_;
-  service::Trust trust_;
+  service::ServiceLocation service_;
   top::DirectoryCache directory_;
 };
 
@@ -170,7 +149,7 @@ int run(const Options& options) {
   if (options.interval && !(*options.interval >= 0.1 && *options.interval <= 86400)) {
     throw UsageError{"--interval must be from 0.1 to 86400 seconds"};
   }
-  Top top(options, site_config());
+  Top top(options, service::config_if_any());
   if (options.json || options.once || isatty(STDOUT_FILENO) == 0) {
     print_once(top.look(), top.grouping(), options.json);
     return 0;

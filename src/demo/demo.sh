@@ -9,9 +9,11 @@ source "$here/cluster.sh"
 source "$here/parts.sh"
 # shellcheck source=untagged.sh
 source "$here/untagged.sh"
+# shellcheck source=steering.sh
+source "$here/steering.sh"
 
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
-all_parts=(gate same-file boost nodes shares resource untagged)
+all_parts=(gate same-file boost nodes shares resource untagged transfer brake)
 prefix=$(realpath "$1") inside=false keep=false json=false mode=enforce parts=()
 for argument in "${@:2}"; do
   case $argument in
@@ -29,6 +31,8 @@ refuse() {
   echo "iogate: $2" >&2
   exit "$1"
 }
+
+wants_brake() { [[ " ${parts[*]} " == *" brake "* ]]; }
 
 check_needs() {
   local part program missing=()
@@ -50,6 +54,7 @@ run_isolated() {
   trap 'echo; echo "Interrupted. The cluster is gone." >&2; exit 130' INT TERM HUP
   # shellcheck disable=SC2046
   trap 'kill -KILL $(jobs -p) 2>/dev/null || true' EXIT
+  if wants_brake; then cluster_watch_freezer; fi
   "${CLUSTER_ISOLATE[@]}" "$prefix" bash "${here/#"$prefix"/$CLUSTER_ROOT/prefix}/demo.sh" \
     "$CLUSTER_ROOT/prefix" "${@:2}" --inside <&0 &
   wait $!
@@ -58,10 +63,13 @@ run_isolated() {
 start_site() {
   echo "Starting a private cluster: Slurm $(slurmd -V | tr -dc 0-9.) with two nodes of eight CPUs,"
   echo "and an XRootD server throttled to 20 MB/s."
-  cluster_start --setup both --sched "iogate_mode=$mode" --iogate "
+  cluster_create --setup both --sched "iogate_mode=$mode" --iogate "
     StorageName=se1 Default=yes Slots=$SE1_SLOTS Pace=0.5 Monitor=xrootd Url=root://localhost:1094 OptimalStreams=8
     StorageName=se2 Slots=8 Pace=1 Shares=vo1:75,vo2:25 $(load_source se2)
     ResourceName=metadata Tag=MetadataWeight Slots=4 Pace=1 $(load_source metadata)"
+  has_freezer=false
+  if wants_brake && cluster_use_freezer; then has_freezer=true; fi
+  cluster_boot
   xrootd_start 20m
   load_set se2 0
   load_set metadata 0

@@ -3,11 +3,11 @@
 
 OPTIMUM=8
 
-# Turns on the job service, and has the nodes measure their jobs.
+# measure_jobs SE_KEYS: turns on the job service, and has the nodes measure their jobs.
 measure_jobs() {
   cp "$CLUSTER_DIR/iogate.conf" "$CLUSTER_DIR/iogate.conf.before"
   gate_set JobService=127.0.0.1:7700 "StorageName=se1 Default=yes Slots=$OPTIMUM Pace=0.5 \
-Monitor=xrootd Url=root://localhost:1094 OptimalStreams=$OPTIMUM Hosts=localhost:1094"
+Monitor=xrootd Url=root://localhost:1094 OptimalStreams=$OPTIMUM Hosts=localhost:1094 $1"
   echo "optional $(cluster_plugins)/spank_iogate.so service=127.0.0.1:7700" >"$CLUSTER_DIR/plugstack.conf"
   ctld_reconfigure
   await_port monitor 'sport = :7700'
@@ -45,7 +45,7 @@ part_untagged() {
   # shellcheck disable=SC2034
   local io_name=skim cpu_name=fit next_row=0 began=$SECONDS
   heading "No tags: an array overloads se1, iogate top names it, and the gate reins it in"
-  measure_jobs
+  measure_jobs Brake=no
   truncate -s 10M "$CLUSTER_DIR/data/sample"
   note "an untagged array of $tasks tasks copies from se1, and $cpu_jobs untagged CPU-bound jobs follow"
   job user3 skim '' 'xrdcp -s -f root://localhost//sample /dev/null' --array="1-$tasks"

@@ -5,13 +5,15 @@
 #include <cmath>
 #include <set>
 
-#include "sim/compare.hpp"
 #include "sim/scenarios/catalogue.hpp"
 #include "sim/scenarios/workload.hpp"
 #include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace iogate::bench {
 namespace {
+
+using sim::Contender;
 
 /// A burst of jobs that each read one file at a steady rate, from a server whose throttle is enough
 /// for eight of them. CPU-bound jobs wait behind them.
@@ -57,48 +59,119 @@ Json arrays_of(const std::vector<sim::Job>& jobs) {
   return arrays;
 }
 
-Json contender(const sim::Result& result) {
+/// A line of shell for each job.
+std::vector<std::string> scripts_of(const std::vector<sim::Job>& jobs) {
+  std::vector<std::string> scripts;
+  for (const sim::Job& job : jobs) {
+    std::vector<std::string> commands;
+    for (const sim::Activity& phase : phases_of(job)) {
+      const std::string file = phase.file != 0 ? fmt::format(" /bench/{}.root", phase.file) : "";
+      commands.push_back(phase.is_copy() ? fmt::format("copy {}{}", commands.size(), file)
+                                         : fmt::format("sleep {:.3f}", phase.runtime.count()));
+    }
+    scripts.push_back(join(commands, " && "));
+  }
+  return scripts;
+}
+
+Json entry_of(const sim::Result& result) {
   return Json::object({{"name", result.name},
-                       {"licences", result.licences},
+                       {"count", result.licences ? result.licences : result.queue_length},
                        {"simulated", result.makespan.count()}});
 }
 
-/// Adds the simulator's best licence count, and `reach` more on either side of it.
-void add_licences(Json& contenders, sim::Scenario scenario, const char* name, int reach) {
+/// Adds the simulator's best count, and one more on either side of it.
+void add_counts(Json& entries, sim::Scenario scenario, Contender contender) {
   for (sim::Job& job : scenario.workload.jobs) job.weight = takes_licence(job) ? 1 : 0;
-  const double best = sim::simulate(scenario, sim::Contender::kLicences).licences.value();
+  const double best = entry_of(simulate(scenario, contender))["count"].number().value();
   const double step = std::max(1.0, std::floor(best / 8));
   std::set<double> counts;
-  for (int steps = -reach; steps <= reach; ++steps) {
-    counts.insert(std::clamp<double>(best + steps * step, 1, scenario.cluster.cores));
+  for (const double count : {best - step, best, best + step}) {
+    counts.insert(std::clamp<double>(count, 1, scenario.cluster.cores));
   }
   for (const double count : counts) {
-    sim::Result result = sim::simulate_licences(scenario, count);
-    result.name = name;
-    contenders.push(contender(result));
+    entries.push(entry_of(contender == Contender::kQueue
+                              ? simulate_queue(scenario, static_cast<int>(count))
+                              : simulate_licences(scenario, count)));
   }
 }
 
-Json contenders_of(const sim::Scenario& scenario) {
-  Json contenders = Json::array();
-  contenders.push(contender(sim::simulate(scenario, sim::Contender::kStock)));
-  add_licences(contenders, scenario, "licences", 2);
-  sim::Scenario without_epilog = scenario;
-  without_epilog.cluster.pass_interval = Seconds(1);
-  add_licences(contenders, without_epilog, "plain", 1);
-  contenders.push(contender(sim::simulate(scenario, sim::Contender::kIogate)));
-  return contenders;
+Json contenders_of(const Trial& trial) {
+  Json entries = Json::array();
+  entries.push(entry_of(simulate(trial.scenario, Contender::kStock)));
+  for (const Contender contender : trial.contenders) {
+    if (contender == Contender::kLicences || contender == Contender::kQueue) {
+      add_counts(entries, trial.scenario, contender);
+    } else {
+      entries.push(entry_of(simulate(trial.scenario, contender)));
+    }
+  }
+  return entries;
+}
+
+Json targets_of(const Trial& trial) {
+  Json targets = Json::array();
+  for (const Target& target : trial.targets) {
+    targets.push(Json::object({{"ours", name_of(target.ours)},
+                               {"peer", name_of(target.peer)},
+                               {"target", target.ratio}}));
+  }
+  return targets;
 }
 
 Trial named_trial(std::string_view name, std::uint64_t seed) {
+  using enum Contender;
   const auto scenario = [&] { return sim::make_scenario(fmt::format("bench-{}", name), seed); };
-  if (name == "steady") return {scenario(), "Steady storage", 1.05};
-  if (name == "changing") return {scenario(), "Capacity falls to a third and recovers", 0.92};
-  if (name == "hot-file") return {scenario(), "Every job starts on one hot file", 0.55};
-  if (name == "xrootd") {
-    return {xrootd_scenario(seed), "Throttled server, CPU-bound jobs behind", std::nullopt, false};
+  if (name == "steady") {
+    return {scenario(),
+            "Jobs that read all their life",
+            {kLicences, kIogate, kBrake},
+            {{kIogate, kLicences, 1.05}, {kBrake, kStock, 0.7}}};
   }
-  throw Error("there is no scenario '{}'; choose from steady, changing, hot-file, xrootd", name);
+  if (name == "changing") {
+    return {scenario(),
+            "The same, while capacity falls",
+            {kLicences, kIogate},
+            {{kIogate, kLicences, 0.92}}};
+  }
+  if (name == "hot-file") {
+    return {scenario(),
+            "Every job starts on one hot file",
+            {kLicences, kQueue, kIogate, kSlots},
+            {{kIogate, kLicences, 0.55}, {kSlots, kQueue, 1.05}}};
+  }
+  if (name == "staged") {
+    return {scenario(),
+            "Copy in, compute, copy out",
+            {kLicences, kQueue, kIogate, kSlots, kBrake},
+            {{kIogate, kLicences, {}},
+             {kSlots, kLicences, 0.75},
+             {kSlots, kQueue, 1.05},
+             {kBrake, kStock, 0.5}}};
+  }
+  if (name == "pilots") {
+    return {scenario(),
+            "Pilots, while capacity falls",
+            {kLicences, kQueue, kIogate, kSlots, kBrake},
+            {{kIogate, kLicences, {}}, {kSlots, kQueue, 1.0}, {kBrake, kStock, 0.85}}};
+  }
+  if (name == "ample") {
+    return {scenario(),
+            "Storage that cannot be overloaded",
+            {kSlots, kBrake},
+            {{kSlots, kStock, 1.02}, {kBrake, kStock, 1.02}}};
+  }
+  if (name == "xrootd") {
+    return {xrootd_scenario(seed),
+            "Throttled server, CPU-bound jobs behind",
+            {kLicences, kIogate},
+            {{kIogate, kLicences, {}}},
+            false};
+  }
+  throw Error(
+      "there is no scenario '{}'; choose from steady, changing, hot-file, staged, pilots, ample, "
+      "xrootd",
+      name);
 }
 
 }  // namespace
@@ -115,7 +188,9 @@ Json plan(const Trial& trial) {
   const sim::StorageSpec& storage = scenario.storage;
   const Config& config = scenario.config;
   return Json::object({{"title", trial.title},
-                       {"target", trial.target},
+                       {"targets", targets_of(trial)},
+                       {"optimum", std::lround(storage.curve.optimum())},
+                       {"scripts", scripts_of(scenario.workload.jobs)},
                        {"modelled", trial.modelled},
                        {"jobs", scenario.workload.jobs.size()},
                        {"cores", scenario.cluster.cores},
@@ -126,7 +201,7 @@ Json plan(const Trial& trial) {
                        {"stream_rate", std::lround(storage.stream_rate)},
                        {"peak_rate", std::lround(storage.curve.peak() * storage.stream_rate)},
                        {"arrays", arrays_of(scenario.workload.jobs)},
-                       {"contenders", contenders_of(scenario)}});
+                       {"contenders", contenders_of(trial)}});
 }
 
 }  // namespace iogate::bench

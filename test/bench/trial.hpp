@@ -4,32 +4,48 @@
 #include <string>
 #include <string_view>
 
-#include "sim/model/scenario.hpp"
+#include "sim/compare.hpp"
 #include "util/json.hpp"
 
 namespace iogate::bench {
+
+/// The most that one contender's makespan should be of the best run of another.
+struct Target {
+  sim::Contender ours;
+  sim::Contender peer;
+  std::optional<double> ratio;
+};
 
 /// One scenario of the benchmark.
 struct Trial {
   sim::Scenario scenario;
   std::string title;
-  /// The most that iogate's makespan should be of the best licence count's.
-  std::optional<double> target;
+  /// Those besides stock Slurm. "licences" and "queue" run with several counts.
+  std::vector<sim::Contender> contenders;
+  std::vector<Target> targets;
   /// If not, jobs read from XRootD, and the scenario's storage only says what to expect of it.
   bool modelled = true;
 };
 
-/// "steady", "changing", "hot-file" or "xrootd". Throws Error for any other name.
+/// Throws Error, with the names, for an unknown one.
 Trial make_trial(std::string_view name, std::uint64_t seed);
 
 /// What to configure and submit, which licence counts to try, and the simulator's makespans.
 Json plan(const Trial& trial);
 
-/// Serves one run and returns its figures. Once it listens, it keeps `monitor_file` up to date.
+struct ServerOptions {
+  std::uint16_t port = 0;
+  /// It is kept up to date once the server listens.
+  std::string monitor_file;
+  /// Only so many copies are served at once.
+  std::optional<int> queue_length;
+};
+
+/// Serves one run and returns its figures.
 ///
-/// A client sends one line. "start" starts the clock. A job sends its number and stays connected
-/// while it runs: on modelled storage until the server hangs up, and otherwise until it does.
-/// A second line means that it failed, and ends the run with an Error.
-Json serve(const Trial& trial, std::uint16_t port, const std::string& monitor_file);
+/// A client sends one line. "start" starts the clock. A job sends "job NUMBER", and stays connected
+/// while it runs; anything more means that it failed, and ends the run with an Error. On modelled
+/// storage, "copy JOB PHASE" begins a copy: see chunk.hpp.
+Json serve(const Trial& trial, const ServerOptions& options);
 
 }  // namespace iogate::bench

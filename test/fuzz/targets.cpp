@@ -9,7 +9,6 @@
 
 #include "config/slurm_conf.hpp"
 #include "monitor/jobs/handshake.hpp"
-#include "monitor/jobs/job_table.hpp"
 #include "monitor/publish/history.hpp"
 #include "monitor/sources/exposition.hpp"
 #include "monitor/sources/formats.hpp"
@@ -21,6 +20,7 @@
 #include "state/private_status.hpp"
 #include "state/snapshot.hpp"
 #include "state/status.hpp"
+#include "steer/steering.hpp"
 #include "submit/comment.hpp"
 #include "submit/job.hpp"
 #include "submit/words.hpp"
@@ -163,7 +163,12 @@ service::Message through_frame(const service::Message& message) {
 void serve_frames(std::string_view bytes) {
   constexpr std::size_t kPiece = 61;
   service::FrameReader reader;
-  service::JobTable table;
+  static const auto config = std::make_shared<const Config>(
+      read_config("StorageName=a Slots=2 Default=yes Brake=yes\nStorageName=se1 Slots=1", "fuzz"));
+  service::Steering steering;
+  Time now;
+  service::ClientId client = 0;
+  steering.configure(config, {}, now);
   for (std::size_t at = 0; at < bytes.size(); at += kPiece) {
     reader.append(bytes.substr(at, kPiece));
     while (const std::optional<service::Message> message = reader.next(service::kMaxRequestBytes)) {
@@ -172,11 +177,18 @@ void serve_frames(std::string_view bytes) {
       if (const auto* hello = std::get_if<service::Hello>(&*message)) {
         check_hello(*hello, "127.0.0.1:7700");
       }
-      if (const auto* step = std::get_if<service::StepUsage>(&*message)) table.add(*step, Time());
+      client = (client + 1) % 3;
+      now += Seconds(2);
+      if (const auto* step = std::get_if<service::StepUsage>(&*message))
+        steering.report(client, *step, now);
+      if (const auto* transfer = std::get_if<service::Transfer>(&*message))
+        steering.transfer(client + 3, {}, *transfer, now);
+      if (std::holds_alternative<service::Pause>(*message)) steering.leave(client + 3, now);
+      must([&] { steering.decide(now, {}); });
     }
   }
   // A rate that is not finite could not be decoded.
-  for (const service::JobUsage& job : table.jobs(Time())) must([&] { through_frame(job); });
+  for (const service::JobUsage& job : steering.jobs(now)) must([&] { through_frame(job); });
 }
 
 /// Chance rarely makes a length that fits, so each line is also tried as one frame.

@@ -7,7 +7,7 @@ inputs=/opt/iogate-inputs
 setup() {
   [ -d "$inputs" ]
   common_setup
-  dpkg -i "$inputs"/*.deb >/dev/null
+  dpkg -i "$inputs"/iogate{,-node}_*.deb >/dev/null
 }
 
 hold_a_job() {
@@ -32,6 +32,11 @@ overloaded() { iogate status --json | jq -e '.storage[0].state == "overloaded"' 
 @test "the node package has the SPANK plugin and none of the monitor's libraries" {
   [ "$(dpkg -L iogate-node | grep '\.so' | xargs -n 1 basename)" = spank_iogate.so ]
   refute grep -E 'curl|xrd|iogate' <<<"$(dpkg-query -W -f '${Depends}' iogate-node)"
+}
+
+@test "the client package has the command, and needs no Slurm" {
+  dpkg-deb -c "$inputs"/iogate-client_*.deb | grep -q ' ./usr/bin/iogate$'
+  refute grep slurm <<<"$(dpkg-deb -f "$inputs"/iogate-client_*.deb Depends)"
 }
 
 @test "an upgrade keeps running jobs counted and held jobs held, and they start later" {

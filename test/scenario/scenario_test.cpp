@@ -26,6 +26,11 @@ double over_licences(const char* name, double count) {
          simulate_licences(scenario, count).makespan;
 }
 
+double ratio(const char* name, Contender ours, Contender peer) {
+  const Scenario scenario = make_scenario(name, 1);
+  return simulate(scenario, ours).makespan / simulate(scenario, peer).makespan;
+}
+
 }  // namespace
 
 TEST(scenario, steady) { expect_near_oracle("steady"); }
@@ -68,4 +73,28 @@ TEST(scenario, a_file_that_cannot_bear_the_usual_pace_still_beats_licences) {
   for (Job& job : scenario.workload.jobs) job.activity.file_read = Seconds(2);
   ck_assert_double_lt(simulate(scenario, Contender::kIogate).makespan.count(),
                       simulate(scenario, Contender::kLicences).makespan.count());
+}
+
+TEST(scenario, transfer_slots_match_a_queue_in_the_server) {
+  ck_assert_double_le(ratio("bench-staged", Contender::kSlots, Contender::kQueue), 1.05);
+  ck_assert_double_le(ratio("bench-pilots", Contender::kSlots, Contender::kQueue), 1.0);
+}
+
+TEST(scenario, the_brake_helps_jobs_that_have_no_tags) {
+  ck_assert_double_le(ratio("bench-staged", Contender::kBrake, Contender::kStock), 0.5);
+  ck_assert_double_le(ratio("bench-pilots", Contender::kBrake, Contender::kStock), 0.85);
+  ck_assert_double_le(ratio("bench-steady", Contender::kBrake, Contender::kStock), 0.7);
+}
+
+TEST(scenario, neither_slows_ample_storage) {
+  for (const Contender ours : {Contender::kSlots, Contender::kBrake}) {
+    ck_assert_double_le(ratio("bench-ample", ours, Contender::kStock), 1.02);
+  }
+}
+
+TEST(scenario, the_gate_keeps_the_transfer_queue_short_and_leaves_cores_to_other_work) {
+  Scenario scenario = make_scenario("bench-staged", 1);
+  scenario.workload.jobs.insert(scenario.workload.jobs.end(), 60, {.activity = {Seconds(10)}});
+  const Result slots = simulate(scenario, Contender::kSlots);
+  ck_assert_double_le(slots.makespan / simulate(scenario, Contender::kQueue).makespan, 0.95);
 }

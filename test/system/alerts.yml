@@ -58,6 +58,10 @@ tests:
       - {series: 'iogate_jobs_started_total{resource="se1"}', values: 7x90}
       - {series: 'iogate_jobs_started_total{resource="se2"}', values: 7+1x90}
       - {series: 'iogate_jobs_started_total{resource="se3"}', values: 7x90}
+      - {series: 'iogate_state{resource="se4",state="overloaded"}', values: 1x90}
+      - {series: 'iogate_load{resource="se4"}', values: 1x90}
+      - {series: 'iogate_load_high{resource="se4"}', values: 1x90}
+      - {series: 'iogate_transfer_slots_held{resource="se4"}', values: 8x90}
       - {series: 'iogate_prestage_failed_total{resource="se1"}', values: 0+3x90}
       - {series: 'iogate_prestage_failed_total{resource="se2"}', values: 0+1x90}
       - {series: 'iogate_prestage_succeeded_total{resource="se1"}', values: 0+1x90}

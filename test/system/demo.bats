@@ -5,7 +5,7 @@ no_daemons() { ! pgrep '^(slurm|munged|xrootd|xrdcp|iogate)' >/dev/null; }
 
 @test "the demo passes every part and leaves nothing behind" {
   iogate demo --json >summary 2>"$CLUSTER_DIR/log/demo.log" || { cat summary; false; }
-  jq -e '.ok and (.checks | map(.part) | unique | length == 7)' summary
+  jq -e '.ok and (.checks | map(.part) | unique | length == 9)' summary
   logged demo 'PENDING, iogate: se1 load'
   wait_until no_daemons
   [ -z "$(ss -Hltn)" ]

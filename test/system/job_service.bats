@@ -43,7 +43,7 @@ service_alone() {
   run -1 iogate top --storage se9
   run -2 iogate top --by node
   iogate top | cat >piped
-  grep -E "^${heavy}_3 +user2 +se1 +3.0M +0 +3.0 +50% +- +1.00 +a\?\[2Jb$" piped
+  grep -E "^${heavy}_3 +user2 +se1 +3.0M +0 +3.0 +50% +- +1.00 +moving +- +a\?\[2Jb$" piped
   refute grep $'\e' piped
 
   daemon_start terminal script -qfc 'stty rows 5 cols 30; iogate top --interval 0.1' screen
@@ -80,7 +80,7 @@ service_alone() {
   await_port backup 'src 127.0.0.2:7700'
   job=$(as_user user1 sbatch --parsable -o /dev/null --wrap 'xrdcp -s root://localhost//file - >/dev/null')
 
-  gate_sees() { as_user slurm jq -e ".jobs[0] | .[0] == $job and .[3] > 0.5" "$1/jobs.json" >/dev/null; }
+  gate_sees() { as_user slurm jq -e ".jobs[0] | .[0] == $job and .[5] > 0.5" "$1/jobs.json" >/dev/null; }
   named=".jobs[0] | .job_id == \"$job\" and .user == \"user1\" and .storage == \"se1\"
     and .read_bytes_per_second > 0 and .declared_weight == 0.05 and .measured_weight > 0.5"
   wait_until gate_sees "$STATE"
@@ -100,7 +100,7 @@ service_alone() {
   greet slurm report
   step 41 user1 2 3
   gate_reads() { as_user slurm jq -e "$1" "$STATE/jobs.json" >/dev/null 2>&1; }
-  wait_until gate_reads '.version == 1 and .storage == ["se1"] and (.jobs[0] | del(.[1])) == [41, 0, 3]'
+  wait_until gate_reads '.version == 1 and .storage[0].name == "se1" and (.jobs[0] | [.[0, 4, 5]]) == [41, 0, 3]'
   wait_until exports 'iogate_measured_streams{resource="se1"} 3'
   exports 'iogate_job_service_steps 1'
   [[ $(stat -c %a "$STATE/jobs.json") == 640 ]]

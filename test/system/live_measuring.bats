@@ -5,10 +5,10 @@
 load helpers
 load measuring
 
-# start [CLUSTER_OPTION...]: the nodes have no iogate.conf, as on a cluster without shared files.
+# The nodes have no iogate.conf, as on a cluster without shared files.
 start() {
   cluster_create --cpus 8 --iogate JobService=127.0.0.1:7700 \
-    --iogate "StorageName=se1 Default=yes Slots=100 Hosts=localhost:1094" "$@"
+    --iogate "StorageName=se1 Default=yes Slots=100 Hosts=localhost:1094"
   plug_in service=127.0.0.1:7700
   mkdir "$CLUSTER_DIR/bin" "$CLUSTER_DIR/node"
   ln -s ../{slurm,plugstack,cgroup}.conf "$CLUSTER_DIR/node/"

@@ -38,14 +38,12 @@ END
   echo CgroupPlugin=cgroup/v1 >"$CLUSTER_DIR/cgroup.conf"
 }
 
-_remove_group() { [[ ! -d $1 ]] || find "$1" -depth -type d -exec rmdir {} + 2>/dev/null; }
-
 teardown() {
   local groups=() group
   if [[ -e $CLUSTER_DIR/cgroups ]]; then mapfile -t groups <"$CLUSTER_DIR/cgroups"; fi
   if [[ -z ${BATS_TEST_COMPLETED-} ]]; then iogate audit --jobs || true; fi
   common_teardown
-  for group in "${groups[@]}"; do wait_until _remove_group "$group"; done
+  for group in "${groups[@]}"; do wait_until cgroup_remove "$group"; done
 }
 
 # plug_in [OPTION...]: call between cluster_create and cluster_boot.

@@ -13,7 +13,7 @@ names() { grep -Eoh 'iogate_[a-z_]+' "$@" | sort -u; }
 monitor_with_everything() {
   configure Listen=9477 "MetricsFile=$PWD/iogate.prom" JobService=ctl1:7700 \
     "StorageName=se2 Controller=score" \
-    "StorageName=se1 Slots=8 PrestageCommand=true $(load_source se1) \\" \
+    "StorageName=se1 Slots=8 Brake=yes PrestageCommand=true $(load_source se1) \\" \
     "  ThroughputPath=/bytes StreamsPath=/streams"
   load_set se1 '{"load": 1.3, "bytes": 5e9, "streams": 40}'
   gate_says '{name: "se2"}, {name: "se1", state: "overloaded", slots: 8, held: 600,

@@ -77,8 +77,9 @@ passes_check() {
     def result: {makespan: ., overloaded: 0, cpu_use: 0.5, longest_wait: 1};
     {"s/licences-8/result.json": (120 | result), "s/licences-9/result.json": (100 | result),
      "s/iogate/result.json": (106 | result)}
-    | scenario("s"; {target: 1.05, ideal: 90, contenders: [{name: "stock"}, {name: "iogate"},
-        {name: "licences", licences: (8, 9)} | .simulated = 100]})
+    | scenario("s"; {targets: [{ours: "iogate", peer: "licences", target: 1.05}], ideal: 90,
+        contenders: [{name: "stock"}, {name: "iogate"},
+        {name: "licences", count: (8, 9)} | .simulated = 100]})
     | {scenarios: [.]} | table'
-  [[ $output == *'count (9): 1.06; target 1.05: MISSED'*'at the edge'* && $output != *stock* ]]
+  [[ $output == *'iogate over licences-9: 1.060; target 1.05: MISSED'*'at the edge'* && $output != *stock* ]]
 }

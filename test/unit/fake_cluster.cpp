@@ -76,7 +76,7 @@ void FakeCluster::poll() {
   next_poll_ = now_ + config_.poll_interval;
   if (load) inputs_.readings = {{{"se1", wall(), load, {}, {}, {}, "", ""}, now_}};
   if (measures) {
-    Inputs::Measurements measured{{wall(), {"se1"}, {}}, now_};
+    Inputs::Measurements measured{{wall(), {{"se1"}}, {}}, now_};
     for (const JobId id : running_) {
       measured.live.jobs.push_back(
           {id, now_ - jobs[id].started.value_or(now_), {{0, jobs[id].streams}}});

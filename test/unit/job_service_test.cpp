@@ -3,10 +3,10 @@
 #include <thread>
 
 #include "monitor/daemon/job_watch.hpp"
-#include "monitor/jobs/job_table.hpp"
 #include "monitor/jobs/quotas.hpp"
 #include "service/client.hpp"
 #include "service/credential.hpp"
+#include "steer/job_table.hpp"
 #include "unit.hpp"
 #include "util/listen.hpp"
 
@@ -133,7 +133,7 @@ TEST(job_service, a_job_has_the_recent_streams_of_all_its_steps) {
   table.add(elsewhere, at(10));
   ck_assert_double_eq(streams(table, 10), 2 + 3 + 3);
   ck_assert_double_eq(table.jobs(at(10))[0].rates[0].read_bytes_per_second, 80);
-  ck_assert_double_eq(table.jobs(at(10))[0].measured.count(), 10);
+  ck_assert_double_eq(table.jobs(at(10))[0].measured.value().count(), 10);
   // Silence is not idleness: the job is then unknown.
   ck_assert_double_eq(streams(table, 25), 8);
   ck_assert_double_eq(streams(table, 27), -1);
@@ -168,20 +168,23 @@ TEST(job_service, a_job_ends_with_its_script_and_returns_when_requeued) {
   ck_assert_double_eq(streams(table, 6.2), -1);
   table.add(step(kBatchStep, 2, 0), at(9));
   ck_assert_double_eq(streams(table, 9), 0);
-  ck_assert_double_eq(table.jobs(at(9))[0].measured.count(), 2);
+  ck_assert_double_eq(table.jobs(at(9))[0].measured.value().count(), 2);
 }
 
 TEST(job_service, the_gate_reads_only_streams_on_configured_storage) {
-  const Config config = read_config("StorageName=a Slots=1\nStorageName=b Slots=1", "f");
-  const std::vector<JobUsage> jobs{
-      {7, 0, Seconds(60), {{"", 1, 1, 9, 0}, {"a", 0, 0, 0, 0}, {"b", 1, 1, 1.23456, 0}}},
-      {8, 0, Seconds(5), {{"gone", 1, 1, 1, 0}}}};
-  const std::string text = encode_live_jobs(live_jobs(config, jobs, from_unix(100)));
-  ASSERT_TEXT(text.c_str(),
-              R"({"version":1,"time":100.000,"storage":["a", "b"],"jobs":[[7,60,1,1.235],[8,5]]})"
-              "\n");
-  const std::vector<LiveJobs::Job> expected{{7, Seconds(60), {{1, 1.235}}}, {8, Seconds(5), {}}};
-  ck_assert(decode_live_jobs(text).jobs == expected);
+  Steering steering;
+  steering.configure(
+      std::make_shared<Config>(read_config("StorageName=a Slots=1\nStorageName=b Slots=1", "f")),
+      {}, at(0));
+  steering.report(1, {7, 0, 9, "n", false, Seconds(5), {{"", 1, 1, 9}, {"b", 1, 1, 6.1728}}},
+                  at(5));
+  steering.report(2, {8, 0, 9, "n", false, Seconds(5), {{"gone", 1, 1, 1}}}, at(5));
+  steering.transfer(3, {4}, {.storage = "a", .streams = 2, .job = 6}, at(3));
+  const LiveJobs live = steering.live_jobs(at(5), from_unix(100));
+  const std::string text = encode_live_jobs(live);
+  ASSERT_CONTAINS(text.c_str(),
+                  "[[7,9,5,false,1,1.235,0,0],[8,9,5,false],[6,4,null,false,0,0,2,4]]");
+  ASSERT_TEXT(encode_live_jobs(decode_live_jobs(text)), text.c_str());
 }
 
 TEST(job_service, a_damaged_list_of_jobs_is_refused) {
@@ -189,8 +192,8 @@ TEST(job_service, a_damaged_list_of_jobs_is_refused) {
     return unit::error_of([&] { decode_live_jobs(text); });
   };
   ASSERT_CONTAINS(error(R"({"version":2})"), "version 2 is not");
-  ASSERT_CONTAINS(error(R"({"version":1,"storage":["a"],"jobs":[[7,1,1,1]]})"), "out of range");
-  ASSERT_CONTAINS(error(R"({"version":1,"storage":["a"],"jobs":[[7,1,0]]})"), "lacks a figure");
+  ASSERT_CONTAINS(error(R"({"version":1,"jobs":[[7,0,1,false,0,1,0,0]]})"), "out of range");
+  ASSERT_CONTAINS(error(R"({"version":1,"jobs":[[7,1,0]]})"), "lacks a figure");
   ASSERT_CONTAINS(error(std::string(kMaxLiveJobsBytes + 1, ' ')), "larger than the limit");
 }
 

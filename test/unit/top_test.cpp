@@ -8,10 +8,10 @@ using namespace iogate::top;
 namespace {
 
 const std::vector<service::JobUsage> kJobs{
-    {1, 0, {}, {}},
-    {2, 0, {}, {{"", 9e9, 0, 5, 0}, {"se1", 3.1e6, 0, 1, 0.5}}},
-    {3, 0, {}, {{"se1", 100, 2500, 6, 1}}},
-    {4, 0, {}, {{"se1", 0, 0, 0, 0}}}};
+    {1, 0, Seconds(9), {}},
+    {2, 0, Seconds(9), {{"", 9e9, 0, 5, 0}, {"se1", 3.1e6, 0, 1, 0.5}}},
+    {3, 0, Seconds(9), {{"se1", 100, 2500, 6, 1}}, {true, Seconds(12)}},
+    {4, 0, {}, {{"se1", 0, 0, 0, 0, 0, 2}}}};
 const JobDirectory kDirectory{{1, {"1", "ann", "atlas", "idle", 1, {}}},
                               {2, {"9_2", "ann", "atlas", "a\033[2Jb", 4, 0.5}},
                               {3, {"3", "ann", "cms", "skim", 4, {}}},
@@ -21,12 +21,18 @@ const JobDirectory kDirectory{{1, {"1", "ann", "atlas", "idle", 1, {}}},
 
 TEST(top, the_most_streams_come_first_and_users_text_stays_text) {
   ASSERT_TEXT(table(make_rows(kJobs, kDirectory, Grouping::kJob), Grouping::kJob),
-              "JOBID  USER  STORAGE  READ/s  WRITE/s  STREAMS  WAIT  DECLARED  MEASURED  NAME\n"
-              "3      ann   se1         100     2.5k      6.0  100%         -      1.00  skim\n"
-              "9_2    ann   se1        3.1M        0      1.0   50%      0.50      0.25  a?[2Jb\n"
-              "4      bob   se1           0        0      0.0    0%         -         -  -\n"
-              "9_2    ann   -          9.0G        0      5.0    0%      0.50      0.00  a?[2Jb\n"
-              "1      ann   -             0        0      0.0    0%         -      0.00  idle\n");
+              "JOBID  USER  STORAGE  READ/s  WRITE/s  STREAMS  WAIT  DECLARED  MEASURED  STATE    "
+              "PAUSED  NAME\n"
+              "3      ann   se1         100     2.5k      6.0  100%         -      1.00  paused    "
+              "  12s  skim\n"
+              "9_2    ann   se1        3.1M        0      1.0   50%      0.50      0.25  moving    "
+              "    -  a?[2Jb\n"
+              "4      bob   se1           0        0      0.0    0%         -         -  waiting   "
+              "    -  -\n"
+              "9_2    ann   -          9.0G        0      5.0    0%      0.50      0.00  moving    "
+              "    -  a?[2Jb\n"
+              "1      ann   -             0        0      0.0    0%         -      0.00  quiet     "
+              "    -  idle\n");
 }
 
 TEST(top, a_user_has_the_sum_of_streams_and_the_mean_of_weights) {
@@ -34,9 +40,11 @@ TEST(top, a_user_has_the_sum_of_streams_and_the_mean_of_weights) {
       to_json(make_rows(kJobs, kDirectory, Grouping::kUser), Grouping::kUser).items().front();
   ASSERT_TEXT(
       first.dump(),
-      R"({"jobs": 2, "user": "ann", "cpus": 8, "storage": "se1", "state": "moving", )"
+      R"({"jobs": 2, "user": "ann", "cpus": 8, "storage": "se1", "state": "paused", )"
       R"("read_bytes_per_second": 3100100, "write_bytes_per_second": 2500, "streams": 7.0, )"
-      R"("wait_share": 0.75, "declared_weight": 0.25, "measured_weight": 0.625})");
+      R"("wait_share": 0.75, "declared_weight": 0.25, "measured_weight": 0.625, )"
+      R"("slots_held": 0, "slots_awaited": 0, "paused_seconds": 12.0, "would_pause": false, )"
+      R"("would_pause_seconds": 0.0})");
 }
 
 TEST(top, accounts_are_kept_apart_for_each_se) {

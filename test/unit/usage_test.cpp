@@ -263,9 +263,10 @@ TEST(usage, the_audit_compares_with_the_tags_and_ranks_by_bytes) {
   ASSERT_TEXT(classes.at(0)["tags"].text().value_or(""), "too_low");
   ASSERT_TEXT(classes.at(1)["tags"].text().value_or(""), "right");
   ck_assert_uint_eq(report["top_consumers"].items().size(), 1);
-  ASSERT_CONTAINS(audit_text(report),
-                  "USER   VO     TYPE  NAME  JOBS   IO_GB  CPU_H  DECLARED  MEASURED  LEARNED\n"
-                  "70002  atlas  -     skim    12  120.00   0.00      0.10      1.00     1.00\n");
+  ASSERT_CONTAINS(
+      audit_text(report),
+      "USER   VO     TYPE  NAME  JOBS   IO_GB  CPU_H  DECLARED  MEASURED  LEARNED  PAUSED_S\n"
+      "70002  atlas  -     skim    12  120.00   0.00      0.10      1.00     1.00       0.0\n");
   ck_assert(audit(cluster.store, cluster.config, {"cms", 1, false})["vos"].items().empty());
 }
 

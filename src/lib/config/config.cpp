@@ -138,6 +138,7 @@ void read_storage_keys(Config& config, Record& line, ResourceConfig& storage) {
   read_paths(line, "Root", true, storage.paths);
   storage.traffic = read_traffic_config(line);
   reject_shared_traffic(config, line, storage.traffic);
+  storage.brake = line.flag("Brake").value_or(false);
   storage.same_file =
       line.choice<SameFile>("SameFile", {"pace", "leader"}).value_or(storage.same_file);
   storage.leader_time = line.seconds("LeaderTime", 0.1, 86400);
@@ -226,10 +227,11 @@ Rule read_rule(const Config& config, Record& line) {
             line.list("WorkDir"),
             line.number("IOWeight", 0, 1),
             line.number("MinIOWeight", 0, 1),
-            resource_in(config, line)};
+            resource_in(config, line),
+            line.flag("Brake")};
   line.reject_unused();
-  if (!rule.weight && !rule.min_weight && !rule.storage) {
-    line.fail("", "a rule needs IOWeight=, MinIOWeight= or Storage=");
+  if (!rule.weight && !rule.min_weight && !rule.storage && !rule.brake) {
+    line.fail("", "a rule needs IOWeight=, MinIOWeight=, Storage= or Brake=");
   }
   if (rule.storage && !config.resources[*rule.storage].is_storage()) {
     line.fail("Storage", "a rule's Storage= must name a storage element");

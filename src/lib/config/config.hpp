@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -57,10 +58,16 @@ struct ResourceConfig {
   /// The VOs that may choose this replica. Empty allows all.
   std::vector<VoId> allowed_vos;
   TrafficConfig traffic;
+  /// Whether running jobs may be paused for it.
+  bool brake = false;
   MonitorConfig monitor;
   ControlConfig control;
 
   bool is_storage() const { return attribute.empty(); }
+  /// The entry of `shares` that the VO draws on.
+  VoId share_holder(VoId vo) const { return vo < shares.size() && shares[vo] > 0 ? vo : 0; }
+  /// That entry. VOs for which Shares= leaves nothing get one percent.
+  double share_of(VoId vo) const { return std::max(shares.at(share_holder(vo)), 1.0); }
 };
 
 /// A VO as Slurm knows it: by account or by Unix group.
@@ -78,6 +85,7 @@ struct Rule {
   std::optional<double> weight;
   std::optional<double> min_weight;
   std::optional<ResourceId> storage;
+  std::optional<bool> brake{};
 };
 
 struct NodeConfig {

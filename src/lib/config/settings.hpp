@@ -32,6 +32,7 @@ struct Settings {
 
   /// Starts per file and second while `same_file` is empty, at a pace of 1.
   double usual_file_rate() const { return 6 / same_file_window.count(); }
+  bool operator==(const Settings&) const = default;
 };
 
 /// Reads a SchedulerParameters value, ignoring Slurm's own keys. `origin` starts error messages.

@@ -54,8 +54,12 @@ UnixNames::UnixNames(const Config& config, const UnixNames& earlier) {
   std::vector<std::string> users;
   for (const Rule& rule : config.rules)
     users.insert(users.end(), rule.users.begin(), rule.users.end());
-  users_ = look_up(Database<passwd, uid_t>{"user", getpwnam_r, &passwd::pw_uid}, users,
-                   earlier.users_, problem_);
+  const Database<passwd, uid_t> passwords{"user", getpwnam_r, &passwd::pw_uid};
+  users_ = look_up(passwords, users, earlier.users_, problem_);
+  if (!config.job_service.addresses.empty()) {
+    monitor_user_ =
+        look_up(passwords, {config.job_service.monitor_user}, earlier.monitor_user_, problem_);
+  }
   std::vector<std::string> groups;
   for (const VoConfig& vo : config.vos)
     groups.insert(groups.end(), vo.groups.begin(), vo.groups.end());
@@ -65,5 +69,9 @@ UnixNames::UnixNames(const Config& config, const UnixNames& earlier) {
 
 std::string_view UnixNames::user(std::uint32_t id) const { return name_in(users_, id); }
 std::string_view UnixNames::group(std::uint32_t id) const { return name_in(groups_, id); }
+
+std::optional<std::uint32_t> UnixNames::monitor_uid() const {
+  return monitor_user_.empty() ? std::nullopt : std::optional(monitor_user_.begin()->first);
+}
 
 }  // namespace iogate

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -20,6 +21,8 @@ class UnixNames {
   /// Empty for an id that the configuration does not name.
   std::string_view user(std::uint32_t id) const;
   std::string_view group(std::uint32_t id) const;
+  /// Empty if there is no job service, or no such user.
+  std::optional<std::uint32_t> monitor_uid() const;
   /// The first failure of the name service; empty if there was none.
   const std::string& problem() const { return problem_; }
 
@@ -28,6 +31,7 @@ class UnixNames {
  private:
   std::unordered_map<std::uint32_t, std::string> users_;
   std::unordered_map<std::uint32_t, std::string> groups_;
+  std::unordered_map<std::uint32_t, std::string> monitor_user_;
   std::string problem_;
 };
 

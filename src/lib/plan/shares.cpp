@@ -5,8 +5,6 @@ namespace {
 
 constexpr Cause kShare{"share", Cause::Kind::kShare,
                        "VO share {have:.5g} + {need:.5g} > {limit:.5g}"};
-/// The weight, in percent, of VOs for which Shares= leaves nothing.
-constexpr double kLeastShare = 1;
 
 /// Sums of costs do not return to exactly 0.
 bool is_unused(double slots) { return fits(1 + slots, 1); }
@@ -27,8 +25,7 @@ Shares::Shares(const Judge& judge) : judge_(&judge), parts_(judge.resources.size
 
 Shares::Part* Shares::part_of(ResourceId id, VoId vo) {
   if (parts_[id].empty()) return nullptr;
-  const std::vector<double>& percent = judge_->config.resources[id].shares;
-  return &parts_[id][vo < percent.size() && percent[vo] > 0 ? vo : 0];
+  return &parts_[id][judge_->config.resources[id].share_holder(vo)];
 }
 
 void Shares::note_wanted(const Demand& demand) {
@@ -44,7 +41,7 @@ void Shares::divide() {
     for (std::size_t vo = 0; vo < parts_[id].size(); ++vo) {
       Part& part = parts_[id][vo];
       if (!part.wanted && is_unused(part.used)) continue;
-      part.entitled = std::max(judge_->config.resources[id].shares[vo], kLeastShare);
+      part.entitled = judge_->config.resources[id].share_of(static_cast<VoId>(vo));
       total += part.entitled;
     }
     for (Part& part : parts_[id]) {

@@ -180,6 +180,7 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
       job.rule = &rule;
     }
     if (!found.storage) found.storage = rule.storage;
+    if (!job.brake) job.brake = rule.brake;
     if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
   }
   if (facts.learned != nullptr || (facts.siblings != nullptr && heeds_siblings())) {

@@ -75,6 +75,8 @@ struct Classification {
   std::string problem;
   /// The highest MinIOWeight of its rules.
   double least_weight = 0;
+  /// The Brake of the first of its rules that has one.
+  std::optional<bool> brake;
   /// The same for all jobs of one user and class. It is 0 where siblings teach nothing.
   std::uint64_t kind = 0;
 };
@@ -88,6 +90,8 @@ class Classifier {
 
   Classification classify(std::string_view comment, JobFacts facts) const;
   Classification classify(const Tag& tag, const JobFacts& facts) const;
+  VoId vo_of(const JobFacts& facts) const;
+  PlacedFile place(const FileName& file) const { return paths_.place(file); }
 
   /// Whether a job without a comment can have a weight or an SE of its own.
   bool weighs_untagged() const {
@@ -111,7 +115,6 @@ class Classifier {
     const Siblings::Estimate* siblings = nullptr;
   };
 
-  VoId vo_of(const JobFacts& facts) const;
   Weighing weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
   void heed_measurements(const UserClass& key, const JobFacts& facts, Weighing& found,
                          Classification& job) const;

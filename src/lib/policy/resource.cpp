@@ -34,7 +34,7 @@ Resource::Resource(const Config& config, ResourceId id)
 void Resource::observe(const Signal& signal, Time taken_at) {
   const LoadState before = limits(taken_at).state;
   signal_ = signal;
-  if (own_->control.kind == ControllerKind::kThreshold) signal_ = {signal.load, {}};
+  if (own_->control.kind == ControllerKind::kThreshold) signal_.budget = signal_.file_pace = {};
   if (signal_.budget) last_budget_ = signal_.budget;
   LoadState state = signal_.budget ? LoadState::kNormal : LoadState::kUnknown;
   if (signal_.load) state = thresholds_.state_at(*signal_.load, before);
@@ -66,7 +66,6 @@ Limits Resource::derive(LoadState state) const {
   Limits limits;
   limits.state = state;
   limits.closed = override_.action == Override::Action::kClose;
-  limits.load_blocks = state == LoadState::kOverloaded && !opened;
   if (known) limits.load = signal_.load;
   limits.threshold = limits.load.value_or(high()) >= high() ? high() : thresholds_.reopen();
 
@@ -80,6 +79,12 @@ Limits Resource::derive(LoadState state) const {
     limits.budget = fallback_budget();
     limits.fallback = true;
   }
+
+  // Transfers fill their slots on purpose, and give way by themselves. If that load held jobs, the
+  // queue for the slots would run dry.
+  const double by_transfers = high() * signal_.transfers / std::max(limits.budget, 1.0);
+  limits.load_blocks = state == LoadState::kOverloaded && !opened &&
+                       limits.load.value_or(0) - by_transfers >= thresholds_.reopen();
 
   const double per_poll = std::max(own_->pace * limits.budget, 1.0);
   limits.pace_burst = std::max(per_poll, kLeastPaceBurst);

@@ -14,6 +14,8 @@ struct Signal {
   std::optional<double> budget;
   /// A part of Settings::usual_file_rate().
   std::optional<double> file_pace{};
+  /// The transfer slots that were held when the load was read.
+  double transfers = 0;
 };
 
 /// What one resource allows at one moment.

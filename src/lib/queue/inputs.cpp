@@ -1,6 +1,21 @@
 #include "queue/inputs.hpp"
 
 namespace iogate {
+namespace {
+
+std::vector<double> transfers_by_resource(const Inputs& inputs, const Config& config,
+                                          WallTime wall) {
+  std::vector<double> transfers(config.resources.size());
+  if (!inputs.measurements || inputs.measurements->live.time + config.stale_after < wall)
+    return transfers;
+  for (const LiveJobs::Storage& storage : inputs.measurements->live.storage) {
+    if (storage.transfers == 0) continue;
+    if (const auto id = config.find_resource(storage.name)) transfers[*id] = storage.transfers;
+  }
+  return transfers;
+}
+
+}  // namespace
 
 AppliedInputs::AppliedInputs(const Config& config)
     : config_(&config), readings_(config.resources.size()), orders_(config.resources.size()) {}
@@ -10,12 +25,14 @@ void AppliedInputs::apply(std::shared_ptr<const Inputs> inputs, Gate& gate, Wall
   if (inputs != inputs_) {
     std::fill(readings_.begin(), readings_.end(), nullptr);
     inputs_ = std::move(inputs);
+    const std::vector<double> transfers = transfers_by_resource(*inputs_, *config_, wall);
     for (const Inputs::Reading& reading : inputs_->readings) {
       const SnapshotEntry& entry = reading.entry;
       const std::optional<ResourceId> id = config_->find_resource(entry.name);
       if (!id) continue;
       readings_[*id] = &reading;
-      gate.observe(*id, {entry.load, entry.budget, entry.file_pace}, reading.taken_at);
+      gate.observe(*id, {entry.load, entry.budget, entry.file_pace, transfers[*id]},
+                   reading.taken_at);
     }
   }
   for (const Overrides::Entry& entry : overrides().entries) {

@@ -7,25 +7,22 @@
 #include "policy/gate.hpp"
 #include "policy/siblings.hpp"
 #include "queue/host.hpp"
+#include "state/live_jobs.hpp"
 
 namespace iogate {
 
 /// Makes the charges of running jobs follow what their nodes measure: up at once, and down slowly.
+/// Where transfer slots or the brake guard the peaks, charges fall quickly too.
 class LiveCharges {
  public:
-  struct Streams {
-    ResourceId storage;
-    double streams;
-  };
-
   /// Both must outlive it.
   LiveCharges(const Config& config, Gate& gate) : config_(config), gate_(gate) {}
 
   bool follows(JobId id) const { return jobs_.contains(id); }
   /// `started` is what the job was charged at its start.
   void follow(const JobView& job, Time started_at, Classification started);
-  /// For a job that it follows.
-  void measure(JobId id, const std::vector<Streams>& measured, Time taken_at);
+  /// For a job that it follows. Here each Use::storage is a ResourceId.
+  void measure(const LiveJobs::Job& measured, Time taken_at);
   /// Call it after each round of measure(), and also when no round comes.
   void conclude(Time now);
 
@@ -33,8 +30,6 @@ class LiveCharges {
   std::vector<JobId> unmeasured(Time now) const;
   /// Puts back the charge of the job's start, and stops following it.
   void revert(JobId id);
-  /// For a job that has ended.
-  void forget(JobId id) { jobs_.erase(id); }
 
   const Siblings& siblings() const { return siblings_; }
 
@@ -45,6 +40,9 @@ class LiveCharges {
     /// The latest peak, less what has faded since.
     double recent = 0;
     double stream_seconds = 0;
+    /// The transfer slots that it holds or waits for: now, and on average since it started.
+    double slots = 0;
+    double mean_slots = 0;
   };
   struct Job {
     /// With no file, and no replica but the chosen one.
@@ -58,9 +56,11 @@ class LiveCharges {
     std::vector<Level> levels{};
     std::optional<Time> measured_at{};
     Seconds observed{0};
+    bool has_node_reports = false;
   };
 
   ResourceId charged_storage(const Job& job, ResourceId measured) const;
+  void update(Job& job, Level& level, const LiveJobs::Job& measured, Seconds passed) const;
   Demand charge_for(const Job& job) const;
 
   const Config& config_;

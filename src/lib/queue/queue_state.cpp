@@ -65,7 +65,8 @@ bool QueueState::is_deadlocked(const JobView& job, const Demand& demand, const M
 }
 
 bool QueueState::finish(const JobView& job, Time now) {
-  live_charges.forget(job.id);
+  // An end gives back the pacing that the start took, whatever was measured since.
+  live_charges.revert(job.id);
   const Demand* charge = gate.charge_of(job.id);
   if (charge == nullptr) return false;
   gate.finish(job.id, outcome_of(job, config, charge->storage), now);

@@ -131,8 +131,8 @@ void Sweep::take_measurements() {
     return;
   if (latest->taken_at + state_.config.stale_after < at_.now) return;
   measurements_ = latest;
-  for (const std::string& name : latest->live.storage) {
-    const std::optional<ResourceId> id = state_.config.find_resource(name);
+  for (const LiveJobs::Storage& storage : latest->live.storage) {
+    const std::optional<ResourceId> id = state_.config.find_resource(storage.name);
     measured_storage_.push_back(id && state_.config.resources[*id].is_storage() ? *id
                                                                                 : kNoResource);
   }
@@ -147,12 +147,11 @@ void Sweep::measure(const LiveJobs::Job& measured) {
     review_started(*job);
     charges.follow(*job, at_.steady(job->since), state_.weigh(job->id));
   }
-  std::vector<LiveCharges::Streams> streams;
-  for (const LiveJobs::Use& use : measured.uses) {
-    const ResourceId storage = measured_storage_[use.storage];
-    if (storage != kNoResource) streams.push_back({storage, use.streams});
-  }
-  charges.measure(measured.id, streams, measurements_->taken_at);
+  LiveJobs::Job known = measured;
+  for (LiveJobs::Use& use : known.uses) use.storage = measured_storage_[use.storage];
+  std::erase_if(known.uses, [](const LiveJobs::Use& use) { return use.storage == kNoResource; });
+  known.can_be_paused = known.can_be_paused && state_.enforces();
+  charges.measure(known, measurements_->taken_at);
 }
 
 /// Jobs that have ended still count against their files if they started within the window.

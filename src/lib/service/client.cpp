@@ -49,12 +49,13 @@ struct Reporter::Shared {
     Descriptor wake;
     /// Null while it is not connected.
     std::shared_ptr<const NodeSettings> settings;
+    Braking braking;
     std::string problem;
     /// It has confirmed the last report, or an attempt to deliver that has failed.
     bool finished = false;
   };
 
-  explicit Shared(std::size_t count) : services(count) {}
+  Shared(std::size_t count, Orders given) : orders(std::move(given)), services(count) {}
 
   bool has_last() const { return !reports.empty() && reports.back().last; }
 
@@ -63,11 +64,14 @@ struct Reporter::Shared {
   }
 
   void choose_settings() {
-    for (const Service& service : services) {
-      if (!service.settings) continue;
-      if (!settings || *settings != *service.settings) settings = service.settings;
-      return;
-    }
+    const auto first = std::ranges::find_if(
+        services, [](const Service& service) { return service.settings != nullptr; });
+    const Service* chosen = first != services.end() ? &*first : nullptr;
+    if (chosen != nullptr && (!settings || *settings != *chosen->settings))
+      settings = chosen->settings;
+    if (std::exchange(obeyed, chosen) == chosen || !orders.pause) return;
+    orders.pause({});
+    orders.braking(chosen != nullptr ? chosen->braking : Braking{});
   }
 
   void stop() {
@@ -76,9 +80,12 @@ struct Reporter::Shared {
     wake_all();
   }
 
+  const Orders orders;
   std::mutex mutex;
   std::condition_variable changed;
   std::vector<Service> services;
+  /// The one whose settings count.
+  const Service* obeyed = nullptr;
   std::shared_ptr<const NodeSettings> settings;
   /// The latest reports, oldest first, and how many there have been in all.
   std::deque<StepUsage> reports;
@@ -120,6 +127,7 @@ class Reporter::Link {
       lock.lock();
       service_.problem = fmt::format("{}: {}", to_string(address_), error.what());
       service_.settings.reset();
+      service_.braking = {};
       service_.finished = has_last;
       shared_->choose_settings();
       shared_->changed.notify_all();
@@ -174,6 +182,13 @@ class Reporter::Link {
       pause_ = kFirstPause;
       longest_pause_ = std::max(settings->interval, kFirstPause);
     }
+    const bool obeys = shared_->obeyed == &service_ && shared_->orders.pause;
+    if (const auto* braking = std::get_if<Braking>(&message)) {
+      service_.braking = *braking;
+      if (obeys) shared_->orders.braking(*braking);
+    }
+    if (const auto* order = std::get_if<Pause>(&message); order != nullptr && obeys)
+      shared_->orders.pause(*order);
     if (!std::holds_alternative<Received>(message)) return true;
     service_.finished = shared_->confirmed = true;
     shared_->changed.notify_all();
@@ -189,8 +204,8 @@ class Reporter::Link {
   Seconds longest_pause_ = NodeSettings().interval;
 };
 
-Reporter::Reporter(const std::vector<Address>& addresses, const Trust& trust)
-    : shared_(std::make_shared<Shared>(addresses.size())) {
+Reporter::Reporter(const std::vector<Address>& addresses, const Trust& trust, Orders orders)
+    : shared_(std::make_shared<Shared>(addresses.size(), std::move(orders))) {
   for (Shared::Service& service : shared_->services) {
     service.wake.reset(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (service.wake.get() < 0) throw Error("cannot report: {}", errno_text());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,10 +16,17 @@ namespace iogate::service {
 /// is told. Any thread may call. The library that holds this must never be unloaded.
 class Reporter {
  public:
+  /// Called on those threads, for the orders of the service whose settings count. When that one is
+  /// lost, its orders are taken back. They must not wait, nor call the Reporter.
+  struct Orders {
+    std::function<void(const Braking&)> braking;
+    std::function<void(const Pause&)> pause;
+  };
+
   /// Every address gets every report, so that a backup controller's monitor is ready to take over.
   /// The threads use the name service, whose locks a fork() would copy, and sign as the process's
   /// effective user. So make it after the tasks are forked. Throws Error if no thread can start.
-  Reporter(const std::vector<Address>& addresses, const Trust& trust);
+  Reporter(const std::vector<Address>& addresses, const Trust& trust, Orders orders = {});
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
   /// Drops what is unsent, and does not wait for the threads.

@@ -108,7 +108,8 @@ void Connection::shake_hands(const Trust& trust, std::string_view purpose, Time 
       sign(trust.munge_socket, statement(Signer::kClient, challenge, hello), challenge.uid);
   send(hello, deadline);
   const uid_t signer = verify(trust.munge_socket, expect<Welcome>(deadline).credential,
-                              statement(Signer::kService, challenge, hello));
+                              statement(Signer::kService, challenge, hello))
+                           .uid;
   if (signer != challenge.uid) {
     throw Error("it claims to run as user {}, but runs as user {}", challenge.uid, signer);
   }

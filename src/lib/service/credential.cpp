@@ -104,20 +104,20 @@ std::string sign(const std::string& munge_socket, std::string_view text, uid_t r
   return credential;
 }
 
-uid_t verify(const std::string& munge_socket, const std::string& credential,
-             std::string_view text) {
+Identity verify(const std::string& munge_socket, const std::string& credential,
+                std::string_view text) {
   const Context context = make_context(munge_socket);
   void* payload = nullptr;
   int size = 0;
-  uid_t uid = 0;
+  Identity signer;
   const munge_err_t result =
-      munge_decode(credential.c_str(), context.get(), &payload, &size, &uid, nullptr);
+      munge_decode(credential.c_str(), context.get(), &payload, &size, &signer.uid, &signer.gid);
   const Allocated owned(payload, std::free);
   require(result, context);
   if (payload == nullptr || std::string_view(static_cast<const char*>(payload), size) != text) {
     throw Error("the credential was made for another purpose or connection");
   }
-  return uid;
+  return signer;
 }
 
 }  // namespace iogate::service

@@ -35,7 +35,13 @@ std::string statement(Signer signer, const Challenge& challenge, const Hello& he
 /// A credential that only the user `reader` can decode. Throws Error if munged fails.
 std::string sign(const std::string& munge_socket, std::string_view text, uid_t reader);
 
-/// The user who signed exactly `text`. Throws Error for any other credential, or if munged fails.
-uid_t verify(const std::string& munge_socket, const std::string& credential, std::string_view text);
+struct Identity {
+  uid_t uid = 0;
+  gid_t gid = 0;
+};
+
+/// Who signed exactly `text`. Throws Error for any other credential, or if munged fails.
+Identity verify(const std::string& munge_socket, const std::string& credential,
+                std::string_view text);
 
 }  // namespace iogate::service

@@ -1,8 +1,11 @@
 #pragma once
 
+// Questions to the first job service that answers. Each throws Error with the cause for each
+// address.
+
 #include <vector>
 
-#include "service/connection.hpp"
+#include "service/locate.hpp"
 
 namespace iogate::service {
 
@@ -11,7 +14,7 @@ struct JobListing {
   EndOfList end;
 };
 
-/// Asks the first service that answers. Throws Error with the cause for each address.
-JobListing query_job_service(const std::vector<Address>& addresses, const Trust& trust);
+JobListing list_jobs(const ServiceLocation& service);
+Room query_room(const ServiceLocation& service);
 
 }  // namespace iogate::service

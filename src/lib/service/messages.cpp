@@ -17,6 +17,7 @@ constexpr std::size_t kMaxWord = 255;
 /// Bounds that no real step comes near, and under which every sum and rate stays finite.
 constexpr double kMaxBytes = 1e21;
 constexpr double kMaxSeconds = 1e9;
+constexpr double kMaxStreams = 1e9;
 constexpr double kMaxStreamSeconds = 1e15;
 
 /// Counters that are scaled or subtracted can come out just below zero.
@@ -39,6 +40,9 @@ Json encode(const Welcome& m) { return typed("welcome", {{"credential", m.creden
 Json encode(const Refusal& m) { return typed("refusal", {{"reason", m.reason}}); }
 Json encode(const Received& /*m*/) { return typed("received", {}); }
 Json encode(const ListJobs& /*m*/) { return typed("list", {}); }
+Json encode(const Braking& m) { return typed("braking", {{"storage", m.storage}}); }
+Json encode(const Pause& m) { return typed("pause", {{"length", m.length.count()}}); }
+Json encode(const AskRoom& /*m*/) { return typed("ask_room", {}); }
 Json encode(const Unknown& m) { return typed(m.type, {}); }
 
 Json encode(const Hello& m) {
@@ -61,6 +65,49 @@ Json encode(const NodeSettings& m) {
   return typed("settings", {{"interval", m.interval.count()}, {"storage", all}});
 }
 
+Json encode(const Transfer& m) {
+  return typed("transfer", {{"storage", m.storage},
+                            {"job_storage", m.job_storage},
+                            {"file_host", m.file_host},
+                            {"file_path", m.file_path},
+                            {"streams", m.streams},
+                            {"job", m.job},
+                            {"account", m.account},
+                            {"running", m.is_running},
+                            {"bytes", byte_count(m.bytes)}});
+}
+
+Json encode(const Turn& m) { return typed("turn", {{"granted", m.granted}, {"reason", m.reason}}); }
+
+Json encode(const Room& m) {
+  Json all = Json::array();
+  for (const Room::Storage& storage : m.storage) {
+    all.push(Json::object({{"name", storage.name}, {"obstacle", storage.obstacle}}));
+  }
+  return typed("room", {{"storage", all}});
+}
+
+Json count_of(std::optional<Seconds> time) { return time ? figure(time->count()) : Json(); }
+
+Json to_json(const PauseState& pause) {
+  Json json = Json::object({{"now", pause.is_paused},
+                            {"total", count_of(pause.total)},
+                            {"allowance", count_of(pause.allowance)}});
+  if (!pause.job) return json;
+  json.set("job", Json::object({{"gid", pause.job->gid},
+                                {"account", pause.job->account},
+                                {"partition", pause.job->partition},
+                                {"qos", pause.job->qos},
+                                {"name", pause.job->name},
+                                {"comment", pause.job->comment},
+                                {"work_dir", pause.job->work_dir}}));
+  return json;
+}
+
+Json to_json(const Pauses& pauses) {
+  return Json::object({{"now", pauses.now}, {"total", count_of(pauses.total)}});
+}
+
 Json encode(const StepUsage& m) {
   Json all = Json::array();
   for (const Traffic& traffic : m.traffic) {
@@ -68,7 +115,8 @@ Json encode(const StepUsage& m) {
                            {"read", byte_count(traffic.read_bytes)},
                            {"written", byte_count(traffic.written_bytes)},
                            {"streams", figure(traffic.stream_seconds)},
-                           {"wait", figure(traffic.wait_seconds)}}));
+                           {"wait", figure(traffic.wait_seconds)},
+                           {"now", figure(traffic.streams_now)}}));
   }
   return typed("step", {{"job", m.job},
                         {"step", m.step},
@@ -76,7 +124,8 @@ Json encode(const StepUsage& m) {
                         {"node", m.node},
                         {"last", m.last},
                         {"wall", figure(m.wall.count())},
-                        {"traffic", all}});
+                        {"traffic", all},
+                        {"pause", to_json(m.pause)}});
 }
 
 Json encode(const JobUsage& m) {
@@ -86,10 +135,16 @@ Json encode(const JobUsage& m) {
                            {"read", byte_count(rates.read_bytes_per_second)},
                            {"write", byte_count(rates.write_bytes_per_second)},
                            {"streams", figure(rates.streams)},
-                           {"waiting", figure(rates.waiting)}}));
+                           {"waiting", figure(rates.waiting)},
+                           {"held", rates.slots_held},
+                           {"awaited", rates.slots_awaited}}));
   }
-  return typed("job",
-               {{"job", m.job}, {"uid", m.uid}, {"measured", m.measured.count()}, {"rates", all}});
+  return typed("job", {{"job", m.job},
+                       {"uid", m.uid},
+                       {"measured", count_of(m.measured)},
+                       {"rates", all},
+                       {"paused", to_json(m.paused)},
+                       {"would_pause", to_json(m.would_pause)}});
 }
 
 Json encode(const EndOfList& m) {
@@ -117,6 +172,51 @@ std::string text_in(const Json& json, std::string_view key, std::size_t most = k
   return std::move(*value);
 }
 
+std::optional<Seconds> seconds_in(const Json& json, std::string_view key,
+                                  double most = kMaxSeconds) {
+  return json[key].is_null() ? std::nullopt : std::optional(Seconds(number_in(json, key, most)));
+}
+
+PauseState decode_pause_state(const Json& json) {
+  if (json.is_null()) return {};
+  PauseState pause{json["now"].is_true(), Seconds(number_in(json, "total", kMaxSeconds)),
+                   seconds_in(json, "allowance")};
+  if (const Json job = json["job"]; !job.is_null()) {
+    const auto text = [&](std::string_view key) { return text_in(job, key, kMaxText); };
+    pause.job = {id_in(job, "gid"), text("account"), text("partition"), text("qos"),
+                 text("name"),      text("comment"), text("work_dir")};
+  }
+  return pause;
+}
+
+Transfer decode_transfer(const Json& json) {
+  return {text_in(json, "storage"),
+          text_in(json, "job_storage"),
+          text_in(json, "file_host", kMaxText),
+          text_in(json, "file_path", kMaxText),
+          static_cast<int>(number_in(json, "streams", kMaxTransferStreams, 1)),
+          json["job"].is_null() ? std::nullopt : std::optional(id_in(json, "job")),
+          text_in(json, "account"),
+          json["running"].is_true(),
+          number_in(json, "bytes", kMaxBytes)};
+}
+
+Braking decode_braking(const Json& json) {
+  Braking braking;
+  for (const Json& name : json["storage"].items()) {
+    braking.storage.push_back(name.text().value_or(""));
+  }
+  return braking;
+}
+
+Room decode_room(const Json& json) {
+  Room room;
+  for (const Json& item : json["storage"].items()) {
+    room.storage.push_back({text_in(item, "name"), text_in(item, "obstacle", kMaxText)});
+  }
+  return room;
+}
+
 NodeSettings decode_settings(const Json& json) {
   NodeSettings settings{interval_in(json), {}};
   for (const Json& item : json["storage"].items()) {
@@ -140,24 +240,30 @@ StepUsage decode_step(const Json& json) {
                   .node = text_in(json, "node"),
                   .last = json["last"].is_true(),
                   .wall = Seconds(number_in(json, "wall", kMaxSeconds)),
-                  .traffic = {}};
+                  .traffic = {},
+                  .pause = decode_pause_state(json["pause"])};
   for (const Json& item : json["traffic"].items()) {
     usage.traffic.push_back({text_in(item, "storage"), number_in(item, "read", kMaxBytes),
                              number_in(item, "written", kMaxBytes),
                              number_in(item, "streams", kMaxStreamSeconds),
-                             number_in(item, "wait", kMaxStreamSeconds)});
+                             number_in(item, "wait", kMaxStreamSeconds),
+                             item["now"].is_null() ? 0 : number_in(item, "now", kMaxStreams)});
   }
   return usage;
 }
 
 JobUsage decode_job(const Json& json) {
   constexpr double kAny = std::numeric_limits<double>::max();
-  JobUsage usage{
-      id_in(json, "job"), id_in(json, "uid"), Seconds(number_in(json, "measured", kAny)), {}};
+  const auto pauses = [&](std::string_view key) {
+    return Pauses{json[key]["now"].is_true(), Seconds(number_in(json[key], "total", kAny))};
+  };
+  JobUsage usage{id_in(json, "job"), id_in(json, "uid"),   seconds_in(json, "measured", kAny), {},
+                 pauses("paused"),   pauses("would_pause")};
   for (const Json& item : json["rates"].items()) {
     usage.rates.push_back({text_in(item, "storage"), number_in(item, "read", kAny),
                            number_in(item, "write", kAny), number_in(item, "streams", kAny),
-                           number_in(item, "waiting", 1)});
+                           number_in(item, "waiting", 1), item["held"].count<int>(),
+                           item["awaited"].count<int>()});
   }
   return usage;
 }
@@ -168,6 +274,12 @@ Message decode(std::string_view text) {
   const auto credential = [&] { return text_in(json, "credential", kMaxRequestBytes); };
   if (type == "step") return decode_step(json);
   if (type == "job") return decode_job(json);
+  if (type == "transfer") return decode_transfer(json);
+  if (type == "turn") return Turn{json["granted"].is_true(), text_in(json, "reason", kMaxText)};
+  if (type == "pause") return Pause{Seconds(number_in(json, "length", kMaxSeconds))};
+  if (type == "braking") return decode_braking(json);
+  if (type == "ask_room") return AskRoom{};
+  if (type == "room") return decode_room(json);
   if (type == "settings") return decode_settings(json);
   if (type == "challenge") return Challenge{text_in(json, "nonce"), id_in(json, "uid")};
   if (type == "hello") {

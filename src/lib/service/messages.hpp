@@ -23,16 +23,23 @@ namespace iogate::service {
 
 inline constexpr int kProtocolVersion = 1;
 
-/// Size limits: for the handshake and for whatever an ordinary user sends,
+/// Size limits: for the handshake and for a question,
 inline constexpr std::size_t kMaxRequestBytes = 4096;
 /// for a report, which may name all of 1,000 SEs,
 inline constexpr std::size_t kMaxReportBytes = std::size_t{256} << 10;
+/// for a transfer, which may name a long path,
+inline constexpr std::size_t kMaxTransferBytes = std::size_t{32} << 10;
 /// and for what a genuine service sends, which may be most of the longest iogate.conf.
 inline constexpr std::size_t kMaxAnswerBytes = std::size_t{4} << 20;
 
 /// The purposes of a connection. Only root and SlurmUser may report.
 inline constexpr std::string_view kPurposeReport = "report";
 inline constexpr std::string_view kPurposeList = "list";
+inline constexpr std::string_view kPurposeTransfer = "transfer";
+
+/// For paths, comments and the like.
+inline constexpr std::size_t kMaxText = 4096;
+inline constexpr int kMaxTransferStreams = 1000;
 
 /// Slurm's number for the step that runs the batch script. Its end is the job's.
 inline constexpr std::uint32_t kBatchStep = 0xfffffffb;
@@ -89,8 +96,30 @@ struct Traffic {
   double stream_seconds = 0;
   /// The part of the step's wall time in which it waited for this storage.
   double wait_seconds = 0;
+  /// No total: the streams at the latest sample, or at the last one before a pause.
+  double streams_now = 0;
 
   bool operator==(const Traffic&) const = default;
+};
+
+/// What the site's rules can ask about a job, as slurmctld has told its node.
+struct JobRecord {
+  gid_t gid = 0;
+  std::string account{}, partition{}, qos{}, name{}, comment{}, work_dir{};
+
+  bool operator==(const JobRecord&) const = default;
+};
+
+/// What the brake has done to a step, and may yet do.
+struct PauseState {
+  bool is_paused = false;
+  Seconds total{0};
+  /// For the whole job. Empty until the node has asked slurmctld, which it does when a brake first
+  /// concerns the step.
+  std::optional<Seconds> allowance = Seconds(0);
+  std::optional<JobRecord> job{};
+
+  bool operator==(const PauseState&) const = default;
 };
 
 /// One step on one node. The figures are totals, so a report that is lost loses nothing.
@@ -106,11 +135,61 @@ struct StepUsage {
   Seconds wall{0};
   /// At most one entry for each SE. One that the step never used may be left out.
   std::vector<Traffic> traffic;
+  PauseState pause{};
 
   bool operator==(const StepUsage&) const = default;
 };
 
 struct Received {};
+
+/// Sent to every reporter when it changes. While it names an SE, steps are sampled more often, and
+/// report at once when they begin or cease to use that SE.
+struct Braking {
+  std::vector<std::string> storage;
+};
+
+/// An order to a step. A length of 0 ends a pause.
+struct Pause {
+  Seconds length{0};
+};
+
+/// Asks for slots, which are held until the connection closes. The client repeats it to show that
+/// it is alive, and each is answered with a Turn. Only the last two members may change.
+struct Transfer {
+  /// The SE that the user has named, and else the one that the job was started on.
+  std::string storage{};
+  std::string job_storage{};
+  /// Of a FileName. The path is empty if there is none.
+  std::string file_host{};
+  std::string file_path{};
+  int streams = 1;
+  std::optional<std::uint32_t> job{};
+  std::string account{};
+  /// The command has begun, with its turn or without.
+  bool is_running = false;
+  /// What it has moved so far.
+  double bytes = 0;
+};
+
+/// Also sent unasked, when the turn comes.
+struct Turn {
+  bool granted = false;
+  /// Why the transfer waits or, if it is granted, why it has no slot.
+  std::string reason{};
+};
+
+/// Asks for a Room.
+struct AskRoom {};
+
+struct Room {
+  struct Storage {
+    std::string name;
+    /// Why a further stream would have to wait. Empty if it would not.
+    std::string obstacle;
+  };
+
+  std::vector<Storage> storage;
+};
 
 /// Asks for a JobUsage for each job that the client may see, and then EndOfList.
 struct ListJobs {};
@@ -124,14 +203,25 @@ struct Rates {
   double streams = 0;
   /// From 0 to 1: the share of time spent waiting, averaged over the steps that use the SE.
   double waiting = 0;
+  /// Its transfer slots now.
+  int slots_held = 0;
+  int slots_awaited = 0;
+};
+
+/// What the brake does to a job or, in observe mode, would do.
+struct Pauses {
+  bool now = false;
+  Seconds total{0};
 };
 
 struct JobUsage {
   std::uint32_t job = 0;
   uid_t uid = 0;
-  /// For how long the job has been measured.
-  Seconds measured{0};
+  /// For how long the job has been measured. Empty if it is known only from its transfers.
+  std::optional<Seconds> measured;
   std::vector<Rates> rates;
+  Pauses paused{};
+  Pauses would_pause{};
 };
 
 struct EndOfList {
@@ -146,8 +236,9 @@ struct Unknown {
   std::string type;
 };
 
-using Message = std::variant<Challenge, Hello, Welcome, Refusal, NodeSettings, StepUsage, Received,
-                             ListJobs, JobUsage, EndOfList, Unknown>;
+using Message =
+    std::variant<Challenge, Hello, Welcome, Refusal, NodeSettings, StepUsage, Received, Braking,
+                 Pause, Transfer, Turn, AskRoom, Room, ListJobs, JobUsage, EndOfList, Unknown>;
 
 /// The whole frame, with its length.
 std::string encode_frame(const Message& message);

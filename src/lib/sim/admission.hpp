@@ -6,7 +6,7 @@
 
 #include "policy/demand.hpp"
 #include "queue/answer.hpp"
-#include "sim/model/scenario.hpp"
+#include "sim/model/execution.hpp"
 
 namespace iogate::sim {
 
@@ -47,6 +47,8 @@ class Admission {
   virtual void ended(JobId id, Seconds now) = 0;
   /// Called for each cluster once a poll interval. Returns its budget, if it has one.
   virtual std::optional<double> poll(std::size_t cluster, const Observation& seen, Seconds now) = 0;
+  /// One for each cluster, if jobs are controlled after their start too.
+  virtual std::vector<Steerer*> steerers() { return {}; }
 };
 
 /// How the oracle uses what it knows.
@@ -64,7 +66,18 @@ std::unique_ptr<Admission> stock_admission();
 /// jobs take one if they read a shared file.
 std::unique_ptr<Admission> licence_admission(const Scenario& scenario, double count);
 std::unique_ptr<Admission> oracle_admission(const Scenario& scenario, const OraclePlan& plan);
-/// The shipped gate and controller.
-std::unique_ptr<Admission> gate_admission(const Scenario& scenario);
+/// Every job starts, and the server lets only `length` copies run, in their order of arrival.
+std::unique_ptr<Admission> server_queue_admission(const Scenario& scenario, int length);
+
+/// What a site has besides the gate.
+enum class Extra {
+  kNone,
+  /// The job service, and iogate transfer before every copy.
+  kSlots,
+  /// The job service, and no tags.
+  kBrake,
+};
+/// The shipped gate, controller and job service.
+std::unique_ptr<Admission> gate_admission(const Scenario& scenario, Extra extra = Extra::kNone);
 
 }  // namespace iogate::sim

@@ -24,8 +24,12 @@ VoId configured_vo(const Config& config, const std::string& name) {
 
 }  // namespace
 
-ClusterHost::ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed)
-    : scenario_(scenario), states_(jobs), engine_(scenario.config, Mode::kEnforce, *this, seed) {
+ClusterHost::ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed,
+                         bool has_tags)
+    : scenario_(scenario),
+      states_(jobs),
+      has_tags_(has_tags),
+      engine_(scenario.config, Mode::kEnforce, *this, seed) {
   for (const std::string& name : scenario.workload.vos) {
     vos_.push_back(configured_vo(scenario.config, name));
   }
@@ -92,6 +96,7 @@ void ClusterHost::started(JobId id, Seconds now) {
   now_ = now;
   engine_.start(view_of(id), weigh(id).demand);
   states_[id].phase = Phase::kRunning;
+  states_[id].started = now;
 }
 
 void ClusterHost::ended(JobId id, Seconds now) {
@@ -100,15 +105,8 @@ void ClusterHost::ended(JobId id, Seconds now) {
   engine_.end(view_of(id));
 }
 
-void ClusterHost::observe(const Signal& signal, Seconds now) {
+void ClusterHost::update(std::shared_ptr<const Inputs> inputs, Seconds now) {
   now_ = now;
-  auto inputs = std::make_shared<Inputs>();
-  Inputs::Reading& reading = inputs->readings.emplace_back();
-  reading.entry.name = scenario_.config.resources[kStorage].name;
-  reading.entry.load = signal.load;
-  reading.entry.budget = signal.budget;
-  reading.entry.file_pace = signal.file_pace;
-  reading.taken_at = Time(now);
   engine_.update(std::move(inputs));
 }
 
@@ -117,9 +115,9 @@ JobView ClusterHost::view_of(JobId id) const {
   const JobState& state = states_[id];
   return {.id = id,
           .first_id = id,
-          .fingerprint = job.weight > 0 || job.activity.file != 0 ? 1U : 0U,
+          .fingerprint = !has_tags_ || job.weight > 0 || job.activity.file != 0 ? 1U : 0U,
           .rank = {0, id},
-          .since = from_unix(std::floor(job.submit.count())),
+          .since = from_unix(std::floor(std::max(job.submit, state.started).count())),
           .cpus = static_cast<std::uint32_t>(job.cpus),
           .boost = state.boost,
           .phase = state.phase,
@@ -130,11 +128,18 @@ Classification ClusterHost::weigh(JobId id) {
   const Job& job = scenario_.workload.jobs[id];
   Classification weighed;
   Demand& demand = weighed.demand;
-  demand = {{}, {}, static_cast<float>(job.weight), job.user, vos_[job.vo], kStorage};
-  if (job.weight > 0) {
-    demand.claims = {{kStorage, scenario_.io_bound(job), false, static_cast<float>(job.slots())}};
+  double weight = job.weight;
+  if (!has_tags_) {
+    weighed.kind = job.vo + 1;
+    const Siblings::Estimate* running = engine_.siblings().find(id, weighed.kind);
+    weight = running != nullptr ? running->weight : 0;
   }
-  if (job.activity.file != 0) demand.files = {{job.activity.file, kStorage}};
+  demand = {{}, {}, static_cast<float>(std::min(weight, 1.0)), job.user, vos_[job.vo], kStorage};
+  if (weight > 0) {
+    demand.claims = {{kStorage, weight > scenario_.config.settings.cpu_bound, false,
+                      static_cast<float>(weight * job.cpus)}};
+  }
+  if (has_tags_ && job.activity.file != 0) demand.files = {{job.activity.file, kStorage}};
   return weighed;
 }
 

@@ -12,6 +12,7 @@ struct JobState {
   /// Of a held job.
   const Cause* cause = nullptr;
   int boost = 0;
+  Seconds started{0};
   JobView::Phase phase = JobView::Phase::kWaiting;
   JobView::Wait wait = JobView::Wait::kUntried;
 };
@@ -19,15 +20,17 @@ struct JobState {
 /// Joins a queue engine to one modelled cluster, as the plugin joins one to slurmctld.
 class ClusterHost final : private Host {
  public:
-  /// `jobs` has an entry for each of the scenario's jobs. Both must outlive this.
-  ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed);
+  /// `jobs` has an entry for each of the scenario's jobs. Both must outlive this. Without
+  /// tags, the jobs of one VO are one class.
+  ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed,
+              bool has_tags);
 
   std::vector<Offer> offer(const Admission::Pass& pass, Seconds now);
   Answer ask(JobId id);
   void left_waiting(const Admission::Pass& pass);
   void started(JobId id, Seconds now);
   void ended(JobId id, Seconds now);
-  void observe(const Signal& signal, Seconds now);
+  void update(std::shared_ptr<const Inputs> inputs, Seconds now);
 
   const Gate& gate() const { return engine_.gate(); }
 
@@ -50,6 +53,7 @@ class ClusterHost final : private Host {
 
   const Scenario& scenario_;
   std::vector<JobState>& states_;
+  bool has_tags_;
   /// By index into Workload::vos.
   std::vector<VoId> vos_;
   Seconds now_{0};

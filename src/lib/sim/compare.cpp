@@ -54,6 +54,35 @@ Result best_licences(const Scenario& scenario, const Progress& progress) {
   return best.result.value();
 }
 
+Result best_queue(const Scenario& scenario, const Progress& progress) {
+  Best best;
+  std::set<int> tried;
+  const double most = static_cast<double>(scenario.cluster.cores) * scenario.cluster.count;
+  const auto improves = [&](double wanted) {
+    const auto length = static_cast<int>(std::clamp(std::round(wanted), 1.0, most));
+    return tried.insert(length).second &&
+           best.improved_by(simulate_queue(scenario, length, progress));
+  };
+  improves(scenario.storage.curve.optimum());
+  if (scenario.storage.file_curve) improves(scenario.storage.file_curve->optimum());
+  for (int length = 1; most <= kFewCores && length <= most; ++length) improves(length);
+  climb(best.result.value().queue_length.value(), std::sqrt(2), 2, improves);
+  return best.result.value();
+}
+
+/// The site has the job service and, unless it gives Slots itself, is told the optimum.
+Result run_steered(Scenario scenario, Extra extra, const Progress& progress) {
+  ResourceConfig& storage = scenario.config.resources.front();
+  if (!storage.slots) {
+    storage.slots = std::round(scenario.storage.curve.optimum() / scenario.cluster.count);
+    storage.slots = std::max(*storage.slots, 1.0);
+    storage.control.kind = ControllerKind::kThreshold;
+  }
+  storage.traffic.mounts = {"/"};
+  storage.brake = extra == Extra::kBrake;
+  return run(scenario, *gate_admission(scenario, extra), progress);
+}
+
 Result best_oracle(const Scenario& scenario, const Progress& progress) {
   Best best;
   OraclePlan kept;
@@ -90,6 +119,12 @@ Result run_contender(const Scenario& scenario, Contender contender, const Progre
       return best_oracle(scenario, progress);
     case Contender::kIogate:
       return run(scenario, *gate_admission(scenario), progress);
+    case Contender::kQueue:
+      return best_queue(scenario, progress);
+    case Contender::kSlots:
+      return run_steered(scenario, Extra::kSlots, progress);
+    case Contender::kBrake:
+      return run_steered(scenario, Extra::kBrake, progress);
     case Contender::kStock:
       break;
   }
@@ -112,7 +147,7 @@ Seconds time_at_peak(const StorageSpec& storage, Seconds needed) {
 }  // namespace
 
 std::string_view name_of(Contender contender) {
-  constexpr std::array<std::string_view, 4> kNames{"stock", "licences", "iogate", "oracle"};
+  constexpr std::array kNames{"stock", "licences", "iogate", "oracle", "queue", "slots", "brake"};
   return kNames.at(static_cast<std::size_t>(contender));
 }
 
@@ -126,6 +161,13 @@ Result simulate_licences(const Scenario& scenario, double count, const Progress&
   Result result = run(scenario, *licence_admission(scenario, count), progress);
   result.name = name_of(Contender::kLicences);
   result.licences = count;
+  return result;
+}
+
+Result simulate_queue(const Scenario& scenario, int length, const Progress& progress) {
+  Result result = run(scenario, *server_queue_admission(scenario, length), progress);
+  result.name = name_of(Contender::kQueue);
+  result.queue_length = length;
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include "sim/admission.hpp"
 #include "sim/cluster_host.hpp"
+#include "sim/steered_cluster.hpp"
 
 namespace iogate::sim {
 namespace {
@@ -11,17 +12,20 @@ constexpr ResourceId kStorage = 0;
 /// One gate and one controller for each cluster.
 class GateAdmission final : public Admission {
  public:
-  explicit GateAdmission(const Scenario& scenario)
-      : scenario_(&scenario), jobs_(scenario.workload.jobs.size()) {
+  GateAdmission(const Scenario& scenario, Extra extra)
+      : scenario_(&scenario),
+        has_tags_(extra != Extra::kBrake),
+        jobs_(scenario.workload.jobs.size()) {
     for (int i = 0; i < scenario.cluster.count; ++i) {
       const std::uint64_t seed = mix(scenario.seed, i);
-      hosts_.emplace_back(scenario, jobs_, seed);
+      hosts_.emplace_back(scenario, jobs_, seed, has_tags_);
+      if (extra != Extra::kNone) services_.emplace_back(scenario, extra == Extra::kSlots);
       controllers_.push_back(make_controller(scenario.config, kStorage, seed));
     }
   }
 
   bool gates(const Job& job) const override {
-    return job.activity.file != 0 || scenario_->io_bound(job);
+    return !has_tags_ || job.activity.file != 0 || scenario_->io_bound(job);
   }
 
   std::vector<Offer> offer(const Pass& pass, Storage& storage) override {
@@ -38,27 +42,49 @@ class GateAdmission final : public Admission {
     if (const std::unique_ptr<Controller>& controller = controllers_[cluster]) {
       Observation full = seen;
       full.usage = host.gate().usage(kStorage, Time(now));
+      if (!services_.empty()) services_[cluster].steering().figures().front().add_to(*full.usage);
       const Advice advice = controller->update(full, Time(now));
       signal = {advice.load ? advice.load : seen.load, advice.budget, advice.file_pace};
     }
-    host.observe(signal, now);
+    auto inputs = std::make_shared<Inputs>();
+    Inputs::Reading& reading = inputs->readings.emplace_back();
+    reading.entry.name = scenario_->config.resources[kStorage].name;
+    reading.entry.load = signal.load;
+    reading.entry.budget = signal.budget;
+    reading.entry.file_pace = signal.file_pace;
+    reading.taken_at = Time(now);
+    if (!services_.empty()) {
+      service::Steering& steering = services_[cluster].steering();
+      steering.update(std::make_shared<const Inputs>(*inputs), Time(now), WallTime(now));
+      inputs->measurements = std::make_shared<const Inputs::Measurements>(
+          Inputs::Measurements{steering.live_jobs(Time(now), WallTime(now)), Time(now)});
+    }
+    host.update(std::move(inputs), now);
     return host.gate().resource(kStorage).limits(Time(now)).budget;
+  }
+
+  std::vector<Steerer*> steerers() override {
+    std::vector<Steerer*> all;
+    for (SteeredCluster& service : services_) all.push_back(&service);
+    return all;
   }
 
  private:
   ClusterHost& host_of(JobId id) { return hosts_[scenario_->workload.jobs[id].cluster]; }
 
   const Scenario* scenario_;
+  bool has_tags_;
   std::vector<JobState> jobs_;
   /// A deque, because a host cannot move.
   std::deque<ClusterHost> hosts_;
+  std::deque<SteeredCluster> services_;
   std::vector<std::unique_ptr<Controller>> controllers_;
 };
 
 }  // namespace
 
-std::unique_ptr<Admission> gate_admission(const Scenario& scenario) {
-  return std::make_unique<GateAdmission>(scenario);
+std::unique_ptr<Admission> gate_admission(const Scenario& scenario, Extra extra) {
+  return std::make_unique<GateAdmission>(scenario, extra);
 }
 
 }  // namespace iogate::sim

@@ -1,4 +1,5 @@
 #include <unordered_map>
+#include <unordered_set>
 
 #include "sim/admission.hpp"
 
@@ -19,6 +20,32 @@ class Stock : public Admission {
                              Seconds /*now*/) override {
     return std::nullopt;
   }
+};
+
+class ServerQueue final : public Stock, private Steerer {
+ public:
+  ServerQueue(const Scenario& scenario, int length)
+      : clusters_(scenario.cluster.count), length_(length) {}
+
+  std::vector<Steerer*> steerers() override { return {clusters_, this}; }
+
+ private:
+  bool enters(JobId id, const Activity& phase, Seconds /*now*/) override {
+    if (phase.is_copy()) waiting_.push_back(id);
+    return !phase.is_copy();
+  }
+  void leaves(JobId id, bool /*has_ended*/, Seconds /*now*/) override { served_.erase(id); }
+  void act(Execution& execution, Seconds /*now*/) override {
+    for (; !waiting_.empty() && std::ssize(served_) < length_; waiting_.pop_front()) {
+      served_.insert(waiting_.front());
+      execution.proceed(waiting_.front());
+    }
+  }
+
+  std::size_t clusters_;
+  int length_;
+  Queue waiting_;
+  std::unordered_set<JobId> served_;
 };
 
 class Licences final : public Admission {
@@ -156,6 +183,10 @@ std::unique_ptr<Admission> stock_admission() { return std::make_unique<Stock>();
 
 std::unique_ptr<Admission> licence_admission(const Scenario& scenario, double count) {
   return std::make_unique<Licences>(scenario, count);
+}
+
+std::unique_ptr<Admission> server_queue_admission(const Scenario& scenario, int length) {
+  return std::make_unique<ServerQueue>(scenario, length);
 }
 
 std::unique_ptr<Admission> oracle_admission(const Scenario& scenario, const OraclePlan& plan) {

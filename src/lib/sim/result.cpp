@@ -50,6 +50,7 @@ Json to_json(const Result& result) {
   for (const Sample& sample : result.series) series.push(to_json(sample));
   return Json::object({{"name", result.name},
                        {"licences", result.licences},
+                       {"queue_length", result.queue_length},
                        {"makespan", result.makespan.count()},
                        {"throughput", result.throughput},
                        {"cpu_use", result.cpu_use},

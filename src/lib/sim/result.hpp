@@ -40,6 +40,8 @@ struct Result {
   std::string name;
   /// The count that the licence contender used.
   std::optional<double> licences;
+  /// The length of the server's queue, for that contender.
+  std::optional<double> queue_length;
   Seconds makespan{0};
   /// The jobs' core-seconds on idle storage, per second of makespan: the cores' worth of work.
   double throughput = 0;

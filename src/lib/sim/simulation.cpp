@@ -29,6 +29,7 @@ class Simulation {
         jobs_(scenario.workload.jobs),
         admission_(admission),
         storage_(scenario.storage),
+        execution_(jobs_, storage_, admission.steerers()),
         random_(~scenario.seed),
         waits_(jobs_.size()),
         started_(jobs_.size()) {
@@ -53,7 +54,7 @@ class Simulation {
     const Seconds before = now_;
     now_ = next_time();
     allocated_ += (now_ - before) * busy_cores_;
-    for (const JobId id : storage_.advance(now_)) end(id);
+    for (const JobId id : execution_.advance(now_)) end(id);
     for (; submitted_ < jobs_.size() && jobs_[submitted_].submit <= now_; ++submitted_) {
       const Job& job = jobs_[submitted_];
       Cluster& cluster = clusters_[job.cluster];
@@ -61,7 +62,7 @@ class Simulation {
     }
     for (; !starting_.empty() && starting_.front().first <= now_; starting_.pop_front()) {
       const JobId id = starting_.front().second;
-      storage_.begin(id, jobs_[id].activity);
+      execution_.begin(id);
       admission_.arrived(id);
     }
     if (now_ >= next_poll_) poll();
@@ -81,7 +82,7 @@ class Simulation {
     } else if (submissions) {
       next = std::min(next, jobs_[submitted_].submit);
     } else {
-      next = std::min(next, storage_.next_event().value_or(next));
+      next = std::min(next, execution_.next_event().value_or(next));
     }
     if (!starting_.empty()) next = std::min(next, starting_.front().first);
     return std::max(next, now_);
@@ -211,6 +212,7 @@ class Simulation {
   const std::vector<Job>& jobs_;
   Admission& admission_;
   Storage storage_;
+  Execution execution_;
   Random random_;
   std::vector<Cluster> clusters_;
   /// Started jobs, and when each reaches the storage.

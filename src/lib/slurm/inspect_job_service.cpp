@@ -73,6 +73,37 @@ void inspect_peers(const ResourceConfig& storage, std::vector<Finding>& findings
   }
 }
 
+/// Why no job could be paused. Empty if nothing here speaks against it.
+std::string brake_problem(const SlurmConf& slurm, const Config& config,
+                          const std::string& plugstack) {
+  if (config.job_service.addresses.empty()) return "there is no JobService";
+  if (lower(slurm.get("ProctrackType").text).find("cgroup") == std::string::npos &&
+      !slurm.get("ProctrackType").text.empty()) {
+    return fmt::format("ProctrackType={} gives jobs no cgroup to freeze; use proctrack/cgroup",
+                       printable(slurm.get("ProctrackType").text));
+  }
+  const std::string cgroups = slurm.beside("cgroup.conf");
+  if (access(cgroups.c_str(), R_OK) == 0 &&
+      iequals(SlurmConf(cgroups).get("CgroupPlugin").text, "disabled"))
+    return "cgroup.conf has CgroupPlugin=disabled, so jobs have no cgroup to freeze";
+  if (!plugin_options(plugstack))
+    return plugstack + " does not load spank_iogate.so; see that the nodes' own file does";
+  return "";
+}
+
+void inspect_brake(const SlurmConf& slurm, const Config& config, const std::string& plugstack,
+                   std::vector<Finding>& findings) {
+  if (std::ranges::none_of(config.resources, &ResourceConfig::brake)) return;
+  std::string problem;
+  try {
+    problem = brake_problem(slurm, config, plugstack);
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  if (!problem.empty())
+    findings.push_back({Level::kWarning, "Brake=yes cannot pause jobs: " + problem});
+}
+
 Finding try_service(const Address& address, const service::Trust& trust) {
   const std::string name = "job service at " + to_string(address);
   try {
@@ -94,8 +125,9 @@ std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& c
   };
   const JobServiceConfig& service = config.job_service;
   const std::string plugstack = slurm.get("PlugStackConfig").text;
-  inspect_plugstack(slurm.beside(plugstack.empty() ? "plugstack.conf" : plugstack), config,
-                    findings);
+  const std::string path = slurm.beside(plugstack.empty() ? "plugstack.conf" : plugstack);
+  inspect_plugstack(path, config, findings);
+  inspect_brake(slurm, config, path, findings);
   for (std::size_t id = 0; id < config.resources.size(); ++id) {
     const ResourceConfig& storage = config.resources[id];
     if (!service.addresses.empty() && storage.is_storage() && storage.traffic.empty() &&

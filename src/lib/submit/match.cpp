@@ -60,4 +60,14 @@ Match match_payload(const JobKind& pilot, const JobKind& payload, const MatchRul
   return {true, kinds};
 }
 
+Match match_room(const JobKind& pilot, const service::Room& room) {
+  for (const service::Room::Storage& storage : room.storage) {
+    if (pilot.storage.empty() || !iequals(storage.name, pilot.storage.front())) continue;
+    const std::string name = printable(storage.name);
+    if (storage.obstacle.empty()) return {true, name + " has room"};
+    return {false, fmt::format("{} has no room now: {}", name, printable(storage.obstacle, 300))};
+  }
+  return {true, "nothing is known of the pilot's SE"};
+}
+
 }  // namespace iogate

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "policy/classify.hpp"
+#include "service/messages.hpp"
 #include "submit/site_view.hpp"
 
 namespace iogate {
@@ -34,5 +35,7 @@ struct Match {
 JobKind weigh_payload(const Tag& tag, const SiteView& site, const JobFacts& facts);
 
 Match match_payload(const JobKind& pilot, const JobKind& payload, const MatchRules& rules);
+/// Whether the pilot's SE could take another stream. It could if nothing is known of it.
+Match match_room(const JobKind& pilot, const service::Room& room);
 
 }  // namespace iogate

@@ -18,7 +18,6 @@ struct Column {
 };
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-const char* state_of(const Row& row) { return row.is_moving() ? "moving" : "quiet"; }
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
 Json weight_json(std::optional<double> weight) { return weight ? Json(rounded(*weight)) : Json(); }
@@ -36,13 +35,18 @@ Json to_json(const Row& row, Grouping grouping) {
   if (grouping != Grouping::kUser) json.set("account", text_or_null(details.account));
   json.set("cpus", details.cpus > 0 ? Json(std::llround(details.cpus)) : Json());
   json.set("storage", text_or_null(row.rates.storage));
-  json.set("state", state_of(row));
+  json.set("state", row.state());
   json.set("read_bytes_per_second", std::llround(row.rates.read_bytes_per_second));
   json.set("write_bytes_per_second", std::llround(row.rates.write_bytes_per_second));
   json.set("streams", rounded(row.rates.streams));
   json.set("wait_share", rounded(row.rates.waiting));
   json.set("declared_weight", weight_json(details.declared_weight));
   json.set("measured_weight", weight_json(row.measured_weight));
+  json.set("slots_held", row.rates.slots_held);
+  json.set("slots_awaited", row.rates.slots_awaited);
+  json.set("paused_seconds", rounded(row.paused.total.count()));
+  json.set("would_pause", row.would_pause.now);
+  json.set("would_pause_seconds", rounded(row.would_pause.total.count()));
   return json;
 }
 
@@ -59,6 +63,15 @@ std::string bytes(double value) {
   return fmt::format("{:.{}f}{}", value, decimals, trim(units.substr(0, 1)));
 }
 
+/// Brackets mark what observe mode has only counted.
+std::string pauses(const Row& row) {
+  if (row.would_pause.total > Seconds(0))
+    return fmt::format("({:.0f}s)", row.would_pause.total.count());
+  return row.paused.total > Seconds(0) ? fmt::format("{:.0f}s", row.paused.total.count()) : "-";
+}
+
+std::string state(const Row& row) { return row.would_pause.now ? "(paused)" : row.state(); }
+
 std::vector<Column> columns_for(Grouping grouping) {
   const Column job{"JOBID", false, [](const Row& r) { return word(r.details.id); }};
   const Column user{"USER", false, [](const Row& r) { return word(r.details.user); }};
@@ -72,7 +85,9 @@ std::vector<Column> columns_for(Grouping grouping) {
       {"STREAMS", true, [](const Row& r) { return fmt::format("{:.1f}", r.rates.streams); }},
       {"WAIT", true, [](const Row& r) { return fmt::format("{:.0f}%", 100 * r.rates.waiting); }},
       {"DECLARED", true, [](const Row& r) { return weight(r.details.declared_weight); }},
-      {"MEASURED", true, [](const Row& r) { return weight(r.measured_weight); }}};
+      {"MEASURED", true, [](const Row& r) { return weight(r.measured_weight); }},
+      {"STATE", false, state},
+      {"PAUSED", true, pauses}};
   if (grouping == Grouping::kJob) {
     columns.insert(columns.begin(), {job, user});
     columns.push_back(name);

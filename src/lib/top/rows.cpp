@@ -17,6 +17,12 @@ class Sum {
     sum_.rates.write_bytes_per_second += row.rates.write_bytes_per_second;
     sum_.rates.streams += row.rates.streams;
     sum_.rates.waiting += row.rates.waiting;
+    sum_.rates.slots_held += row.rates.slots_held;
+    sum_.rates.slots_awaited += row.rates.slots_awaited;
+    for (const auto pauses : {&Row::paused, &Row::would_pause}) {
+      sum_.*pauses = {(sum_.*pauses).now || (row.*pauses).now,
+                      (sum_.*pauses).total + (row.*pauses).total};
+    }
     measured_slots_ += row.measured_weight.value_or(0) * row.details.cpus;
     declared_slots_ += row.details.declared_weight.value_or(0) * row.details.cpus;
     any_declared_ |= row.details.declared_weight.has_value();
@@ -39,11 +45,11 @@ class Sum {
   bool any_declared_ = false;
 };
 
-Row row_of(std::uint32_t job, const JobDetails& details, const service::Rates& rates) {
-  Row row{details, job, 1, rates, std::nullopt};
+Row row_of(const service::JobUsage& job, const JobDetails& details, const service::Rates& rates) {
+  Row row{details, job.job, 1, rates, std::nullopt, job.paused, job.would_pause};
   // Traffic that is no SE's costs nothing.
   const double slots = rates.storage.empty() ? 0 : rates.streams;
-  if (details.cpus > 0) row.measured_weight = std::min(1.0, slots / details.cpus);
+  if (details.cpus > 0 && job.measured) row.measured_weight = std::min(1.0, slots / details.cpus);
   return row;
 }
 
@@ -58,7 +64,8 @@ std::vector<Row> add_up(const std::vector<Row>& rows, std::string JobDetails::*k
 
 bool is_heavier(const Row& left, const Row& right) {
   const auto weight = [](const service::Rates& rates) {
-    return std::tuple(!rates.storage.empty(), rates.streams,
+    return std::tuple(!rates.storage.empty(), std::max<double>(rates.streams, rates.slots_held),
+                      rates.slots_awaited,
                       rates.read_bytes_per_second + rates.write_bytes_per_second);
   };
   return weight(left.rates) > weight(right.rates);
@@ -66,8 +73,12 @@ bool is_heavier(const Row& left, const Row& right) {
 
 }  // namespace
 
-bool Row::is_moving() const {
-  return rates.streams > 0 || rates.read_bytes_per_second > 0 || rates.write_bytes_per_second > 0;
+const char* Row::state() const {
+  if (paused.now) return "paused";
+  if (rates.slots_awaited > 0) return "waiting";
+  const bool moves = rates.streams > 0 || rates.read_bytes_per_second > 0 ||
+                     rates.write_bytes_per_second > 0 || rates.slots_held > 0;
+  return moves ? "moving" : "quiet";
 }
 
 std::vector<Row> make_rows(const std::vector<service::JobUsage>& jobs,
@@ -75,8 +86,8 @@ std::vector<Row> make_rows(const std::vector<service::JobUsage>& jobs,
   std::vector<Row> rows;
   for (const service::JobUsage& job : jobs) {
     const JobDetails& details = directory.at(job.job);
-    if (job.rates.empty()) rows.push_back(row_of(job.job, details, {}));
-    for (const service::Rates& rates : job.rates) rows.push_back(row_of(job.job, details, rates));
+    if (job.rates.empty()) rows.push_back(row_of(job, details, {}));
+    for (const service::Rates& rates : job.rates) rows.push_back(row_of(job, details, rates));
   }
   if (grouping == Grouping::kUser) rows = add_up(rows, &JobDetails::user);
   if (grouping == Grouping::kAccount) rows = add_up(rows, &JobDetails::account);

@@ -37,8 +37,12 @@ struct Row {
   service::Rates rates;
   /// The weight that would cost the slots in use: streams for each CPU, up to 1.
   std::optional<double> measured_weight;
+  /// Of whole jobs, whichever SE they were paused for.
+  service::Pauses paused{};
+  service::Pauses would_pause{};
 
-  bool is_moving() const;
+  /// "paused", "waiting", "moving" or "quiet": the first that holds for any of its jobs.
+  const char* state() const;
 };
 
 /// Most streams first, and traffic that is no SE's last. A job with no traffic at all has one row

@@ -17,6 +17,8 @@ constexpr double kFewestPerAge = 5;
 constexpr double kCpuShare = 0.003;
 /// Not even a young step, with thousands of processes, may take more than this.
 constexpr double kYoungCpuShare = 0.05;
+/// While storage is overloaded, the node's jobs lose far more than this.
+constexpr double kBrakingCpuShare = 0.05;
 
 }  // namespace
 
@@ -24,12 +26,15 @@ Seconds sampling_gap(const SamplingState& state) {
   Seconds wanted = std::min(state.age / kSamplesPerAge, kLongestGap);
   if (state.report_interval) wanted = std::min(wanted, *state.report_interval / kSamplesPerReport);
   const Seconds affordable = state.cost * state.steps / kCpuShare;
-  return std::max({wanted, std::min(affordable, state.age / kFewestPerAge), kShortestGap});
+  const Seconds usual =
+      std::max({wanted, std::min(affordable, state.age / kFewestPerAge), kShortestGap});
+  if (!state.braking_gap) return usual;
+  return std::min(usual, std::max(*state.braking_gap, state.cost * state.steps / kBrakingCpuShare));
 }
 
 Seconds shortest_gap(const SamplingState& state) {
   const Seconds affordable = std::min(state.cost / kCpuShare, state.age / kFewestPerAge);
-  return std::max(affordable, state.cost / kYoungCpuShare);
+  return std::max(state.braking_gap ? Seconds(0) : affordable, state.cost / kYoungCpuShare);
 }
 
 }  // namespace iogate::traffic

@@ -15,6 +15,8 @@ struct SamplingState {
   int steps = 1;
   /// That of the job service, if there is one.
   std::optional<Seconds> report_interval;
+  /// What the brake wants, while one is engaged.
+  std::optional<Seconds> braking_gap{};
 };
 
 /// The usual time from one sample to the next. Reports take a sample of their own if they must.

@@ -50,6 +50,7 @@ Json with_figures(Json row, const History& history, const Config& config) {
   row.set("jobs", history.total_jobs);
   row.set("io_bytes", history.total_bytes);
   row.set("cpu_seconds", history.total_cpu_seconds);
+  row.set("paused_seconds", sum.paused.count());
   row.set("weighed_jobs", found.jobs);
   row.set("declared", found.declared);
   row.set("measured", found.measured);
@@ -76,6 +77,7 @@ Json job_rows(const std::map<UserClass, Group>& consumers, const Config& config)
     for (const MeasuredJob& job : group.history.jobs) {
       Json row = to_json(job);
       for (const auto& [name, value] : names) row.set(name, value);
+      row.set("paused_seconds", job.used.paused.count());
       row.set("streams", mean_streams(job.used));
       row.set("measured", measured_weight(job, config));
       rows.emplace(job.id, row);

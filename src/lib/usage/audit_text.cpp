@@ -26,6 +26,7 @@ constexpr Column kGigabytes{"IO_GB", "io_bytes", "{:.2f}", 1e9};
 constexpr Column kCpuHours{"CPU_H", "cpu_seconds", "{:.2f}", 3600};
 constexpr Column kDeclared{"DECLARED", "declared", "{:.2f}"};
 constexpr Column kMeasured{"MEASURED", "measured", "{:.2f}"};
+constexpr Column kPaused{"PAUSED_S", "paused_seconds", "{:.1f}"};
 constexpr Column kTags{"TAGS", "tags"};
 constexpr Column kEvidence{"EVIDENCE(CPU/BYTES/WAIT)", "evidence"};
 
@@ -75,7 +76,8 @@ std::string audit_text(const Json& report) {
              kCpuHours,
              kDeclared,
              kMeasured,
-             {"LEARNED", "learned", "{:.2f}"}}),
+             {"LEARNED", "learned", "{:.2f}"},
+             kPaused}),
       table("Jobs", report["jobs"],
             {{"JOB", "job", "{:.0f}"},
              kUser,
@@ -89,6 +91,7 @@ std::string audit_text(const Json& report) {
              {"STREAMS", "streams", "{:.2f}"},
              kDeclared,
              kMeasured,
+             kPaused,
              kEvidence})};
   std::erase(tables, "");
   return join(tables, "\n");

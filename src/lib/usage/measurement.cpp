@@ -54,6 +54,7 @@ void Measurement::add(const Measurement& other) {
   cpu_seconds.add(other.cpu_seconds);
   io_bytes.add(other.io_bytes);
   wait_seconds.add(other.wait_seconds);
+  paused += other.paused;
   if (!other.storage) storage.reset();
   if (storage) storage->add(*other.storage);
 }
@@ -72,6 +73,7 @@ Json to_json(const Measurement& measurement) {
     json.set("storage_bytes", measurement.storage->bytes);
     json.set("stream_seconds", measurement.storage->stream_seconds);
   }
+  if (measurement.paused > Seconds(0)) json.set("paused_seconds", measurement.paused.count());
   return json;
 }
 
@@ -81,7 +83,8 @@ Measurement measurement_from(const Json& json) {
           {amount(json, "cpu_seconds"), evidence_from(evidence["cpu"])},
           {amount(json, "io_bytes"), evidence_from(evidence["bytes"])},
           {amount(json, "io_wait_seconds"), evidence_from(evidence["wait"])},
-          storage_from(json)};
+          storage_from(json),
+          Seconds(json["paused_seconds"].is_null() ? 0 : amount(json, "paused_seconds"))};
 }
 
 bool is_report(std::string_view text) { return text.starts_with(kReportStart); }

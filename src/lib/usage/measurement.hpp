@@ -40,6 +40,8 @@ struct Measurement {
   Figure wait_seconds;
   /// Empty if a node of an earlier release measured any part. The figures above are of all IO.
   std::optional<StorageUse> storage{};
+  /// By the brake, summed over steps.
+  Seconds paused{0};
 
   /// Steps may overlap, so the wall time is that of the longest.
   void add(const Measurement& other);

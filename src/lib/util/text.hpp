@@ -25,6 +25,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 /// The whole text as a finite decimal number, with an optional sign and exponent.
 std::optional<double> parse_number(std::string_view text);
 
+/// From the environment. Empty if it is not set.
+std::string_view variable(const char* name);
+
 /// Users' text made fit for a log line or terminal: printable ASCII only, cut to `limit` bytes.
 std::string printable(std::string_view text, std::size_t limit = 80);
 

@@ -12,6 +12,9 @@ constexpr std::string_view kWeight = "IOGATE_WEIGHT";
 constexpr std::string_view kClass = "IOGATE_CLASS";
 constexpr std::string_view kStorage = "IOGATE_SE";
 constexpr std::string_view kService = "IOGATE_SERVICE";
+/// With these two, a job needs no configuration file in order to trust the service.
+constexpr std::string_view kServiceUsers = "IOGATE_SERVICE_USERS";
+constexpr std::string_view kServiceAuth = "IOGATE_SERVICE_AUTH";
 /// The format version, then ",NAME:SLOTS:CLASS" for each resource.
 constexpr std::string_view kCharge = "IOGATE_CHARGE";
 constexpr std::string_view kChargeVersion = "1";
@@ -52,10 +55,19 @@ void unset_variable(job_record_t* job, std::string_view name) {
   std::swap(*entry, job->details->env_sup[--job->details->env_cnt]);
 }
 
-void name_job_service(job_record_t* job, const Config& config) {
-  const std::vector<Address>& addresses = config.job_service.addresses;
-  if (addresses.empty()) return unset_variable(job, kService);
-  set_variable(job, kService, to_string(addresses));
+void name_job_service(job_record_t* job, const Config& config, const UnixNames& names) {
+  const JobServiceConfig& service = config.job_service;
+  if (service.addresses.empty()) {
+    for (const std::string_view name : {kService, kServiceUsers, kServiceAuth})
+      unset_variable(job, name);
+    return;
+  }
+  const std::optional<std::uint32_t> monitor = names.monitor_uid();
+  set_variable(job, kService, to_string(service.addresses));
+  set_variable(job, kServiceUsers,
+               fmt::format("{},{}", slurm_conf.slurm_user_id,
+                           monitor ? std::to_string(*monitor) : service.monitor_user));
+  set_variable(job, kServiceAuth, view(slurm_conf.authinfo));
 }
 
 void record_start(job_record_t* job, const Config& config, const Demand& demand, bool io_bound,

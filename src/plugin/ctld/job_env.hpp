@@ -9,6 +9,7 @@
 
 #include "policy/demand.hpp"
 
+#include "config/unix_names.hpp"
 #include "plugin/ctld/slurm_api.hpp"
 
 namespace iogate::ctld {
@@ -18,7 +19,7 @@ void set_variable(job_record_t* job, std::string_view name, std::string_view val
 void unset_variable(job_record_t* job, std::string_view name);
 
 /// Sets IOGATE_SERVICE, if there is a job service.
-void name_job_service(job_record_t* job, const Config& config);
+void name_job_service(job_record_t* job, const Config& config, const UnixNames& names);
 
 /// Tells the job its weight, class and SE, and records what it is charged.
 void record_start(job_record_t* job, const Config& config, const Demand& demand, bool io_bound,

@@ -115,7 +115,7 @@ int SlurmHost::select(job_record_t* job, bitstr_t* nodes, bool run_now, const St
 void SlurmHost::began(job_record_t* job) {
   // A restart replays the start of a job whose nodes are still booting.
   if (!is_pending(job)) return;
-  name_job_service(job, site_->config);
+  name_job_service(job, site_->config, site_->names);
   if (mode_ == Mode::kOff) return;
   const Demand demand =
       site_->classify(job, std::max(job->total_cpus, 1U), engine_.siblings()).demand;

@@ -6,7 +6,7 @@
 #include <array>
 #include <memory>
 
-#include "plugin/spank/proc.hpp"
+#include "proc/proc.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -82,8 +82,8 @@ class Description {
   /// Under v2 this also enables the controller for a group that is already there.
   bool create() { return cgroup_create_cgroup(group_, 1) == 0; }
   bool attach(pid_t task) { return cgroup_attach_task_pid(group_, task) == 0; }
-  bool set(const char* file, int value) {
-    return cgroup_add_value_int64(controller_, file, value) == 0 &&
+  bool set(const char* file, const std::string& value) {
+    return cgroup_add_value_string(controller_, file, value.c_str()) == 0 &&
            cgroup_modify_cgroup(group_) == 0;
   }
   void remove() { cgroup_delete_cgroup(group_, 1); }
@@ -94,6 +94,18 @@ class Description {
 };
 
 }  // namespace
+
+bool Freezer::is_frozen() const {
+  return read_lines(controller_, group_, is_v1() ? "freezer.self_freezing" : "cgroup.freeze") ==
+         "1\n";
+}
+
+void Freezer::set_frozen(bool frozen) const {
+  Description group(group_, controller_.c_str());
+  const bool done = is_v1() ? group.set("freezer.state", frozen ? "FROZEN" : "THAWED")
+                            : group.set("cgroup.freeze", frozen ? "1" : "0");
+  if (!done) throw Error("cannot {} {}", frozen ? "freeze" : "thaw", group_);
+}
 
 StepCgroups::StepCgroups(std::uint32_t job, const std::string& step)
     : job_name_(fmt::format("job_{}", job)),
@@ -173,6 +185,14 @@ std::vector<pid_t> StepCgroups::members() const {
   return pids;
 }
 
+std::optional<Freezer> StepCgroups::freezer() const {
+  if (const auto v1 = groups_.find("freezer"); v1 != groups_.end())
+    return Freezer(v1->first, v1->second.step);
+  const auto v2 = groups_.find(unified_);
+  if (v2 == groups_.end() || !v2->second.step.ends_with("/user")) return std::nullopt;
+  return Freezer(v2->first, v2->second.step);
+}
+
 /// Slurm makes no blkio groups. This one lies below the group that the task is in.
 std::string StepCgroups::make_blkio_group(pid_t task) {
   if (!made_) {
@@ -202,7 +222,7 @@ void StepCgroups::set_io_weight(pid_t task, int weight) {
   bool done = false;
   for (const std::string& file : {controller + ".weight", controller + ".bfq.weight"}) {
     if (!read_lines(controller, path, file)) continue;
-    done = Description(path, controller.c_str()).set(file.c_str(), weight) || done;
+    done = Description(path, controller.c_str()).set(file.c_str(), std::to_string(weight)) || done;
   }
   if (!done) throw Error("this kernel takes no IO weight for {}", path);
 }

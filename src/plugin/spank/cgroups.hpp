@@ -10,6 +10,25 @@
 
 namespace iogate::node {
 
+/// The freezer of one step's tasks, v1 or v2. slurmstepd is outside it.
+class Freezer {
+ public:
+  /// Under v2, `controller` is any that leads libcgroup to the hierarchy.
+  Freezer(std::string controller, std::string group)
+      : controller_(std::move(controller)), group_(std::move(group)) {}
+
+  /// Whether anyone has asked this very group to freeze. False once it is gone.
+  bool is_frozen() const;
+  /// Throws Error on failure.
+  void set_frozen(bool frozen) const;
+
+ private:
+  bool is_v1() const { return controller_ == "freezer"; }
+
+  std::string controller_;
+  std::string group_;
+};
+
 /// The cgroups that hold one step and nothing else, in any hierarchy, v1 or v2. The counters of a
 /// group that is shared with other jobs are never used.
 class StepCgroups {
@@ -27,6 +46,8 @@ class StepCgroups {
   std::optional<double> stall_seconds() const;
   /// The processes in the located tasks' own groups, among them any that have left their parents.
   std::vector<pid_t> members() const;
+  /// Empty if Slurm has given the tasks no group that can be frozen.
+  std::optional<Freezer> freezer() const;
 
   /// Weighs a task's block IO against other jobs'. Throws Error if the kernel offers no way to.
   void set_io_weight(pid_t task, int weight);

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "plugin/spank/proc.hpp"
+#include "proc/proc.hpp"
 
 namespace iogate::node {
 namespace {

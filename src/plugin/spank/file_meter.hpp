@@ -3,8 +3,8 @@
 #include <array>
 
 #include "plugin/spank/places.hpp"
-#include "plugin/spank/processes.hpp"
 #include "plugin/spank/tally.hpp"
+#include "proc/processes.hpp"
 
 namespace iogate::node {
 

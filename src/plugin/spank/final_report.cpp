@@ -9,13 +9,11 @@
 #include <memory>
 #include <optional>
 
-#include "plugin/slurm_public.hpp"
+#include "plugin/spank/job_info.hpp"
 #include "util/error.hpp"
 
 namespace iogate::node {
 namespace {
-
-using JobInfo = std::unique_ptr<job_info_msg_t, decltype(&slurm_free_job_info_msg)>;
 
 /// Slurm's error number, which is never success: job_submit/iogate ends the request.
 int ask(job_desc_msg_t request) {
@@ -56,16 +54,10 @@ void imitate(const job_info_t& job, job_desc_msg_t& request) {
 
 /// Empty if the controller does not tell.
 std::optional<int> ask_like_the_job(std::uint32_t id, job_desc_msg_t request) {
-  job_info_msg_t* loaded = nullptr;
-  if (load_job(&loaded, id) != SLURM_SUCCESS) return std::nullopt;
-  const JobInfo jobs(loaded, slurm_free_job_info_msg);
-  // The id of an array's last task is also that of the whole array.
-  for (std::uint32_t i = 0; i < jobs->record_count; ++i) {
-    if (job_id_of(jobs->job_array[i]) != id) continue;
-    imitate(jobs->job_array[i], request);
-    return ask(request);
-  }
-  return std::nullopt;
+  const std::shared_ptr<const job_info_t> job = ask_about_job(id);
+  if (!job) return std::nullopt;
+  imitate(*job, request);
+  return ask(request);
 }
 
 }  // namespace

@@ -15,19 +15,22 @@ constexpr Seconds kLastReportWait{2};
 }  // namespace
 
 LiveReports::LiveReports(const std::vector<Address>& service, const service::Trust& trust,
-                         service::StepUsage step)
-    : reporter_(service, trust), usage_(std::move(step)), random_(getpid()) {}
+                         service::StepUsage step, service::Reporter::Orders orders)
+    : reporter_(service, trust, std::move(orders)), usage_(std::move(step)), random_(getpid()) {}
 
 Seconds LiveReports::interval() const {
   const std::shared_ptr<const service::NodeSettings> known = settings();
   return known ? known->interval : service::NodeSettings().interval;
 }
 
-void LiveReports::send(Seconds wall, std::vector<service::Traffic> traffic, bool last) {
+void LiveReports::send(Seconds wall, std::vector<service::Traffic> traffic,
+                       service::PauseState pause, bool last) {
   usage_.wall = wall;
   usage_.traffic = std::move(traffic);
   usage_.last = last;
+  usage_.pause = std::move(pause);
   reporter_.report(usage_);
+  if (steady_now() < due()) return;
   sent_ = steady_now();
   // On a full node the only samples are those for reports, and they must not fall in step with a
   // job's own rhythm.

@@ -15,14 +15,16 @@ class LiveReports {
  public:
   /// `step` names the step; its figures are filled in for each report.
   LiveReports(const std::vector<Address>& service, const service::Trust& trust,
-              service::StepUsage step);
+              service::StepUsage step, service::Reporter::Orders orders);
 
   /// Null until the service has answered.
   std::shared_ptr<const service::NodeSettings> settings() const { return reporter_.settings(); }
   Seconds interval() const;
   Time due() const { return sent_ + interval() * spread_; }
 
-  void send(Seconds wall, std::vector<service::Traffic> traffic, bool last);
+  /// A report that is sent before it is due does not move the next.
+  void send(Seconds wall, std::vector<service::Traffic> traffic, service::PauseState pause,
+            bool last);
   /// Gives the last report a moment to arrive.
   void finish();
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "config/learn_config.hpp"
+#include "proc/proc.hpp"
 
 namespace iogate::node {
 namespace {
@@ -83,6 +84,17 @@ void Meter::sample() {
   take_sample();
 }
 
+void Meter::repeat_sample() {
+  if (tasks_.empty()) return;
+  for (auto& [owner, activity] : tally_.by_owner) activity.read_bytes = activity.written_bytes = 0;
+  const Time previous = std::exchange(sampled_, steady_now());
+  count_traffic(tally_, sampled_ - previous);
+}
+
+bool Meter::has_terminal() const {
+  return !tasks_.empty() && read_proc_link(tasks_.front(), "fd/0").starts_with("/dev/pts/");
+}
+
 std::vector<pid_t> Meter::roots() const {
   std::vector<pid_t> roots = tasks_;
   for (const pid_t member : cgroups_.members()) {
@@ -137,6 +149,7 @@ void Meter::take_sample() {
 
 void Meter::count_traffic(const Tally& tally, Seconds length) {
   std::set<std::string> awaited;
+  for (auto& [storage, total] : by_storage_) total.streams_now = 0;
   for (const auto& [owner, activity] : tally.by_owner) {
     const double bytes = activity.read_bytes + activity.written_bytes;
     if (bytes == 0 && activity.streams == 0) continue;
@@ -145,6 +158,7 @@ void Meter::count_traffic(const Tally& tally, Seconds length) {
     total.read_bytes += activity.read_bytes;
     total.written_bytes += activity.written_bytes;
     total.stream_seconds += activity.streams * length.count();
+    total.streams_now += activity.streams;
     if (activity.waiting) awaited.insert(owner.storage);
     if (owner.is_storage()) on_storage_.add({bytes, activity.streams * length.count()});
   }

@@ -5,8 +5,8 @@
 
 #include "plugin/spank/cgroups.hpp"
 #include "plugin/spank/file_meter.hpp"
-#include "plugin/spank/processes.hpp"
 #include "plugin/spank/socket_meter.hpp"
+#include "proc/processes.hpp"
 #include "service/messages.hpp"
 #include "usage/measurement.hpp"
 
@@ -26,6 +26,10 @@ class Meter {
   void remove_task(pid_t task);
   /// Does nothing while there is no task.
   void sample();
+  /// For a step that is paused: it still wants the streams that it had.
+  void repeat_sample();
+  /// Whether a task reads from a terminal.
+  bool has_terminal() const;
 
   /// All as of the latest sample.
   Seconds wall() const { return sampled_ - started_; }

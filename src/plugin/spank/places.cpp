@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "plugin/spank/proc.hpp"
+#include "proc/proc.hpp"
 #include "util/text.hpp"
 
 namespace iogate::node {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "transfer/slot_holder.hpp"
+
 namespace iogate::node {
 namespace {
 
@@ -58,8 +60,8 @@ void SocketMeter::sample(const traffic::Interval& interval, const std::vector<Pr
   if (peers_ == Peers::kNone) return;
   std::set<ino_t> inodes;
   for (const Process& process : processes) {
-    // Its connections carry the output of other steps.
-    if (process.name == "srun") continue;
+    // Their connections carry the output of other steps, and requests for slots.
+    if (process.name == "srun" || process.name == transfer::kHolderName) continue;
     for (const auto& [fd, inode] : process.sockets) inodes.insert(inode);
   }
   const std::map<ino_t, Socket>& sockets = reader_.read(inodes);

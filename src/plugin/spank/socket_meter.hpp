@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "plugin/spank/processes.hpp"
-#include "plugin/spank/sockets.hpp"
 #include "plugin/spank/tally.hpp"
+#include "proc/processes.hpp"
+#include "proc/sockets.hpp"
 
 namespace iogate::node {
 

@@ -9,7 +9,7 @@
 #include <climits>
 #include <filesystem>
 
-#include "plugin/spank/proc.hpp"
+#include "proc/proc.hpp"
 
 namespace iogate::node {
 namespace {

@@ -10,6 +10,7 @@
 
 #include "plugin/spank/final_report.hpp"
 #include "plugin/spank/guarded.hpp"
+#include "steer/pause_limits.hpp"
 #include "traffic/sampling.hpp"
 #include "util/text.hpp"
 
@@ -65,6 +66,7 @@ void Step::task_ended(pid_t task) {
 }
 
 void Step::end() {
+  pauser_.stop();
   set_stage(Stage::kEnded);
   const std::unique_lock lock(meter_mutex_, kSampleWait);
   if (lock) meter_.cgroups().clean_up();
@@ -97,7 +99,15 @@ void Step::set_stage(Stage stage) {
 
 bool Step::ends_by(Time time) {
   std::unique_lock lock(stage_mutex_);
-  return alarm_.wait_for(lock, time - steady_now(), [this] { return stage_ != Stage::kRunning; });
+  alarm_.wait_for(lock, time - steady_now(),
+                  [this] { return stage_ != Stage::kRunning || has_news_; });
+  return stage_ != Stage::kRunning;
+}
+
+void Step::wake() {
+  const std::lock_guard lock(stage_mutex_);
+  has_news_ = true;
+  alarm_.notify_all();
 }
 
 void Step::run() {
@@ -107,7 +117,10 @@ void Step::run() {
   guarded("the job service gets no reports", [this] { connect(); });
   guarded("the job is no longer measured", [this] { watch(); });
   guarded("the last live report is lost", [this] {
-    while (!ends_by(steady_now() + kMapLife)) continue;
+    pauser_.stop();
+    std::unique_lock lock(stage_mutex_);
+    alarm_.wait(lock, [this] { return stage_ != Stage::kRunning; });
+    lock.unlock();
     if (live_) report_live(true);
   });
   guarded("the measurement is lost", [this] { report_to_controller(); });
@@ -119,7 +132,15 @@ void Step::connect() {
   if (options_.service.empty()) return;
   service::Trust trust = facts_.trust;
   trust.users.push_back(options_.monitor_user.value_or(site_.monitor_user));
-  live_.emplace(options_.service, trust, facts_.identity);
+  const auto on_braking = [this](const service::Braking& braking) {
+    const std::lock_guard lock(stage_mutex_);
+    if (std::exchange(braking_, braking.storage) == braking.storage) return;
+    has_news_ = true;
+    alarm_.notify_all();
+  };
+  const auto on_pause = [this](const service::Pause& order) { pauser_.order(order.length); };
+  live_.emplace(options_.service, trust, facts_.identity,
+                service::Reporter::Orders{on_braking, on_pause});
 }
 
 void Step::watch() {
@@ -132,6 +153,9 @@ void Step::watch() {
     const Time sampled = steady_now();
     state.age = sampled - began;
     if (live_) state.report_interval = live_->interval();
+    state.braking_gap.reset();
+    if (live_ && !braked_streams_.empty())
+      state.braking_gap = service::braking_sample_gap(live_->interval());
     // At uneven times, samples cannot fall in step with the job's own rhythm.
     const Seconds gap = sampling_gap(state) * std::uniform_real_distribution(0.7, 1.3)(random);
     const bool for_report = live_ && round > 0 && live_->due() < sampled + 1.5 * gap;
@@ -141,15 +165,36 @@ void Step::watch() {
     update_map();
     const Seconds cpu_before = thread_cpu_time();
     if (round % kSamplesPerCount == 0) state.steps = facts_.spool.count_steps();
-    guarded("a sample is lost", [this] {
-      const std::lock_guard lock(meter_mutex_);
-      meter_.sample();
-    });
-    if (live_ && steady_now() >= live_->due()) report_live(false);
+    const bool has_news = sample();
+    if (live_ && (has_news || steady_now() >= live_->due())) report_live(false);
     // One costly sample, such as the first, must not space out the others.
     const Seconds cost = thread_cpu_time() - cpu_before;
     state.cost = std::min(cost, 2 * std::exchange(last_cost, cost));
   }
+}
+
+bool Step::sample() {
+  std::unique_lock stage_lock(stage_mutex_);
+  const bool was_woken = std::exchange(has_news_, false);
+  const std::vector<std::string> braking = braking_;
+  stage_lock.unlock();
+  const Seconds paused_for = pauser_.state().total;
+  const bool was_paused = std::exchange(paused_for_, paused_for) != paused_for;
+  std::vector<long> streams(braking.size());
+  guarded("a sample is lost", [&] {
+    const std::lock_guard lock(meter_mutex_);
+    was_paused ? meter_.repeat_sample() : meter_.sample();
+    if (!live_) return;
+    for (const service::Traffic& traffic : meter_.traffic()) {
+      const auto found = std::ranges::find(braking, traffic.storage);
+      if (found != braking.end())
+        streams[found - braking.begin()] = std::lround(traffic.streams_now);
+    }
+    const bool is_concerned = std::ranges::any_of(streams, [](long count) { return count > 0; });
+    const bool is_exempt = facts_.nodes > 1 || (is_concerned && meter_.has_terminal());
+    pauser_.note_sample(is_exempt ? std::nullopt : meter_.cgroups().freezer(), is_concerned);
+  });
+  return std::exchange(braked_streams_, streams) != streams || was_woken;
 }
 
 /// Returns whether the step has ended. A step that is too costly to sample for every report repeats
@@ -157,6 +202,7 @@ void Step::watch() {
 bool Step::wait_and_report(Time until) {
   while (live_ && std::max(live_->due(), steady_now()) + live_->interval() / 2 < until) {
     if (ends_by(live_->due())) return true;
+    if (steady_now() < live_->due()) return false;
     report_live(false);
   }
   return ends_by(until);
@@ -182,13 +228,14 @@ void Step::report_live(bool last) {
   const Seconds wall = meter_.wall();
   std::vector<service::Traffic> traffic = meter_.traffic();
   lock.unlock();
-  live_->send(wall, std::move(traffic), last);
+  live_->send(wall, std::move(traffic), pauser_.state(), last);
 }
 
 void Step::report_to_controller() {
   std::unique_lock lock(meter_mutex_);
   StepReport report{meter_.result(), facts_.identity.step == service::kBatchStep};
   lock.unlock();
+  report.used.paused = pauser_.state().total;
   report.used.wait_seconds.value /= facts_.nodes;
   if (report.used.wall > Seconds(0)) send_final_report(facts_.identity.job, report);
 }

@@ -7,6 +7,7 @@
 #include "plugin/spank/live_reports.hpp"
 #include "plugin/spank/meter.hpp"
 #include "plugin/spank/options.hpp"
+#include "plugin/spank/pauser.hpp"
 #include "plugin/spank/site_file.hpp"
 #include "plugin/spank/spool.hpp"
 
@@ -43,13 +44,17 @@ class Step {
 
   void start_thread();
   void set_stage(Stage stage);
+  /// Also returns, with false, when the brake has news.
   bool ends_by(Time time);
+  void wake();
 
   // These run on the thread.
   void run();
   void connect();
   void watch();
   bool wait_and_report(Time until);
+  /// Returns whether the brake should hear of it at once.
+  bool sample();
   void update_map();
   void report_live(bool last);
   void report_to_controller();
@@ -67,6 +72,11 @@ class Step {
   std::condition_variable alarm_;
   /// Empty while there is no thread.
   std::optional<Stage> stage_;
+  /// The SEs whose brakes are engaged.
+  std::vector<std::string> braking_;
+  bool has_news_ = false;
+
+  Pauser pauser_{facts_.identity.job, [this] { wake(); }};
 
   // Only the thread uses these.
   SiteFile site_;
@@ -75,6 +85,9 @@ class Step {
   std::shared_ptr<const service::NodeSettings> mapped_;
   Time map_expires_;
   std::vector<std::string> unresolved_;
+  /// As of the latest sample: the whole streams on each SE in `braking_`, and the time paused.
+  std::vector<long> braked_streams_;
+  Seconds paused_for_{0};
 };
 
 }  // namespace iogate::node

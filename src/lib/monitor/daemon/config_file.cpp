@@ -16,19 +16,19 @@ Config ConfigFile::load() {
 }
 
 bool ConfigFile::changed() {
-  const std::string before = std::exchange(seen_, fingerprint());
+  const Fingerprint before = std::exchange(seen_, fingerprint());
   return seen_ == before && seen_ != loaded_;
 }
 
-std::string ConfigFile::fingerprint() const {
+ConfigFile::Fingerprint ConfigFile::fingerprint() const {
   try {
     const Settings settings = load_site_config(path_).settings;
     const service::SlurmAccess access = service::slurm_access();
-    return fmt::format("{} {} {} {} {} {} {}", settings.low, settings.high, settings.cpu_bound,
-                       access.munge_socket, access.slurm_user, access.private_jobs,
-                       read_file(path_.value_or(iogate_conf_path()), kStateFileLimit));
+    return {settings,
+            fmt::format("{} {} {} {}", access.munge_socket, access.slurm_user, access.private_jobs,
+                        read_file(path_.value_or(iogate_conf_path()), kStateFileLimit))};
   } catch (const std::exception& error) {
-    return error.what();
+    return {{}, error.what()};
   }
 }
 

@@ -19,11 +19,13 @@ class ConfigFile {
   bool changed();
 
  private:
-  std::string fingerprint() const;
+  using Fingerprint = std::pair<Settings, std::string>;
+
+  Fingerprint fingerprint() const;
 
   std::optional<std::string> path_;
-  std::string loaded_;
-  std::string seen_;
+  Fingerprint loaded_;
+  Fingerprint seen_;
 };
 
 }  // namespace iogate

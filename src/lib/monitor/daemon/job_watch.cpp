@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 
+#include "monitor/daemon/state_dir.hpp"
 #include "service/credential.hpp"
 #include "util/error.hpp"
 #include "util/log.hpp"
@@ -12,9 +12,6 @@
 
 namespace iogate {
 namespace {
-
-/// A shorter PollInterval suits a source on the controller, but not every step of the cluster.
-constexpr Seconds kShortestReportInterval{0.25};
 
 void warn_if_untrusted(const Config& config, std::optional<uid_t> slurm_user) {
   const uid_t own = geteuid();
@@ -25,13 +22,13 @@ void warn_if_untrusted(const Config& config, std::optional<uid_t> slurm_user) {
                        config.job_service.monitor_user));
 }
 
-JobMetrics sum_up(const Config& config, const std::vector<service::JobUsage>& jobs,
+JobMetrics sum_up(const service::JobServer::Summary& summary,
                   const service::JobServer::Health& health) {
   JobMetrics metrics{health.listening, health.reporters, health.refusals, {}};
-  for (const ResourceConfig& resource : config.resources) {
-    if (resource.is_storage()) metrics.storage[resource.name];
+  for (const service::StorageStreams::Figures& figures : summary.storage) {
+    metrics.storage[figures.name].steered = figures;
   }
-  for (const service::JobUsage& job : jobs) {
+  for (const service::JobUsage& job : summary.jobs) {
     for (const service::Rates& rates : job.rates) {
       const auto found = metrics.storage.find(rates.storage);
       if (found == metrics.storage.end()) continue;
@@ -48,7 +45,7 @@ JobMetrics sum_up(const Config& config, const std::vector<service::JobUsage>& jo
 }  // namespace
 
 service::NodeSettings node_settings(const Config& config) {
-  service::NodeSettings settings{std::max(config.poll_interval, kShortestReportInterval), {}};
+  service::NodeSettings settings{service::report_interval(config), {}};
   for (std::size_t id = 0; id < config.resources.size(); ++id) {
     const ResourceConfig& resource = config.resources[id];
     if (!resource.is_storage()) continue;
@@ -57,28 +54,9 @@ service::NodeSettings node_settings(const Config& config) {
   return settings;
 }
 
-LiveJobs live_jobs(const Config& config, const std::vector<service::JobUsage>& jobs,
-                   WallTime time) {
-  LiveJobs live{time, {}, {}};
-  std::map<std::string_view, std::uint16_t> indexes;
-  for (const ResourceConfig& resource : config.resources) {
-    if (!resource.is_storage()) continue;
-    indexes[resource.name] = static_cast<std::uint16_t>(live.storage.size());
-    live.storage.push_back(resource.name);
-  }
-  live.jobs.reserve(jobs.size());
-  for (const service::JobUsage& job : jobs) {
-    live.jobs.push_back({job.job, job.measured, {}});
-    for (const service::Rates& rates : job.rates) {
-      const auto index = indexes.find(rates.storage);
-      if (index == indexes.end() || rates.streams == 0) continue;
-      live.jobs.back().uses.push_back({index->second, rates.streams});
-    }
-  }
-  return live;
-}
-
-void JobWatch::configure(const Config& config, const service::SlurmAccess& access) {
+void JobWatch::configure(const std::shared_ptr<const Config>& shared,
+                         const service::SlurmAccess& access) {
+  const Config& config = *shared;
   const std::vector<Address>& addresses = config.job_service.addresses;
   if (std::exchange(addresses_, addresses) != addresses) server_.reset();
   if (addresses.empty()) {
@@ -89,17 +67,36 @@ void JobWatch::configure(const Config& config, const service::SlurmAccess& acces
   }
   slurm_user_ = service::find_uid(access.slurm_user);
   warn_if_untrusted(config, slurm_user_);
-  const service::JobServer::Settings settings{node_settings(config), access};
+  names_ = UnixNames(config, names_);
+  const service::JobServer::Settings settings{node_settings(config), access, shared, names_};
   if (server_) return server_->configure(settings);
   server_ = std::make_unique<service::JobServer>(addresses, settings);
 }
 
-void JobWatch::publish(const Config& config, Time now) {
+void JobWatch::update(const Config& config, const Snapshot& snapshot) {
   if (!server_) return;
-  const std::vector<service::JobUsage> jobs = server_->jobs(now);
-  metrics_ = sum_up(config, jobs, server_->health());
-  replace_private_file(live_jobs_path(config.state_dir),
-                       encode_live_jobs(live_jobs(config, jobs, wall_now())), slurm_user_);
+  const std::string problem = failure_of([&] {
+    const std::string path = overrides_path(config.state_dir);
+    const std::optional<FileStamp> stamp = stamp_of(path);
+    if (!stamp) return;
+    overrides_ =
+        stamp->is_regular ? decode_overrides(read_file(path, kStateFileLimit)) : Overrides{};
+  });
+  Inputs inputs{{}, overrides_};
+  for (const SnapshotEntry& entry : snapshot) {
+    inputs.readings.push_back(
+        {entry, steady_now() - std::max<Seconds>(wall_now() - entry.time, {})});
+  }
+  server_->update(std::make_shared<const Inputs>(std::move(inputs)));
+  if (!problem.empty()) throw Error("{}", problem);
+}
+
+void JobWatch::publish(const Config& config) {
+  if (!server_) return;
+  const service::JobServer::Summary summary = server_->summary();
+  metrics_ = sum_up(summary, server_->health());
+  replace_private_file(live_jobs_path(config.state_dir), encode_live_jobs(summary.live),
+                       slurm_user_);
 }
 
 }  // namespace iogate

@@ -65,7 +65,7 @@ void Service::reconfigure(Config config) {
 
 void Service::install(Config config, const std::map<std::string, Json>& controller_states) {
   const auto shared = std::make_shared<const Config>(std::move(config));
-  jobs_.configure(*shared, service::slurm_access());
+  jobs_.configure(shared, service::slurm_access());
   std::vector<ResourceMonitor> monitors;
   for (std::size_t id = 0; id < shared->resources.size(); ++id) {
     const ResourceConfig& resource = shared->resources[id];
@@ -100,9 +100,11 @@ Time Service::step(Time now) {
     return next_round_;
   gate_.refresh(config, now);
   publish(now);
+  log_.attempt(
+      "overrides.json", [&] { jobs_.update(config, snapshot_); }, now);
   if (new_round) {
     log_.attempt(
-        "jobs.json", [&] { jobs_.publish(config, now); }, now);
+        "jobs.json", [&] { jobs_.publish(config); }, now);
     log_.attempt(
         "prestaging", [this] { read_wanted_files(); }, now);
   }
@@ -120,12 +122,20 @@ Time Service::step(Time now) {
   return next;
 }
 
+std::optional<Usage> Service::usage_of(const std::string& resource) const {
+  std::optional<Usage> usage = gate_.usage(resource);
+  const std::optional<JobMetrics>& jobs = jobs_.metrics();
+  if (usage && jobs && jobs->storage.contains(resource))
+    jobs->storage.at(resource).steered.add_to(*usage);
+  return usage;
+}
+
 void Service::publish(Time now) {
   Snapshot snapshot;
   for (ResourceMonitor& monitor : monitors_) {
     const std::string& name = monitor.resource().name;
     if (const std::optional<Reading> polled = monitor.read(now)) {
-      snapshot.push_back(monitor.update(*polled, gate_.usage(name), now, log_));
+      snapshot.push_back(monitor.update(*polled, usage_of(name), now, log_));
     } else if (const SnapshotEntry* old = entry_for(name, snapshot_)) {
       snapshot.push_back(*old);
     }

@@ -28,6 +28,7 @@ class Service {
  private:
   std::map<std::string, Json> controller_states() const;
   void install(Config config, const std::map<std::string, Json>& controller_states);
+  std::optional<Usage> usage_of(const std::string& resource) const;
   void publish(Time now);
   void read_wanted_files();
   void record(Time now);

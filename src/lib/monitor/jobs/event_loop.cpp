@@ -45,6 +45,7 @@ class EventLoop::State {
   explicit State(Handlers given);
 
   void accept(Listener& listener);
+  void wake_at(Time time);
   void stop();
 
   const Handlers handlers;
@@ -63,6 +64,8 @@ class EventLoop::State {
   bool accept_one(Listener& listener);
 
   asio::steady_timer timer_{*context};
+  asio::steady_timer alarm_{*context};
+  Time alarm_at_ = Time::max();
   std::thread thread_;
 };
 
@@ -199,6 +202,17 @@ void EventLoop::State::tick() {
   });
 }
 
+void EventLoop::State::wake_at(Time time) {
+  if (time >= alarm_at_) return;
+  alarm_at_ = time;
+  alarm_.expires_at(std::chrono::ceil<std::chrono::microseconds>(std::max(time, steady_now())));
+  alarm_.async_wait([this](std::error_code error) {
+    if (error) return;
+    alarm_at_ = Time::max();
+    handlers.wake();
+  });
+}
+
 void EventLoop::State::accept(Listener& listener) {
   constexpr auto kReadable = asio::posix::descriptor_base::wait_read;
   listener.socket.async_wait(kReadable, [&](std::error_code /*error*/) {
@@ -243,6 +257,7 @@ EventLoop::EventLoop(Handlers handlers) : state_(std::make_unique<State>(std::mo
 EventLoop::~EventLoop() { stop(); }
 
 void EventLoop::stop() { state_->stop(); }
+void EventLoop::wake_at(Time time) { state_->wake_at(time); }
 void EventLoop::post(std::function<void()> task) { asio::post(*state_->context, std::move(task)); }
 
 void EventLoop::offload(std::function<std::function<void()>()> work) {

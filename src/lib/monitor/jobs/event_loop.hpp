@@ -51,6 +51,8 @@ class EventLoop {
     std::function<void(const std::string& reason)> refused;
     /// Once a second.
     std::function<void()> tick;
+    /// See wake_at().
+    std::function<void()> wake;
   };
 
   explicit EventLoop(Handlers handlers);
@@ -65,6 +67,9 @@ class EventLoop {
   void offload(std::function<std::function<void()>()> work);
   /// Takes over a listening socket. For the loop's thread only.
   void accept_on(int listener);
+  /// Has `wake` called once, at that time or an earlier one that is still due. For the loop's
+  /// thread only.
+  void wake_at(Time time);
   /// Closes every socket and destroys every session. No handler is called after it.
   void stop();
 

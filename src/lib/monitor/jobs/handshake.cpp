@@ -12,16 +12,17 @@ void check_hello(const Hello& hello, const std::string& endpoint) {
     throw Error("the credential is for {}, and this is {}; nothing may forward the connection",
                 printable(hello.receiver), endpoint);
   }
-  if (hello.purpose != kPurposeReport && hello.purpose != kPurposeList) {
+  if (hello.purpose != kPurposeReport && hello.purpose != kPurposeList &&
+      hello.purpose != kPurposeTransfer) {
     throw Error("this release does not serve '{}'", printable(hello.purpose));
   }
 }
 
 ProvenClient prove_client(const SlurmAccess& access, const Challenge& challenge,
                           const Hello& hello) {
-  ProvenClient client;
-  client.uid =
+  const auto [uid, gid] =
       verify(access.munge_socket, hello.credential, statement(Signer::kClient, challenge, hello));
+  ProvenClient client{uid, gid, false, {}};
   client.is_admin = client.uid == 0 || client.uid == find_uid(access.slurm_user);
   if (hello.purpose == kPurposeReport && !client.is_admin) {
     throw Error("user {} may not report; only root and SlurmUser may", client.uid);

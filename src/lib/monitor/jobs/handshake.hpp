@@ -10,6 +10,7 @@ namespace iogate::service {
 /// A client that has proved who it is, and the service's own proof for it.
 struct ProvenClient {
   uid_t uid = 0;
+  gid_t gid = 0;
   /// Root or SlurmUser.
   bool is_admin = false;
   Welcome welcome;

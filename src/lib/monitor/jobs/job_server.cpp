@@ -7,11 +7,11 @@
 #include <atomic>
 #include <list>
 #include <mutex>
+#include <unordered_map>
 
 #include "monitor/jobs/event_loop.hpp"
 #include "monitor/jobs/handshake.hpp"
 #include "monitor/jobs/job_list.hpp"
-#include "monitor/jobs/job_table.hpp"
 #include "monitor/jobs/listeners.hpp"
 #include "monitor/jobs/quotas.hpp"
 #include "service/credential.hpp"
@@ -32,6 +32,10 @@ constexpr Seconds kSilentGrace{1};
 constexpr Seconds kHandshakeTime{10};
 /// A client may be silent for this long, and a reporter for three more intervals.
 constexpr Seconds kSilence{30};
+/// Each running job of a user may have a transfer, so their limits are this many times the usual.
+constexpr int kTransferScale = 50;
+/// The holders of slots find a restarted service within this time.
+constexpr Seconds kReturnTime{1};
 
 /// Each step holds a descriptor, so the soft limit is raised. A quarter of them, up to what 1,000
 /// web sources need, is left for the rest of the monitor.
@@ -61,21 +65,28 @@ class JobServer::State {
 
   void configure(Settings given);
   Frames list_jobs(std::optional<uid_t> owner);
+  /// Lets `change` work on `steering`, and sends what follows from it.
+  template <typename Change>
+  void steer(Change change);
 
   const std::size_t capacity = connection_capacity();
   Settings settings;
   Frames node_settings;
   /// Ordinary users can never crowd out the nodes.
   Quotas quotas{capacity / 4};
+  Quotas transfer_quotas{capacity / 4, kTransferScale};
   /// Clients that have not said hello, oldest first, and those that report.
   std::list<Client*> silent, reporters;
+  /// Those that `steering` may have messages for.
+  std::unordered_map<ClientId, Channel*> reporting, transferring;
+  ClientId last_id = 0;
   /// Hellos that are with the workers. One counts even after its client has gone.
   std::size_t proving = 0;
   std::size_t proven = 0;
 
   /// The monitor's thread reads these too.
-  std::mutex table_mutex;
-  JobTable table;
+  std::mutex steering_mutex;
+  Steering steering{steady_now() + kReturnTime};
   std::atomic<bool> listening = false;
   std::atomic<std::size_t> reporter_count = 0;
   std::atomic<std::uint64_t> refusals = 0;
@@ -97,6 +108,25 @@ class JobServer::State {
   EventLoop loop;
 };
 
+template <typename Change>
+void JobServer::State::steer(Change change) {
+  std::unique_lock lock(steering_mutex);
+  const Time now = steady_now();
+  change(now);
+  const Steering::Decisions decisions = steering.decide(now, wall_now());
+  loop.wake_at(steering.due());
+  lock.unlock();
+  if (decisions.braking) {
+    const Frames frames = frames_of(*decisions.braking);
+    for (const auto& [id, channel] : reporting) channel->send(frames);
+  }
+  for (const auto& [id, message] : decisions.messages) {
+    const auto& channels = std::holds_alternative<Turn>(message) ? transferring : reporting;
+    if (const auto found = channels.find(id); found != channels.end())
+      found->second->send(frames_of(message));
+  }
+}
+
 /// One connection: its credential is checked, and then it is served for one purpose.
 class JobServer::Client final : public Session, public std::enable_shared_from_this<Client> {
  public:
@@ -111,8 +141,17 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
   ~Client() override {
     leave();
     if (stage_ == Stage::kReporting) --server_.reporter_count;
-    if (stage_ == Stage::kReporting || stage_ == Stage::kListing) --server_.proven;
-    if (has_quota_) server_.quotas.disconnect(uid_);
+    if (stage_ > Stage::kProving) --server_.proven;
+    if (quotas_ != nullptr) quotas_->disconnect(who_.uid);
+    if (server_.reporting.erase(id_) + server_.transferring.erase(id_) == 0) return;
+    try {
+      // A loop that has stopped runs no more tasks, and so tells nobody of the free slots.
+      server_.loop.post([server = &server_, id = id_] {
+        server->steer([&](Time now) { server->steering.leave(id, now); });
+      });
+    } catch (const std::exception& error) {
+      log_line(error.what());
+    }
   }
 
   void receive(Message message) override {
@@ -120,12 +159,20 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
       return prove(std::move(*hello));
     }
     const Time now = steady_now();
-    has_quota_ ? server_.quotas.request(uid_, now) : rate_.take(now);
+    const bool counts_for_user = quotas_ != nullptr && stage_ == Stage::kListing;
+    counts_for_user ? quotas_->request(who_.uid, now) : rate_.take(now);
     if (stage_ == Stage::kReporting && std::holds_alternative<StepUsage>(message)) {
-      take_report(std::get<StepUsage>(std::move(message)), now);
+      take_report(std::get<StepUsage>(std::move(message)));
+    } else if (stage_ == Stage::kTransferring && std::holds_alternative<Transfer>(message)) {
+      server_.steer(
+          [&](Time at) { server_.steering.transfer(id_, who_, std::get<Transfer>(message), at); });
+    } else if (stage_ == Stage::kListing && std::holds_alternative<AskRoom>(message)) {
+      const std::lock_guard lock(server_.steering_mutex);
+      channel_.send(frames_of(server_.steering.room()));
     } else if (stage_ == Stage::kListing && std::holds_alternative<ListJobs>(message)) {
-      const bool sees_all = is_admin_ || uid_ == geteuid() || !server_.settings.access.private_jobs;
-      channel_.send(server_.list_jobs(sees_all ? std::nullopt : std::optional(uid_)));
+      const bool sees_all =
+          is_admin_ || who_.uid == geteuid() || !server_.settings.access.private_jobs;
+      channel_.send(server_.list_jobs(sees_all ? std::nullopt : std::optional(who_.uid)));
     } else {
       throw Error("the message is unknown, or not for this connection's purpose");
     }
@@ -146,7 +193,12 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
   }
 
  private:
-  enum class Stage { kSilent, kProving, kReporting, kListing };
+  enum class Stage { kSilent, kProving, kReporting, kListing, kTransferring };
+
+  static Stage stage_for(std::string_view purpose) {
+    if (purpose == kPurposeReport) return Stage::kReporting;
+    return purpose == kPurposeTransfer ? Stage::kTransferring : Stage::kListing;
+  }
 
   void join(std::list<Client*>& list) {
     list_ = &list;
@@ -177,39 +229,47 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
       } catch (const std::exception& error) {
         problem = error.what();
       }
-      return [server, self, client, problem, reports = hello.purpose == kPurposeReport] {
+      return [server, self, client, problem, stage = stage_for(hello.purpose)] {
         --server->proving;
         if (const std::shared_ptr<Client> alive = self.lock()) {
-          client ? alive->admit(*client, reports) : alive->channel_.refuse(problem);
+          client ? alive->admit(*client, stage) : alive->channel_.refuse(problem);
         }
       };
     });
   }
 
-  void admit(const ProvenClient& client, bool reports) {
-    uid_ = client.uid;
+  void admit(const ProvenClient& client, Stage stage) {
+    who_ = {client.uid, client.gid};
     is_admin_ = client.is_admin;
+    Quotas& quotas = stage == Stage::kTransferring ? server_.transfer_quotas : server_.quotas;
     try {
-      if (!is_admin_) server_.quotas.connect(uid_, steady_now());
+      if (!is_admin_) quotas.connect(who_.uid, steady_now());
     } catch (const Error& error) {
-      return channel_.refuse(fmt::format("user {}: {}", uid_, error.what()));
+      return channel_.refuse(fmt::format("user {}: {}", who_.uid, error.what()));
     }
-    has_quota_ = !is_admin_;
-    stage_ = reports ? Stage::kReporting : Stage::kListing;
+    if (!is_admin_) quotas_ = &quotas;
+    stage_ = stage;
     ++server_.proven;
     channel_.send(frames_of(client.welcome));
     extend_deadline(steady_now());
-    if (!reports) return;
-    ++server_.reporter_count;
-    join(server_.reporters);
-    channel_.limit = kMaxReportBytes;
-    send_settings();
+    if (stage == Stage::kTransferring) {
+      server_.transferring[id_] = &channel_;
+      channel_.limit = kMaxTransferBytes;
+    } else if (stage == Stage::kReporting) {
+      ++server_.reporter_count;
+      server_.reporting[id_] = &channel_;
+      join(server_.reporters);
+      channel_.limit = kMaxReportBytes;
+      send_settings();
+      const std::lock_guard lock(server_.steering_mutex);
+      const Braking& braking = server_.steering.braking();
+      if (!braking.storage.empty()) channel_.send(frames_of(braking));
+    }
   }
 
-  void take_report(StepUsage report, Time now) {
+  void take_report(StepUsage report) {
     if (report.last) channel_.send(frames_of(Received{}));
-    const std::lock_guard lock(server_.table_mutex);
-    server_.table.add(std::move(report), now);
+    server_.steer([&](Time now) { server_.steering.report(id_, std::move(report), now); });
   }
 
   State& server_;
@@ -219,10 +279,12 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
   Stage stage_ = Stage::kSilent;
   std::list<Client*>* list_ = nullptr;
   std::list<Client*>::iterator place_;
-  uid_t uid_ = 0;
+  const ClientId id_ = ++server_.last_id;
+  Identity who_;
   bool is_admin_ = false;
-  bool has_quota_ = false;
-  /// Root speaks for every step, so its rate is limited for each connection and not in all.
+  /// Null for root and SlurmUser.
+  Quotas* quotas_ = nullptr;
+  /// Steps and transfers are many, so their rate is limited for each connection and not in all.
   RateLimit rate_;
 };
 
@@ -231,7 +293,11 @@ JobServer::State::State(std::vector<Address> addresses, Settings given)
       loop({.make_room = [this] { return make_room(); },
             .open = [this](Channel& channel) { return std::make_shared<Client>(*this, channel); },
             .refused = [this](const std::string& reason) { note_refusal(reason); },
-            .tick = [this] { tick(); }}) {
+            .tick = [this] { tick(); },
+            .wake = [this] { steer([](Time /*now*/) {}); }}) {
+  // The monitor may ask for a summary before the loop has run.
+  steering.configure(given.config, given.names, steady_now());
+  steering.decide(steady_now(), wall_now());
   loop.post([this, given = std::move(given)] {
     configure(given);
     listen();
@@ -241,18 +307,17 @@ JobServer::State::State(std::vector<Address> addresses, Settings given)
 void JobServer::State::configure(Settings given) {
   const bool changed = !node_settings || given.nodes != settings.nodes;
   settings = std::move(given);
+  steer([this](Time now) { steering.configure(settings.config, settings.names, now); });
   if (!changed) return;
   node_settings = frames_of(settings.nodes);
   for (Client* reporter : reporters) reporter->send_settings();
   list_.reset();
-  const std::lock_guard lock(table_mutex);
-  table.set_interval(settings.nodes.interval);
 }
 
 Frames JobServer::State::list_jobs(std::optional<uid_t> owner) {
   if (const Time now = steady_now(); !list_ || !list_->is_fresh(now)) {
-    const std::lock_guard lock(table_mutex);
-    list_.emplace(table.jobs(now), settings.nodes.interval, now);
+    const std::lock_guard lock(steering_mutex);
+    list_.emplace(steering.jobs(now), settings.nodes.interval, now);
   }
   return list_->frames(owner);
 }
@@ -304,9 +369,8 @@ void JobServer::State::tick() {
   const Time now = steady_now();
   listen();
   quotas.forget_idle_users(now);
+  transfer_quotas.forget_idle_users(now);
   if (list_ && !list_->is_fresh(now)) list_.reset();
-  const std::lock_guard lock(table_mutex);
-  table.expire(now);
 }
 
 JobServer::JobServer(std::vector<Address> addresses, Settings settings)
@@ -319,9 +383,17 @@ void JobServer::configure(Settings settings) {
       [state = state_.get(), settings = std::move(settings)] { state->configure(settings); });
 }
 
-std::vector<JobUsage> JobServer::jobs(Time now) const {
-  const std::lock_guard lock(state_->table_mutex);
-  return state_->table.jobs(now);
+void JobServer::update(std::shared_ptr<const Inputs> inputs) {
+  state_->loop.post([state = state_.get(), inputs = std::move(inputs)] {
+    state->steer([&](Time now) { state->steering.update(inputs, now, wall_now()); });
+  });
+}
+
+JobServer::Summary JobServer::summary() const {
+  const std::lock_guard lock(state_->steering_mutex);
+  const Steering& steering = state_->steering;
+  const Time now = steady_now();
+  return {steering.jobs(now), steering.live_jobs(now, wall_now()), steering.figures()};
 }
 
 JobServer::Health JobServer::health() const {

@@ -6,6 +6,7 @@
 
 #include "service/messages.hpp"
 #include "service/slurm_access.hpp"
+#include "steer/steering.hpp"
 
 namespace iogate::service {
 
@@ -16,6 +17,14 @@ class JobServer {
   struct Settings {
     NodeSettings nodes;
     SlurmAccess access;
+    std::shared_ptr<const Config> config;
+    UnixNames names;
+  };
+  /// All as of one moment.
+  struct Summary {
+    std::vector<JobUsage> jobs;
+    LiveJobs live;
+    std::vector<StorageStreams::Figures> storage;
   };
   struct Health {
     bool listening = false;
@@ -31,8 +40,10 @@ class JobServer {
 
   /// Connections stay open, and nodes get the new settings.
   void configure(Settings settings);
+  /// The readings and the admin's orders, from which the limits on streams follow.
+  void update(std::shared_ptr<const Inputs> inputs);
 
-  std::vector<JobUsage> jobs(Time now) const;
+  Summary summary() const;
   Health health() const;
 
  private:

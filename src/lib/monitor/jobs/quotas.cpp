@@ -7,31 +7,31 @@
 namespace iogate::service {
 
 void RateLimit::take(Time now) {
-  constexpr Seconds kEach{1.0 / kPerSecond};
+  const Seconds each{1.0 / (scale_ * kPerSecond)};
   const Time from = std::max(paid_until_, now);
   // The half keeps rounding from deciding about the burst's last request.
-  if (from - now > (kBurst - 0.5) * kEach) {
-    throw Error("too many requests; the limit is {} at once and then {} a second", kBurst,
-                kPerSecond);
+  if (from - now > (scale_ * kBurst - 0.5) * each) {
+    throw Error("too many requests; the limit is {} at once and then {} a second", scale_ * kBurst,
+                scale_ * kPerSecond);
   }
-  paid_until_ = from + kEach;
+  paid_until_ = from + each;
 }
 
 void Quotas::connect(uid_t uid, Time now) {
-  User& user = users_[uid];
-  if (user.connections == kConnectionsPerUser) {
-    throw Error("too many connections; the limit for one user is {}", kConnectionsPerUser);
+  User& own = user(uid);
+  if (own.connections == scale_ * kConnectionsPerUser) {
+    throw Error("too many connections; the limit for one user is {}", own.connections);
   }
   if (connections_ == total_) {
     throw Error("too many connections; the limit for all users is {}", total_);
   }
-  user.rate.take(now);
-  ++user.connections;
+  own.rate.take(now);
+  ++own.connections;
   ++connections_;
 }
 
 void Quotas::disconnect(uid_t uid) {
-  --users_[uid].connections;
+  --user(uid).connections;
   --connections_;
 }
 

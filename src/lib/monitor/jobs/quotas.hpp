@@ -15,11 +15,15 @@ class RateLimit {
   static constexpr int kPerSecond = 20;
   static constexpr int kBurst = 100;
 
+  /// `scale` multiplies both limits.
+  explicit RateLimit(int scale = 1) : scale_(scale) {}
+
   /// Counts one request. Throws Error, and counts nothing, if it is over the limit.
   void take(Time now);
   bool is_rested(Time now) const { return paid_until_ <= now; }
 
  private:
+  int scale_;
   /// When the steady rate will have caught up with the requests so far.
   Time paid_until_ = Time::min();
 };
@@ -29,13 +33,14 @@ class Quotas {
  public:
   static constexpr std::size_t kConnectionsPerUser = 256;
 
-  /// `total` is the most connections for all these users together.
-  explicit Quotas(std::size_t total) : total_(total) {}
+  /// `total` is the most connections for all these users together. `scale` multiplies the limits of
+  /// each.
+  explicit Quotas(std::size_t total, int scale = 1) : total_(total), scale_(scale) {}
 
   /// A new connection counts as a request too.
   void connect(uid_t uid, Time now);
   void disconnect(uid_t uid);
-  void request(uid_t uid, Time now) { users_[uid].rate.take(now); }
+  void request(uid_t uid, Time now) { user(uid).rate.take(now); }
   void forget_idle_users(Time now);
 
  private:
@@ -44,7 +49,12 @@ class Quotas {
     RateLimit rate;
   };
 
+  User& user(uid_t uid) {
+    return users_.try_emplace(uid, User{0, RateLimit(scale_)}).first->second;
+  }
+
   std::size_t total_;
+  int scale_;
   std::size_t connections_ = 0;
   std::map<uid_t, User> users_;
 };

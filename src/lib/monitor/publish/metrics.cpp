@@ -106,12 +106,33 @@ void add_gate(MetricsPage& page, const Status& gate) {
   for (const ResourceStatus& resource : gate.resources) add_resource(page, resource);
 }
 
+void add_steering(MetricsPage& page, const service::StorageStreams::Figures& figures,
+                  const std::vector<std::string>& labels) {
+  page.add("iogate_transfer_slots", "The limit on transfer slots.", figures.limit, labels);
+  page.add("iogate_transfer_slots_held", "Slots that transfers hold.", figures.held, labels);
+  page.add("iogate_transfer_slots_awaited", "Slots that transfers wait for.", figures.awaited,
+           labels);
+  page.add("iogate_transfers_total", "Transfers that began.", figures.transfers, labels);
+  page.add("iogate_transfer_wait_seconds_total", "The summed wait for slots.",
+           figures.waited_for.count(), labels);
+  if (!figures.has_brake) return;
+  page.add("iogate_brake_engaged", "Whether the brake is engaged.", figures.is_engaged, labels);
+  page.add("iogate_brake_steps_paused", "Steps that are paused, or in observe mode would be.",
+           figures.paused, labels);
+  page.add("iogate_brake_paused_seconds_total", "The summed pauses of steps.",
+           figures.paused_for.count(), labels);
+  page.add("iogate_brake_would_pause_seconds_total",
+           "The pauses that enforce mode would have made.", figures.would_pause_for.count(),
+           labels);
+}
+
 void add_jobs(MetricsPage& page, const JobMetrics& jobs) {
   page.add("iogate_job_service_up", "Whether the job service is listening.", jobs.listening);
   page.add("iogate_job_service_steps", "Steps that are connected to it.", jobs.steps);
   page.add("iogate_job_service_refusals_total", "Connections that it refused.", jobs.refusals);
   for (const auto& [storage, sum] : jobs.storage) {
     const std::string name = label("resource", storage);
+    add_steering(page, sum.steered, {name});
     page.add("iogate_measured_jobs", "Running jobs that keep a stream busy.", sum.jobs, {name});
     page.add("iogate_measured_streams", "Streams that running jobs keep busy or waiting.",
              sum.streams, {name});

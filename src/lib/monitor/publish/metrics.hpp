@@ -8,6 +8,7 @@
 #include "config/config.hpp"
 #include "state/snapshot.hpp"
 #include "state/status.hpp"
+#include "steer/storage_streams.hpp"
 
 namespace iogate {
 
@@ -23,6 +24,7 @@ struct JobMetrics {
     double streams = 0;
     double read_bytes_per_second = 0;
     double write_bytes_per_second = 0;
+    service::StorageStreams::Figures steered{};
   };
 
   bool listening = false;

@@ -11,4 +11,12 @@ Config default_config() {
   return config;
 }
 
+std::vector<Activity> phases_of(const Job& job) {
+  if (!job.phases.empty()) return job.phases;
+  const Activity& whole = job.activity;
+  if (whole.file == 0) return {whole};
+  return {{whole.file_read, 1, whole.streams, whole.file, whole.file_read},
+          {whole.runtime - whole.file_read, whole.io_share, whole.streams}};
+}
+
 }  // namespace iogate::sim

@@ -20,9 +20,14 @@ struct Job {
   std::uint32_t vo = 0;
   /// Which of the clusters it is submitted to.
   std::uint32_t cluster = 0;
+  /// If the job copies and computes in turns, `activity` is only their average.
+  std::vector<Activity> phases{};
 
   double slots() const { return weight * cpus; }
 };
+
+/// Its own phases, or else the read of its shared file and the rest.
+std::vector<Activity> phases_of(const Job& job);
 
 struct Workload {
   /// In order of submission, which is also the order of priority.

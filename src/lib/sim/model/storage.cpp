@@ -20,16 +20,28 @@ double progress_rate(double share, double speed) { return speed / (speed * (1 - 
 }  // namespace
 
 void Storage::Lane::add(Id id, const Activity& activity, Seconds work) {
-  tasks.push({progress + work, id, activity});
+  tasks.push_back({progress + work, id, activity});
+  std::push_heap(tasks.begin(), tasks.end());
   streams += activity.streams;
 }
 
 std::optional<Storage::Task> Storage::Lane::take_finished() {
-  if (tasks.empty() || tasks.top().done > progress + kInstant) return std::nullopt;
-  const Task task = tasks.top();
-  tasks.pop();
+  if (tasks.empty() || tasks.front().done > progress + kInstant) return std::nullopt;
+  const Task task = tasks.front();
+  std::pop_heap(tasks.begin(), tasks.end());
+  tasks.pop_back();
   streams = tasks.empty() ? 0 : streams - task.activity.streams;
   return task;
+}
+
+std::optional<Seconds> Storage::Lane::remove(Id id) {
+  const auto found = std::ranges::find(tasks, id, &Task::id);
+  if (found == tasks.end()) return std::nullopt;
+  const Seconds left = std::max(found->done - progress, kInstant);
+  streams = tasks.size() == 1 ? 0 : streams - found->activity.streams;
+  tasks.erase(found);
+  std::make_heap(tasks.begin(), tasks.end());
+  return left;
 }
 
 Storage::Storage(StorageSpec spec) : spec_(std::move(spec)) { advance(now_); }
@@ -41,6 +53,15 @@ void Storage::begin(Id id, const Activity& activity) {
   } else {
     begin_body(id, activity);
   }
+}
+
+Seconds Storage::remove(Id id) {
+  settled_ = false;
+  std::optional<Seconds> left;
+  for (Lane& lane : bodies_) left = left ? left : lane.remove(id);
+  for (auto& [file, lane] : files_) left = left ? left : lane.remove(id);
+  std::erase_if(files_, [](const auto& entry) { return entry.second.tasks.empty(); });
+  return left.value_or(Seconds(0));
 }
 
 void Storage::begin_body(Id id, Activity activity) {
@@ -114,7 +135,7 @@ void Storage::settle() {
   if (next_epoch_ < spec_.epochs.size()) next_event_ = spec_.epochs[next_epoch_].from;
   const auto run_at = [&](Lane& lane, double rate) {
     lane.rate = rate;
-    const Seconds end = now_ + std::max(lane.tasks.top().done - lane.progress, Seconds(0)) / rate;
+    const Seconds end = now_ + std::max(lane.tasks.front().done - lane.progress, Seconds(0)) / rate;
     next_event_ = std::min(next_event_.value_or(end), end);
   };
   for (std::size_t step = 0; step < bodies_.size(); ++step) {

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <queue>
 #include <vector>
 
 #include "sim/model/curve.hpp"
@@ -49,6 +48,8 @@ struct Activity {
 
   /// The streams that it holds on average after file_read, on idle storage.
   double demand() const { return io_share * streams; }
+  /// Whether it does nothing but move data.
+  bool is_copy() const { return io_share >= 1; }
 };
 
 /// A fluid model of a storage element. All streams share the curve's throughput equally, and a job
@@ -61,6 +62,8 @@ class Storage {
 
   /// Starts a job at the time of the last advance().
   void begin(Id id, const Activity& activity);
+  /// Takes a job off the storage, and returns the work that was left of its read or its body.
+  Seconds remove(Id id);
   /// Moves on to `time`, and returns the jobs that ended on the way.
   std::vector<Id> advance(Seconds time);
   /// When a job next ends or the conditions change, unless another job begins first.
@@ -94,13 +97,15 @@ class Storage {
 
   /// Tasks that advance at one rate, so that an event costs the same however many run.
   struct Lane {
-    std::priority_queue<Task> tasks;
+    /// A heap, with the first to end at its front.
+    std::vector<Task> tasks;
     Seconds progress{0};
     double streams = 0;
     double rate = 1;
 
     void add(Id id, const Activity& activity, Seconds work);
     std::optional<Task> take_finished();
+    std::optional<Seconds> remove(Id id);
   };
 
   static constexpr int kShareSteps = 20;

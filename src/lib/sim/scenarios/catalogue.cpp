@@ -124,11 +124,36 @@ void bench_hot_file(Scenario& scenario, Random& random) {
                      .runtime = Seconds(12),
                      .spread = 0.1,
                      .weight = 0.05,
+                     .tag_error = 0,
                      .batch = 200,
                      .file_read = Seconds(1)};
   bench(scenario, random, kind, 64);
   scenario.storage.file_curve =
       Curve(Shape{.knee = 4, .sharpness = 20, .collapse = 8, .steepness = 2, .floor = 0.16});
+}
+
+void staged(Scenario& scenario, Random& random) {
+  site(scenario, random, {{.count = 6000, .weight = 0.2, .batch = 500, .payloads = 1}});
+}
+
+void pilots(Scenario& scenario, Random& random) {
+  site(scenario, random, {{.count = 512, .runtime = hours(2), .weight = 0.12, .payloads = 24}});
+  scenario.storage.epochs = {{.from = minutes(30), .capacity = 1.0 / 3}, {.from = minutes(90)}};
+}
+
+void bench_staged(Scenario& scenario, Random& random) {
+  bench(scenario, random, {.count = 170, .runtime = Seconds(10), .weight = 0.2, .payloads = 1}, 4);
+}
+
+void bench_pilots(Scenario& scenario, Random& random) {
+  bench(scenario, random, {.count = 32, .runtime = Seconds(90), .weight = 0.25, .payloads = 12},
+        12);
+  scenario.storage.epochs = {{.from = Seconds(30), .capacity = 1.0 / 3}, {.from = Seconds(120)}};
+}
+
+void bench_ample(Scenario& scenario, Random& random) {
+  bench(scenario, random, {.count = 250, .runtime = Seconds(10), .weight = 0.2, .payloads = 1},
+        128);
 }
 
 void million(Scenario& scenario, Random& random) {
@@ -186,6 +211,8 @@ constexpr auto kCatalogue = std::to_array<NamedScenario>({
        scenario.sensor.load_limit = 0.9;
      }},
     {"two-clusters", "a second cluster joins the first on one SE", two_clusters},
+    {"staged", "jobs copy their input, compute, and copy their output", staged},
+    {"pilots", "pilots do so for two hours, and capacity falls to a third for one", pilots},
     {"random", "storage, monitor and workload drawn from the seed", draw_scenario},
     {"random-short", "the same for 32 cores and two minutes", draw_short_scenario},
     {"random-hot-file", "32 cores and one hot file, whose size and curve are drawn", draw_hot_file},
@@ -203,6 +230,9 @@ constexpr auto kCatalogue = std::to_array<NamedScenario>({
      }},
     {"bench-hot-file", "32 cores, two minutes, every job starts by reading one file",
      bench_hot_file},
+    {"bench-staged", "32 cores, two minutes, jobs copy in, compute and copy out", bench_staged},
+    {"bench-pilots", "32 pilots, two minutes, capacity falls to a third", bench_pilots},
+    {"bench-ample", "32 cores, two minutes, storage that cannot be overloaded", bench_ample},
 });
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "sim/scenarios/workload.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 namespace iogate::sim {
 namespace {
@@ -31,6 +33,22 @@ std::vector<Batch> draw_batches(const std::vector<JobKind>& kinds, Random& rando
   return batches;
 }
 
+std::vector<Activity> draw_payloads(const JobKind& kind, const Activity& whole, Random& random) {
+  constexpr double kInputShare = 0.75;
+  std::vector<double> sizes;
+  for (int i = 0; i < kind.payloads; ++i) sizes.push_back(random.factor(kind.spread));
+  const double sum = std::accumulate(sizes.begin(), sizes.end(), 0.0);
+  std::vector<Activity> phases;
+  for (const double size : sizes) {
+    const Seconds time = whole.runtime * size / sum;
+    const Seconds copying = time * whole.io_share;
+    phases.push_back({copying * kInputShare, 1, whole.streams});
+    phases.push_back({time - copying, 0, whole.streams});
+    phases.push_back({copying * (1 - kInputShare), 1, whole.streams});
+  }
+  return phases;
+}
+
 }  // namespace
 
 Activity activity_of(Seconds runtime, int cpus, double weight) {
@@ -53,7 +71,8 @@ Workload generate(const std::vector<JobKind>& kinds, Random& random) {
     const JobKind& kind = kinds[batch.kind];
     const std::uint32_t user = batch.kind * kUsersPerKind + ++number % kUsersPerKind;
     for (int i = 0; i < batch.count; ++i) {
-      const Seconds runtime = kind.runtime * std::min(random.factor(kind.spread), kLongestOverMean);
+      const double spread = kind.spread / std::sqrt(std::max(kind.payloads, 1));
+      const Seconds runtime = kind.runtime * std::min(random.factor(spread), kLongestOverMean);
       const double weight = kind.weight * kind.tag_error * random.factor(kind.tag_spread);
       Activity activity = activity_of(runtime, kind.cpus, weight);
       if (kind.file_read > Seconds(0)) {
@@ -61,7 +80,8 @@ Workload generate(const std::vector<JobKind>& kinds, Random& random) {
         activity.file_read = std::min(kind.file_read, runtime);
       }
       workload.jobs.push_back({batch.submit - batches.front().submit, kind.cpus, kind.weight,
-                               activity, user, vo_of_kind[batch.kind], kind.cluster});
+                               activity, user, vo_of_kind[batch.kind], kind.cluster,
+                               draw_payloads(kind, activity, random)});
     }
   }
   return workload;

@@ -31,6 +31,9 @@ struct JobKind {
   /// The batches are submitted evenly at random over this time.
   Seconds from{0};
   Seconds until{0};
+  /// If not 0, the job runs so many payloads in turn. Each copies its input, computes, and copies
+  /// its output, and the copies together take the job's true weight of its time.
+  int payloads = 0;
 };
 
 /// What a job with `cpus` cores does if its true IO weight is `weight`, which may pass 1.

@@ -1,4 +1,4 @@
-#include "plugin/spank/sockets.hpp"
+#include "proc/sockets.hpp"
 
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>

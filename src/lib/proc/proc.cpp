@@ -1,4 +1,4 @@
-#include "plugin/spank/proc.hpp"
+#include "proc/proc.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "plugin/spank/sleep.hpp"
+#include "proc/sleep.hpp"
 #include "traffic/pace.hpp"
 
 namespace iogate::node {

@@ -1,4 +1,4 @@
-#include "plugin/spank/processes.hpp"
+#include "proc/processes.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "plugin/spank/proc.hpp"
+#include "proc/proc.hpp"
 #include "util/text.hpp"
 
 namespace iogate::node {

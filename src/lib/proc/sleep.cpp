@@ -1,4 +1,4 @@
-#include "plugin/spank/sleep.hpp"
+#include "proc/sleep.hpp"
 
 #include <fmt/core.h>
 #include <sys/syscall.h>
@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "plugin/spank/proc.hpp"
+#include "proc/proc.hpp"
 #include "traffic/mounts.hpp"
 
 namespace iogate::node {

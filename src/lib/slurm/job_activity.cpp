@@ -1,0 +1,68 @@
+#include "slurm/job_activity.hpp"
+
+#include <algorithm>
+
+#include "service/job_query.hpp"
+#include "slurm/state_access.hpp"
+#include "usage/store_file.hpp"
+#include "util/error.hpp"
+
+namespace iogate {
+namespace {
+
+/// Empty if the file has no such job, or the user may not read it.
+std::optional<Seconds> recorded_pause(JobId id, const Config& config) {
+  const std::string path = usage_path(config.state_dir);
+  UsageStore store;
+  failure_of([&] {
+    store =
+        UsageStore::decode(access_state(config, path, [&] { return load_usage(path).encode(); }));
+  });
+  for (const auto& [key, history] : store.classes()) {
+    const auto found = std::ranges::find(history.jobs, id, &MeasuredJob::id);
+    if (found != history.jobs.end()) return found->used.paused;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void add_activity(JobId job, const Config& config, Json& report) {
+  if (config.job_service.addresses.empty()) return;
+  if (report["state"].text() != "RUNNING" && report["state"].text() != "SUSPENDED") {
+    if (const auto paused = recorded_pause(job, config))
+      report.set("paused_seconds", paused->count());
+    return;
+  }
+  const std::vector<service::JobUsage> jobs =
+      list_jobs(service::locate_service(std::nullopt, config)).jobs;
+  const auto found = std::ranges::find(jobs, job, &service::JobUsage::job);
+  if (found == jobs.end()) return;
+  int held = 0;
+  int awaited = 0;
+  for (const service::Rates& rates : found->rates) {
+    held += rates.slots_held;
+    awaited += rates.slots_awaited;
+  }
+  report.set("slots_held", held);
+  report.set("slots_awaited", awaited);
+  report.set("paused", found->paused.now);
+  report.set("paused_seconds", found->paused.total.count());
+  report.set("would_pause_seconds", found->would_pause.total.count());
+}
+
+std::string activity_text(const Json& report) {
+  std::string text;
+  const auto add = [&](std::string_view key, std::string_view line) {
+    const double value = report[key].number().value_or(0);
+    if (value > 0) text += fmt::format(fmt::runtime(line), value);
+  };
+  add("slots_held", "  holds {:g} transfer slots\n");
+  add("slots_awaited", "  waits for {:g} transfer slots\n");
+  if (report["paused"].is_true()) text += "  is paused by the brake now\n";
+  add("paused_seconds", "  the brake has paused it for {:.1f} s in all\n");
+  add("would_pause_seconds", "  in enforce mode the brake would have paused it for {:.1f} s\n");
+  return text;
+}
+
+}  // namespace iogate

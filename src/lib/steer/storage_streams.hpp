@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "policy/resource.hpp"
+#include "steer/brake.hpp"
+#include "steer/capacity.hpp"
+#include "steer/transfer_log.hpp"
+
+namespace iogate::service {
+
+/// One SE's streams at each moment: how many there may be, and how transfers and other jobs divide
+/// them.
+class StorageStreams {
+ public:
+  /// What the configuration and the latest reading say.
+  struct Conditions {
+    Limits limits;
+    double high = 1;
+    Seconds interval{5};
+    bool has_brake = false;
+    /// The load is a count of open files, which a pause does not lower.
+    bool counts_paused = false;
+    /// If not, nothing waits, and pauses are only counted.
+    bool enforces = true;
+  };
+  struct Figures {
+    std::string name;
+    int limit = 0;
+    int held = 0;
+    int awaited = 0;
+    /// The most that were held in the last few intervals.
+    int recently_held = 0;
+    bool has_brake = false;
+    bool is_engaged = false;
+    /// In observe mode, the steps that would be paused, and the time that they would have been.
+    int paused = 0;
+    Seconds paused_for{0};
+    Seconds would_pause_for{0};
+    /// The sum over the slots that were waited for.
+    Seconds waited_for{0};
+    std::uint64_t transfers = 0;
+
+    /// To a controller, a transfer that waits is demand like a job that is held.
+    void add_to(Usage& usage) const;
+  };
+
+  /// Call before each change to `queue` or `brake`. It adds up what has been in use since.
+  void advance(Time now);
+  void set_conditions(const Conditions& conditions) { conditions_ = conditions; }
+  /// Call once a poll interval.
+  void poll(Time now);
+  void note_start() { ++totals_.transfers; }
+
+  /// In whole slots. It is 0 only for a closed SE.
+  int transfer_limit() const;
+  /// The streams that steps may use outside transfer slots. Infinite unless the brake is engaged.
+  double brake_limit() const;
+  bool is_engaged() const { return engaged_at().has_value(); }
+  /// Why one more stream would have to wait. Empty if it would not.
+  std::string obstacle() const;
+  Figures figures() const;
+
+  TransferQueue queue;
+  Brake brake;
+
+ private:
+  /// What the steps outside transfer slots really use.
+  double other_streams() const;
+  double wanted() const;
+  /// The streams that the brake keeps the SE to.
+  std::optional<double> engaged_at() const;
+
+  Conditions conditions_;
+  Capacity capacity_;
+  /// With no load figure, the polls for which the brake stays engaged if demand fits.
+  int blind_polls_left_ = 0;
+  RecentPeak held_;
+  Figures totals_;
+  std::optional<Time> advanced_at_;
+  double stream_seconds_ = 0;
+  Seconds since_poll_{0};
+};
+
+}  // namespace iogate::service

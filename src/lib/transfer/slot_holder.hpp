@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "service/locate.hpp"
+
+namespace iogate::transfer {
+
+/// The holder's name in ps. The node plugin does not take its connection for storage traffic.
+inline constexpr const char* kHolderName = "iogate-slot";
+/// How often the holder asks the service, which answers each time.
+inline constexpr Seconds kAskInterval{5};
+
+/// The first byte of each packet from the holder to the command. The rest is a reason.
+enum class News : char {
+  kGranted = 'G',
+  kWaiting = 'W',
+  /// The service cannot be reached. The holder keeps trying.
+  kFailed = 'F',
+};
+
+/// The command's process, before and after it becomes the command.
+struct Client {
+  pid_t pid = 0;
+  /// Readable once it has ended.
+  int ended = -1;
+  /// For news. The other end closes as the command begins.
+  int channel = -1;
+};
+
+/// Asks for the slots, and keeps them until the client has ended. It connects again whenever it
+/// must, so a service that has restarted learns of the transfers that run.
+void hold_slots(const service::ServiceLocation& service, service::Transfer request,
+                const Client& client);
+
+}  // namespace iogate::transfer

@@ -1,0 +1,108 @@
+#include "transfer/wait_for_slot.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "proc/proc.hpp"
+#include "transfer/slot_holder.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace iogate::transfer {
+namespace {
+
+/// Enough for a monitor to restart, and little for a job that makes many transfers without one.
+constexpr Seconds kServiceWait{3};
+constexpr Seconds kLongWait{60};
+/// Patience is counted in these, so that the time for which the job is frozen does not use it up.
+constexpr Seconds kSlice{0.25};
+
+/// Signals for the job are the command's, and so are its descriptors and its folder.
+[[noreturn]] void become_holder(const service::ServiceLocation& service,
+                                const service::Transfer& request, const Client& client) {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, nullptr);
+  setsid();
+  prctl(PR_SET_NAME, kHolderName);
+  // The list has a limit, so it is asked for until only these two and its own are left.
+  for (bool has_closed = true; has_closed;) {
+    has_closed = false;
+    for (const int fd : node::list_proc(getpid(), "fd")) {
+      if (fd != client.ended && fd != client.channel && close(fd) == 0) has_closed = true;
+    }
+  }
+  try {
+    if (chdir("/") == 0) hold_slots(service, request, client);
+  } catch (const std::exception&) {
+    // The command sees the channel close, and goes on.
+  }
+  std::_Exit(0);
+}
+
+/// Returns this end of the channel. The holder is a grandchild, as the command may wait for all its
+/// children.
+int start_holder(const service::ServiceLocation& service, const service::Transfer& request) {
+  const pid_t own = getpid();
+  const Descriptor ended(static_cast<int>(syscall(SYS_pidfd_open, own, 0)));
+  std::array<int, 2> ends{};
+  if (ended.get() < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw Error("cannot watch the command: {}", errno_text());
+  const Descriptor theirs(ends[1]);
+  const pid_t child = fork();
+  if (child == 0) {
+    close(ends[0]);
+    if (fork() == 0) become_holder(service, request, {own, ended.get(), theirs.get()});
+    std::_Exit(0);
+  }
+  if (child > 0) waitpid(child, nullptr, 0);
+  return ends[0];
+}
+
+}  // namespace
+
+void wait_for_slots(const service::ServiceLocation& service, const service::Transfer& request,
+                    std::optional<Seconds> max_wait,
+                    const std::function<void(const std::string&)>& on_long_wait) {
+  const Time began = steady_now();
+  // Even with no time to wait, a slot that is free should be taken without a warning.
+  const Time deadline = max_wait ? began + std::max(*max_wait, kSlice) : Time::max();
+  const Descriptor channel(start_holder(service, request));
+  std::string failure = "no answer in time";
+  std::string reason = failure;
+  Seconds patience = kServiceWait;
+  bool has_told = false;
+  for (;;) {
+    const Time asked = steady_now();
+    if (service::wait_until_ready(channel.get(), POLLIN, std::min(asked + kSlice, deadline))) {
+      std::array<char, service::kMaxText> packet{};
+      const ssize_t size = recv(channel.get(), packet.data(), packet.size(), 0);
+      if (size <= 0) throw Error("the process that asks for the slot has ended");
+      reason = printable({packet.data() + 1, static_cast<std::size_t>(size - 1)}, 300);
+      const auto news = static_cast<News>(packet[0]);
+      if (news == News::kGranted && reason.empty()) return;
+      if (news == News::kGranted) throw Error("{}", reason);
+      if (news == News::kFailed) failure = reason;
+      patience =
+          news == News::kWaiting ? kAskInterval + kServiceWait : std::min(patience, kServiceWait);
+      if (news == News::kWaiting && steady_now() - began >= kLongWait &&
+          !std::exchange(has_told, true)) {
+        on_long_wait(reason);
+      }
+    }
+    patience -= std::min(steady_now() - asked, kSlice);
+    if (patience <= Seconds(0)) throw Error("no job service: {}", failure);
+    if (steady_now() >= deadline) throw Error("--max-wait has run out ({})", reason);
+  }
+}
+
+}  // namespace iogate::transfer
