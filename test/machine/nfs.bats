@@ -53,8 +53,8 @@ one_stream='.streams > 0.7 and .streams < 1.2'
   start idle_read 'cat /nfs/input1 >/dev/null'
   costs idle_read "$most_of_one and .storage_bytes > 30e6"
   start idle_mmap 'python3 /tmp/map.py /nfs/input2'
-  start idle_write 'while dd if=/dev/zero of=/nfs/output bs=1M count=64 status=none; do :; done'
   costs idle_mmap "$most_of_one and .storage_bytes > 10e6"
+  start idle_write 'while dd if=/dev/zero of=/nfs/output bs=1M count=64 status=none; do :; done'
   costs idle_write "$most_of_one and .storage_bytes > 10e6"
 }
 
