@@ -115,6 +115,11 @@ struct Config {
 
   /// By name or alias, ignoring case.
   std::optional<ResourceId> find_resource(std::string_view name) const;
+  /// The same, but only for a storage element.
+  std::optional<ResourceId> find_storage(std::string_view name) const {
+    const std::optional<ResourceId> id = find_resource(name);
+    return id && resources[*id].is_storage() ? id : std::nullopt;
+  }
 };
 
 /// Reads the text of iogate.conf, whole or not at all. Throws Error with file, line and cause.

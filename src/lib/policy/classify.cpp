@@ -231,8 +231,8 @@ std::vector<ResourceId> Classifier::named_storage(const Tag& tag, Classification
   std::vector<ResourceId> named;
   bool known = false;
   for (const std::string& name : tag.storage) {
-    const std::optional<ResourceId> id = config_->find_resource(name);
-    if (!id || !config_->resources[*id].is_storage()) continue;
+    const std::optional<ResourceId> id = config_->find_storage(name);
+    if (!id) continue;
     known = true;
     const std::vector<VoId>& allowed = config_->resources[*id].allowed_vos;
     const bool usable =
@@ -264,8 +264,8 @@ void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) 
   // A key that names no SE is taken to lie beside the first file that is written out.
   const ResourceId beside = demand.files.empty() ? fallback : demand.files.front().storage;
   for (const KeyedFile& file : tag.file_keys) {
-    const std::optional<ResourceId> id = config_->find_resource(file.storage);
-    add(file.key, by_prefix && id && config_->resources[*id].is_storage() ? *id : beside, "");
+    const std::optional<ResourceId> id = config_->find_storage(file.storage);
+    add(file.key, by_prefix && id ? *id : beside, "");
   }
   if (by_prefix && !demand.files.empty()) demand.storage = demand.files.front().storage;
 }

@@ -132,9 +132,7 @@ void Sweep::take_measurements() {
   if (latest->taken_at + state_.config.stale_after < at_.now) return;
   measurements_ = latest;
   for (const LiveJobs::Storage& storage : latest->live.storage) {
-    const std::optional<ResourceId> id = state_.config.find_resource(storage.name);
-    measured_storage_.push_back(id && state_.config.resources[*id].is_storage() ? *id
-                                                                                : kNoResource);
+    measured_storage_.push_back(state_.config.find_storage(storage.name).value_or(kNoResource));
   }
 }
 

@@ -12,20 +12,15 @@ namespace {
 /// Less than this in a minute is a program's own housekeeping.
 constexpr double kMovement = 256 << 10;
 
-std::optional<ResourceId> find_storage(const Config& config, const std::string& name) {
-  const std::optional<ResourceId> id = config.find_resource(name);
-  return id && config.resources[*id].is_storage() ? id : std::nullopt;
-}
-
 /// Throws Error if there is none.
 ResourceId storage_for(const Config& config, const Transfer& message,
                        std::optional<ResourceId> of_file) {
   if (!message.storage.empty()) {
-    if (const std::optional<ResourceId> id = find_storage(config, message.storage)) return *id;
+    if (const std::optional<ResourceId> id = config.find_storage(message.storage)) return *id;
     throw Error("no SE is named '{}'", printable(message.storage));
   }
   for (const std::optional<ResourceId> id :
-       {of_file, find_storage(config, message.job_storage), config.default_storage}) {
+       {of_file, config.find_storage(message.job_storage), config.default_storage}) {
     if (id) return *id;
   }
   throw Error("the job has no SE and none is the default; give --storage");

@@ -75,10 +75,10 @@ class JobServer::State {
   /// Ordinary users can never crowd out the nodes.
   Quotas quotas{capacity / 4};
   Quotas transfer_quotas{capacity / 4, kTransferScale};
-  /// Clients that have not said hello, oldest first, and those that report.
-  std::list<Client*> silent, reporters;
+  /// Clients that have not said hello, oldest first.
+  std::list<Client*> silent;
   /// Those that `steering` may have messages for.
-  std::unordered_map<ClientId, Channel*> reporting, transferring;
+  std::unordered_map<ClientId, Client*> reporting, transferring;
   ClientId last_id = 0;
   /// Hellos that are with the workers. One counts even after its client has gone.
   std::size_t proving = 0;
@@ -108,38 +108,19 @@ class JobServer::State {
   EventLoop loop;
 };
 
-template <typename Change>
-void JobServer::State::steer(Change change) {
-  std::unique_lock lock(steering_mutex);
-  const Time now = steady_now();
-  change(now);
-  const Steering::Decisions decisions = steering.decide(now, wall_now());
-  loop.wake_at(steering.due());
-  lock.unlock();
-  if (decisions.braking) {
-    const Frames frames = frames_of(*decisions.braking);
-    for (const auto& [id, channel] : reporting) channel->send(frames);
-  }
-  for (const auto& [id, message] : decisions.messages) {
-    const auto& channels = std::holds_alternative<Turn>(message) ? transferring : reporting;
-    if (const auto found = channels.find(id); found != channels.end())
-      found->second->send(frames_of(message));
-  }
-}
-
 /// One connection: its credential is checked, and then it is served for one purpose.
 class JobServer::Client final : public Session, public std::enable_shared_from_this<Client> {
  public:
   Client(State& server, Channel& channel) : server_(server), channel_(channel) {
     channel_.deadline = opened_ + kHandshakeTime;
     channel_.send(frames_of(challenge_));
-    join(server_.silent);
+    silent_place_ = server_.silent.insert(server_.silent.end(), this);
   }
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
   ~Client() override {
-    leave();
+    leave_silent();
     if (stage_ == Stage::kReporting) --server_.reporter_count;
     if (stage_ > Stage::kProving) --server_.proven;
     if (quotas_ != nullptr) quotas_->disconnect(who_.uid);
@@ -179,6 +160,8 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
     extend_deadline(now);
   }
 
+  void send(Frames frames) { channel_.send(std::move(frames)); }
+
   void send_settings() {
     channel_.send(server_.node_settings);
     extend_deadline(steady_now());
@@ -187,7 +170,7 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
   /// Closes a silent connection, if it has had its time.
   bool give_way() {
     if (steady_now() - opened_ < kSilentGrace) return false;
-    leave();
+    leave_silent();
     channel_.refuse("too many clients are silent");
     return true;
   }
@@ -200,13 +183,8 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
     return purpose == kPurposeTransfer ? Stage::kTransferring : Stage::kListing;
   }
 
-  void join(std::list<Client*>& list) {
-    list_ = &list;
-    place_ = list.insert(list.end(), this);
-  }
-
-  void leave() {
-    if (list_ != nullptr) std::exchange(list_, nullptr)->erase(place_);
+  void leave_silent() {
+    if (const auto place = std::exchange(silent_place_, std::nullopt)) server_.silent.erase(*place);
   }
 
   void extend_deadline(Time now) {
@@ -216,7 +194,7 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
 
   void prove(Hello hello) {
     check_hello(hello, channel_.local_endpoint());
-    leave();
+    leave_silent();
     stage_ = Stage::kProving;
     ++server_.proving;
     server_.loop.offload([server = &server_, self = weak_from_this(), hello = std::move(hello),
@@ -253,12 +231,11 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
     channel_.send(frames_of(client.welcome));
     extend_deadline(steady_now());
     if (stage == Stage::kTransferring) {
-      server_.transferring[id_] = &channel_;
+      server_.transferring[id_] = this;
       channel_.limit = kMaxTransferBytes;
     } else if (stage == Stage::kReporting) {
       ++server_.reporter_count;
-      server_.reporting[id_] = &channel_;
-      join(server_.reporters);
+      server_.reporting[id_] = this;
       channel_.limit = kMaxReportBytes;
       send_settings();
       const std::lock_guard lock(server_.steering_mutex);
@@ -277,8 +254,7 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
   const Time opened_ = steady_now();
   const Challenge challenge_{make_nonce(), geteuid()};
   Stage stage_ = Stage::kSilent;
-  std::list<Client*>* list_ = nullptr;
-  std::list<Client*>::iterator place_;
+  std::optional<std::list<Client*>::iterator> silent_place_;
   const ClientId id_ = ++server_.last_id;
   Identity who_;
   bool is_admin_ = false;
@@ -287,6 +263,25 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
   /// Steps and transfers are many, so their rate is limited for each connection and not in all.
   RateLimit rate_;
 };
+
+template <typename Change>
+void JobServer::State::steer(Change change) {
+  std::unique_lock lock(steering_mutex);
+  const Time now = steady_now();
+  change(now);
+  const Steering::Decisions decisions = steering.decide(now, wall_now());
+  loop.wake_at(steering.due());
+  lock.unlock();
+  if (decisions.braking) {
+    const Frames frames = frames_of(*decisions.braking);
+    for (const auto& [id, client] : reporting) client->send(frames);
+  }
+  for (const auto& [id, message] : decisions.messages) {
+    const auto& clients = std::holds_alternative<Turn>(message) ? transferring : reporting;
+    if (const auto found = clients.find(id); found != clients.end())
+      found->second->send(frames_of(message));
+  }
+}
 
 JobServer::State::State(std::vector<Address> addresses, Settings given)
     : addresses_(std::move(addresses)),
@@ -310,7 +305,7 @@ void JobServer::State::configure(Settings given) {
   steer([this](Time now) { steering.configure(settings.config, settings.names, now); });
   if (!changed) return;
   node_settings = frames_of(settings.nodes);
-  for (Client* reporter : reporters) reporter->send_settings();
+  for (const auto& [id, reporter] : reporting) reporter->send_settings();
   list_.reset();
 }
 
