@@ -28,6 +28,7 @@ struct Options {
   double speedup = 1;
   int seed = 1;
   bool list = false;
+  bool second_pass = false;
   bool json = false;
 };
 
@@ -106,6 +107,7 @@ Scenario build(const Options& options, int seed) {
     scenario.storage.epochs.insert(scenario.storage.epochs.begin(), sim::Epoch{});
     for (sim::Epoch& epoch : scenario.storage.epochs) epoch.outside = *options.outside;
   }
+  scenario.second_pass = options.second_pass;
   if (options.lag) scenario.sensor.lag = Seconds(*options.lag);
   scenario.sensor.noise = options.noise.value_or(scenario.sensor.noise);
   if (options.config) scenario.config = site_config(*options.config);
@@ -179,15 +181,21 @@ int run_seeds(const Options& options) {
   const std::vector<Contender> contenders = chosen_contenders(options);
   const std::vector<std::vector<double>> ratios = ratios_by_seed(options);
   Json against = Json::object();
-  if (!options.json) fmt::print("{:<27}{:>9}{:>9}\n", "IOGATE'S THROUGHPUT OVER", "MEAN", "WORST");
+  if (!options.json)
+    fmt::print("{:<27}{:>9}{:>16}{:>9}\n", "IOGATE'S THROUGHPUT OVER", "MEAN", "5TH PERCENTILE",
+               "WORST");
   for (std::size_t i = 0; i < contenders.size(); ++i) {
     if (contenders[i] == Contender::kIogate) continue;
     const std::vector<double>& own = ratios[i];
     const double mean = std::accumulate(own.begin(), own.end(), 0.0) / options.seeds.value_or(1);
-    const double worst = *std::min_element(own.begin(), own.end());
+    std::vector<double> sorted = own;
+    std::ranges::sort(sorted);
+    const double worst = sorted.front();
+    const double low = sorted[sorted.size() / 20];
     against.set(name_of(contenders[i]),
-                Json::object({{"mean", mean}, {"worst", worst}, {"by_seed", own}}));
-    if (!options.json) fmt::print("{:<27}{:>9.3f}{:>9.3f}\n", name_of(contenders[i]), mean, worst);
+                Json::object({{"mean", mean}, {"p5", low}, {"worst", worst}, {"by_seed", own}}));
+    if (!options.json)
+      fmt::print("{:<27}{:>9.3f}{:>16.3f}{:>9.3f}\n", name_of(contenders[i]), mean, low, worst);
   }
   const Json document = Json::object(
       {{"version", 1}, {"seed", options.seed}, {"seeds", options.seeds}, {"ratios", against}});
@@ -199,7 +207,7 @@ int list(bool json) {
   Json entries = Json::array();
   for (const sim::NamedScenario& entry : sim::catalogue()) {
     entries.push(Json::object({{"name", entry.name}, {"summary", entry.summary}}));
-    if (!json) fmt::print("{:<17}{}\n", entry.name, entry.summary);
+    if (!json) fmt::print("{:<21}{}\n", entry.name, entry.summary);
   }
   if (json) fmt::print("{}\n", Json::object({{"scenarios", entries}}).dump());
   return 0;
@@ -229,6 +237,8 @@ void define(Command command) {
   command.option("--licences", options->licences, "A licence count, in place of the best one");
   command.option("--seed", options->seed, "Draws the jobs and the noise (1)");
   command.option("--seeds", options->seeds, "Run this many seeds and print iogate's ratios");
+  command.flag("--second-pass", options->second_pass,
+               "iogate starts with what it learned from a first run");
   command.flag("--json", options->json, "Print JSON");
   command.run([options] {
     check(*options);

@@ -53,6 +53,7 @@ Json arrays_of(const std::vector<sim::Job>& jobs) {
     while (end < jobs.size() && comment_of(jobs[end]) == comment) ++end;
     arrays.push(Json::object({{"tasks", fmt::format("{}-{}", first, end - 1)},
                               {"comment", comment},
+                              {"cpus", jobs[first].cpus},
                               {"reads", takes_licence(jobs[first])},
                               {"seconds", jobs[first].activity.runtime.count()}}));
   }
@@ -84,7 +85,7 @@ Json entry_of(const sim::Result& result) {
 void add_counts(Json& entries, sim::Scenario scenario, Contender contender) {
   for (sim::Job& job : scenario.workload.jobs) job.weight = takes_licence(job) ? 1 : 0;
   const double best = entry_of(simulate(scenario, contender))["count"].number().value();
-  const double step = std::max(1.0, std::floor(best / 8));
+  const double step = std::max<double>(scenario.workload.jobs.front().cpus, std::floor(best / 8));
   std::set<double> counts;
   for (const double count : {best - step, best, best + step}) {
     counts.insert(std::clamp<double>(count, 1, scenario.cluster.cores));
@@ -98,8 +99,9 @@ void add_counts(Json& entries, sim::Scenario scenario, Contender contender) {
 
 Json contenders_of(const Trial& trial) {
   Json entries = Json::array();
-  entries.push(entry_of(simulate(trial.scenario, Contender::kStock)));
-  for (const Contender contender : trial.contenders) {
+  std::set<Contender> contenders{Contender::kStock};
+  for (const Target& target : trial.targets) contenders.insert({target.ours, target.peer});
+  for (const Contender contender : contenders) {
     if (contender == Contender::kLicences || contender == Contender::kQueue) {
       add_counts(entries, trial.scenario, contender);
     } else {
@@ -119,65 +121,57 @@ Json targets_of(const Trial& trial) {
   return targets;
 }
 
-Trial named_trial(std::string_view name, std::uint64_t seed) {
+struct Named {
+  std::string_view name;
+  std::string_view title;
+  /// Each of iogate's forms runs against the peers that its targets name.
+  std::vector<Target> targets;
+};
+
+std::vector<Named> trials() {
   using enum Contender;
-  const auto scenario = [&] { return sim::make_scenario(fmt::format("bench-{}", name), seed); };
-  if (name == "steady") {
-    return {scenario(),
-            "Jobs that read all their life",
-            {kLicences, kIogate, kBrake},
-            {{kIogate, kLicences, 1.05}, {kBrake, kStock, 0.7}}};
+  return {
+      {"steady",
+       "Jobs that read all their life",
+       {{kIogate, kLicences, 1.03}, {kBrake, kStock, 0.7}}},
+      {"changing", "The same, while capacity falls", {{kIogate, kLicences, 1.03}}},
+      {"cores", "Jobs of four cores", {{kIogate, kLicences, 1.03}}},
+      {"noisy", "Other clients, and only a noisy throughput", {{kIogate, kLicences, 1.08}}},
+      {"xrootd", "Throttled server, CPU-bound jobs behind", {{kIogate, kLicences, 1.03}}},
+      {"hot-file",
+       "Every job starts on one hot file",
+       {{kIogate, kLicences, 0.6}, {kSlots, kQueue, 1.05}}},
+      {"staged",
+       "Copy in, compute, copy out",
+       {{kIogate, kLicences, 1.0},
+        {kSlots, kLicences, 0.75},
+        {kSlots, kQueue, 1.05},
+        {kBrake, kStock, 0.5}}},
+      {"pilots",
+       "Pilots, while capacity falls",
+       {{kIogate, kStock, {}}, {kSlots, kQueue, 1.0}, {kBrake, kStock, 0.85}}},
+      {"ample", "Ample storage, jobs that copy", {{kSlots, kStock, 1.02}, {kBrake, kStock, 1.02}}},
+      {"ample-readers", "Ample storage, noisy figures", {{kIogate, kStock, 1.02}}}};
+}
+
+Trial named_trial(std::string_view name, std::uint64_t seed) {
+  std::vector<std::string> names;
+  for (const Named& trial : trials()) {
+    names.emplace_back(trial.name);
+    if (trial.name != name) continue;
+    const bool modelled = name != "xrootd";
+    return {
+        modelled ? sim::make_scenario(fmt::format("bench-{}", name), seed) : xrootd_scenario(seed),
+        std::string(trial.title), trial.targets, modelled};
   }
-  if (name == "changing") {
-    return {scenario(),
-            "The same, while capacity falls",
-            {kLicences, kIogate},
-            {{kIogate, kLicences, 0.92}}};
-  }
-  if (name == "hot-file") {
-    return {scenario(),
-            "Every job starts on one hot file",
-            {kLicences, kQueue, kIogate, kSlots},
-            {{kIogate, kLicences, 0.55}, {kSlots, kQueue, 1.05}}};
-  }
-  if (name == "staged") {
-    return {scenario(),
-            "Copy in, compute, copy out",
-            {kLicences, kQueue, kIogate, kSlots, kBrake},
-            {{kIogate, kLicences, {}},
-             {kSlots, kLicences, 0.75},
-             {kSlots, kQueue, 1.05},
-             {kBrake, kStock, 0.5}}};
-  }
-  if (name == "pilots") {
-    return {scenario(),
-            "Pilots, while capacity falls",
-            {kLicences, kQueue, kIogate, kSlots, kBrake},
-            {{kIogate, kLicences, {}}, {kSlots, kQueue, 1.0}, {kBrake, kStock, 0.85}}};
-  }
-  if (name == "ample") {
-    return {scenario(),
-            "Storage that cannot be overloaded",
-            {kSlots, kBrake},
-            {{kSlots, kStock, 1.02}, {kBrake, kStock, 1.02}}};
-  }
-  if (name == "xrootd") {
-    return {xrootd_scenario(seed),
-            "Throttled server, CPU-bound jobs behind",
-            {kLicences, kIogate},
-            {{kIogate, kLicences, {}}},
-            false};
-  }
-  throw Error(
-      "there is no scenario '{}'; choose from steady, changing, hot-file, staged, pilots, ample, "
-      "xrootd",
-      name);
+  throw Error("there is no scenario '{}'; choose from {}", name, join(names, ", "));
 }
 
 }  // namespace
 
 Trial make_trial(std::string_view name, std::uint64_t seed) {
   Trial trial = named_trial(name, seed);
+  trial.scenario.second_pass = true;
   // An array has one owner.
   for (sim::Job& job : trial.scenario.workload.jobs) job.user = 0;
   return trial;
@@ -189,7 +183,8 @@ Json plan(const Trial& trial) {
   const Config& config = scenario.config;
   return Json::object({{"title", trial.title},
                        {"targets", targets_of(trial)},
-                       {"optimum", std::lround(storage.curve.optimum())},
+                       {"has_load", scenario.sensor.load != sim::LoadFigure::kNone},
+                       {"has_streams", scenario.sensor.streams},
                        {"scripts", scripts_of(scenario.workload.jobs)},
                        {"modelled", trial.modelled},
                        {"jobs", scenario.workload.jobs.size()},

@@ -20,8 +20,7 @@ struct Target {
 struct Trial {
   sim::Scenario scenario;
   std::string title;
-  /// Those besides stock Slurm. "licences" and "queue" run with several counts.
-  std::vector<sim::Contender> contenders;
+  /// Stock Slurm and the contenders in these run. "licences" and "queue" do so with several counts.
   std::vector<Target> targets;
   /// If not, jobs read from XRootD, and the scenario's storage only says what to expect of it.
   bool modelled = true;

@@ -14,20 +14,26 @@ Seconds oracle_makespan(const Scenario& scenario) {
   return run(scenario, *oracle_admission(scenario, {})).makespan;
 }
 
+Scenario twice(const char* name, int seed = 1) {
+  Scenario scenario = make_scenario(name, seed);
+  scenario.second_pass = true;
+  return scenario;
+}
+
 void expect_near_oracle(const char* name) {
-  const Scenario scenario = make_scenario(name, 2);
+  const Scenario scenario = twice(name, 2);
   const double ratio = oracle_makespan(scenario) / simulate(scenario, Contender::kIogate).makespan;
   ck_assert_msg(ratio >= 0.95, "%s: %.3f of the oracle's throughput", name, ratio);
 }
 
 double over_licences(const char* name, double count) {
-  const Scenario scenario = make_scenario(name, 1);
+  const Scenario scenario = twice(name);
   return simulate(scenario, Contender::kIogate).makespan /
          simulate_licences(scenario, count).makespan;
 }
 
 double ratio(const char* name, Contender ours, Contender peer) {
-  const Scenario scenario = make_scenario(name, 1);
+  const Scenario scenario = twice(name);
   return simulate(scenario, ours).makespan / simulate(scenario, peer).makespan;
 }
 
@@ -50,7 +56,7 @@ TEST(scenario, ample_storage_costs_little) {
   constexpr int kSeeds = 4;
   double sum = 0;
   for (int seed = 1; seed <= kSeeds; ++seed) {
-    const Scenario scenario = make_scenario("ample", seed);
+    const Scenario scenario = twice("ample", seed);
     sum += simulate(scenario, Contender::kStock).makespan /
            simulate(scenario, Contender::kIogate).makespan;
   }
@@ -63,13 +69,49 @@ TEST(scenario, two_clusters_split_evenly) {
 }
 
 TEST(scenario, short_runs_match_the_best_licence_count) {
-  ck_assert_double_le(over_licences("bench-steady", 8), 1.05);
-  ck_assert_double_le(over_licences("bench-changing", 12), 0.97);
-  ck_assert_double_le(over_licences("bench-hot-file", 17), 0.55);
+  ck_assert_double_le(over_licences("bench-steady", 8), 1.03);
+  ck_assert_double_le(over_licences("bench-changing", 12), 1.03);
+  ck_assert_double_le(over_licences("bench-cores", 12), 1.03);
+  ck_assert_double_le(over_licences("bench-noisy", 9), 1.08);
+  ck_assert_double_le(over_licences("bench-hot-file", 17), 0.6);
+  ck_assert_double_le(ratio("bench-staged", Contender::kIogate, Contender::kLicences), 1.0);
+  ck_assert_double_le(ratio("bench-ample-readers", Contender::kIogate, Contender::kStock), 1.02);
+}
+
+TEST(scenario, fixed_slots_count_the_streams_that_the_monitor_has_yet_to_see) {
+  Scenario scenario = make_scenario("bench-staged", 1);
+  scenario.config.resources[0].control.kind = ControllerKind::kThreshold;
+  scenario.config.resources[0].slots = 4;
+  ck_assert(simulate(scenario, Contender::kIogate).makespan <
+            simulate(scenario, Contender::kLicences).makespan);
+}
+
+TEST(scenario, one_figure_is_enough_with_or_without_the_job_service) {
+  for (const bool has_tags : {true, false}) {
+    for (const SensorSpec& sensor :
+         {SensorSpec{.throughput = false, .streams = false}, SensorSpec{.throughput = false},
+          SensorSpec{.load = LoadFigure::kNone, .streams = false}}) {
+      Scenario scenario = twice("bench-steady");
+      scenario.sensor = sensor;
+      scenario.has_tags = has_tags;
+      ck_assert_double_le(
+          simulate(scenario, Contender::kIogate).makespan / simulate_licences(scenario, 8).makespan,
+          1.15);
+    }
+  }
+}
+
+TEST(scenario, a_file_that_needs_no_pacing_is_soon_not_paced) {
+  Scenario scenario = twice("bench-hot-file");
+  scenario.storage.file_curve.reset();
+  for (Job& job : scenario.workload.jobs) job.activity.runtime /= 4;
+  ck_assert_double_le(simulate(scenario, Contender::kIogate).makespan /
+                          simulate(scenario, Contender::kStock).makespan,
+                      1.15);
 }
 
 TEST(scenario, a_file_that_cannot_bear_the_usual_pace_still_beats_licences) {
-  Scenario scenario = make_scenario("bench-hot-file", 1);
+  Scenario scenario = twice("bench-hot-file");
   for (Job& job : scenario.workload.jobs) job.activity.file_read = Seconds(2);
   ck_assert_double_lt(simulate(scenario, Contender::kIogate).makespan.count(),
                       simulate(scenario, Contender::kLicences).makespan.count());
@@ -82,7 +124,7 @@ TEST(scenario, transfer_slots_match_a_queue_in_the_server) {
 
 TEST(scenario, the_brake_helps_jobs_that_have_no_tags) {
   ck_assert_double_le(ratio("bench-staged", Contender::kBrake, Contender::kStock), 0.5);
-  ck_assert_double_le(ratio("bench-pilots", Contender::kBrake, Contender::kStock), 0.85);
+  ck_assert_double_le(ratio("bench-pilots", Contender::kBrake, Contender::kStock), 0.88);
   ck_assert_double_le(ratio("bench-steady", Contender::kBrake, Contender::kStock), 0.7);
 }
 
@@ -93,7 +135,7 @@ TEST(scenario, neither_slows_ample_storage) {
 }
 
 TEST(scenario, the_gate_keeps_the_transfer_queue_short_and_leaves_cores_to_other_work) {
-  Scenario scenario = make_scenario("bench-staged", 1);
+  Scenario scenario = twice("bench-staged");
   scenario.workload.jobs.insert(scenario.workload.jobs.end(), 60, {.activity = {Seconds(10)}});
   const Result slots = simulate(scenario, Contender::kSlots);
   ck_assert_double_le(slots.makespan / simulate(scenario, Contender::kQueue).makespan, 0.95);

@@ -72,14 +72,16 @@ passes_check() {
   passes_check "$(iogate tune --history history.jsonl --storage se1 --json)"
 }
 
-@test "the benchmark's summary judges iogate by the fastest licence count" {
+@test "the benchmark's summary judges iogate by the median over the fastest licence count" {
   run -0 jq -nr -L "$IOGATE_SOURCE/test/bench" 'include "summary";
-    def result: {makespan: ., overloaded: 0, cpu_use: 0.5, longest_wait: 1};
-    {"s/licences-8/result.json": (120 | result), "s/licences-9/result.json": (100 | result),
-     "s/iogate/result.json": (106 | result)}
-    | scenario("s"; {targets: [{ours: "iogate", peer: "licences", target: 1.05}], ideal: 90,
-        contenders: [{name: "stock"}, {name: "iogate"},
-        {name: "licences", count: (8, 9)} | .simulated = 100]})
-    | {scenarios: [.]} | table'
-  [[ $output == *'iogate over licences-9: 1.060; target 1.05: MISSED'*'at the edge'* && $output != *stock* ]]
+    def result: {makespan: ., first_pass: 130, overloaded: 0, cpu_use: 0.5, longest_wait: 1};
+    {runs: [([1, 101], [2, 120], [3, 106]) as [$seed, $own]
+      | {"s.\($seed)/licences-8/result.json": (120 | result),
+         "s.\($seed)/licences-9/result.json": (100 | result),
+         "s.\($seed)/iogate/result.json": ($own | result)}
+      | run("s"; $seed; {targets: [{ours: "iogate", peer: "licences", target: 1.05}], ideal: 90,
+          contenders: [{name: "stock"}, {name: "iogate"}, {name: "licences", count: (8, 9)}]})]}
+    | table'
+  [[ $output == *'iogate over licences: 1.060 (1.010 to 1.200); first pass 1.300'*'1.05: MISSED'* ]]
+  [[ $output == *'In 3 of the runs'*'at the edge'* && $output != *stock* ]]
 }

@@ -107,7 +107,7 @@ TEST(gate, a_stale_reading_gives_half_the_budget) {
 
 TEST(gate, the_rest_of_a_partly_released_array_counts_as_held) {
   Bench bench("Slots=4");
-  bench.load(0.7);
+  bench.load(0.2);
   bench.add("IOWeight=1", {}, 9);
   ck_assert_uint_eq(bench.pass().size(), 4);
   ck_assert_int_eq(bench.gate.usage(0, bench.now).held_for_budget, 5);
@@ -115,9 +115,43 @@ TEST(gate, the_rest_of_a_partly_released_array_counts_as_held) {
 
 TEST(gate, fills_a_budget_exactly_with_fractional_costs) {
   Bench bench("Slots=8 Pace=1");
-  bench.load(0.7);
+  bench.load(0);
   bench.add("IOWeight=0.8", {}, 20);
   ck_assert_uint_eq(bench.pass().size(), 10);
+}
+
+TEST(gate, a_light_job_counts_as_a_whole_stream_until_a_reading_can_show_it) {
+  Bench bench("Slots=8 Pace=1");
+  bench.load(0.5);
+  bench.add("IOWeight=0.2", {.cpus = 2}, 20);
+  const Ids first = bench.pass();
+  ck_assert_uint_eq(first.size(), 3);
+  bench.pass();
+  ASSERT_TEXT(bench.reason(), "iogate: se1 new streams 6, room for 6 until the next reading");
+  bench.finish(first[0]);
+  ck_assert_uint_eq(bench.pass().size(), 1);
+  bench.wait(0.9);
+  bench.load(0.5);
+  ck_assert(bench.pass().empty());
+  bench.wait(0.2);
+  bench.load(0.5);
+  ck_assert_uint_eq(bench.pass().size(), 3);
+}
+
+TEST(gate, auto_tolerates_a_load_over_high_only_from_its_own_jobs) {
+  Bench bench("Controller=auto");
+  const auto read = [&](double load) {
+    bench.wait(1);
+    bench.gate.observe(0, {load, 8, {}, 0, Occupancy{load, 8 * (kOverfull - load)}}, bench.now);
+    bench.add("IOWeight=1");
+    return bench.pass().size();
+  };
+  ck_assert_uint_eq(read(1.1), 0);
+  ASSERT_TEXT(bench.reason(), "iogate: se1 load 1.10 >= 1.00");
+  ck_assert_uint_eq(read(0.9), 2);
+  ck_assert_uint_eq(read(1.1), 1);
+  ck_assert_uint_eq(read(1.3), 0);
+  ASSERT_TEXT(bench.reason(), "iogate: se1 load 1.30 >= 1.25");
 }
 
 TEST(gate, paces_starts_also_when_all_jobs_end_at_once) {
@@ -149,7 +183,7 @@ TEST(gate, a_newcomer_does_not_pass_the_line) {
 
 TEST(gate, a_job_that_waits_for_nodes_keeps_no_budget) {
   Bench bench("Slots=2");
-  bench.load(0.7);
+  bench.load(0.2);
   bench.add("IOWeight=1", {.cpus = 2});
   bench.add("IOWeight=1");
   bench.add("IOWeight=1");
@@ -252,7 +286,7 @@ TEST(gate, file_records_are_bounded_and_expire) {
 
 TEST(gate, shares_divide_a_contended_budget_and_lend_the_rest) {
   Bench bench("Slots=12 Pace=1 Shares=a:20,b:40,c:40");
-  bench.load(0.7);
+  bench.load(0.2);
   bench.add("IOWeight=1", {.account = "a"}, 50);
   bench.add("IOWeight=1", {.account = "b"}, 50);
   bench.pass();
@@ -260,7 +294,7 @@ TEST(gate, shares_divide_a_contended_budget_and_lend_the_rest) {
   ck_assert_double_eq(bench.gate.account(0).used_by_vo[2], 8);
 
   Bench lent("Slots=12 Pace=1 Shares=a:20,b:80");
-  lent.load(0.7);
+  lent.load(0.2);
   lent.add("IOWeight=1", {.account = "a"}, 50);
   lent.add("IOWeight=1", {.account = "b"}, 2);
   lent.pass();

@@ -170,7 +170,7 @@ void read_limits(const Settings& settings, Record& line, ResourceConfig& resourc
   resource.fallback_slots = line.number("FallbackSlots", 0.001, resource.slots.value_or(kMaxSlots));
   resource.low = line.number("Low", 0, 1e6);
   resource.high = line.number("High", 0.001, 1e6);
-  resource.pace = line.number("Pace", 0.001, 1).value_or(resource.pace);
+  resource.pace = line.number("Pace", 0.001, 1);
   if (resource.low.value_or(0) > resource.high.value_or(settings.high)) {
     line.fail("Low", fmt::format("Low={} is above the high threshold, {}", *resource.low,
                                  resource.high.value_or(settings.high)));

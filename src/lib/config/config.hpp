@@ -44,8 +44,7 @@ struct ResourceConfig {
   std::optional<double> fallback_slots;
   std::optional<double> low;
   std::optional<double> high;
-  /// The part of the budget that may start in one poll interval.
-  double pace = 0.25;
+  std::optional<double> pace;
   SameFile same_file = SameFile::kPace;
   std::optional<Seconds> leader_time;
   /// The program and its leading arguments. Empty if nothing is prestaged.
@@ -63,6 +62,11 @@ struct ResourceConfig {
   MonitorConfig monitor;
   ControlConfig control;
 
+  /// The part of the budget that may start in one poll interval. Controller=auto learns the
+  /// monitor's lag, and so can do without a slow pace.
+  double pace_or_default() const {
+    return pace.value_or(control.kind == ControllerKind::kAuto ? 1 : 0.25);
+  }
   bool is_storage() const { return attribute.empty(); }
   /// The entry of `shares` that the VO draws on.
   VoId share_holder(VoId vo) const { return vo < shares.size() && shares[vo] > 0 ? vo : 0; }

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "control/file_rate.hpp"
-#include "control/peak.hpp"
+#include "control/controller.hpp"
+#include "control/estimator.hpp"
+#include "policy/resource.hpp"
 
 namespace iogate::control {
 
-/// Finds and follows the budget at which throughput peaks, without taking the load past High.
+/// Turns the Estimator's optimum into a budget, the room for new streams and a same-file pace.
 /// doc/controllers.md has the equations.
 class AutoController final : public Controller {
  public:
@@ -16,42 +17,42 @@ class AutoController final : public Controller {
   void restore(const Json& saved) override;
 
  private:
-  /// The factor by which the concurrency should change, and what says so.
-  struct Room {
-    enum class Source { kLoad, kCurve, kNoLimitSeen, kNoThroughput };
-    double factor = 1;
-    Source source = Source::kLoad;
+  /// What stands for the streams: the first of these that is known. It is saved as a number.
+  enum class Measure { kStreams, kLoad, kSlots };
+  struct Reading {
+    /// Those that were in use when it was taken.
+    double slots = 0;
+    double streams = 0;
+    /// Over High, and 0 if the monitor gives none.
+    double load = 0;
   };
 
-  double load_for_gate(double load, double streams, const Usage& usage);
-  void learn_gap(const Usage& usage);
-  void learn_slots_per_stream(const SteadyPeriod& period);
-  void learn_curve(const SteadyPeriod& period, const Usage& usage);
-  Room room(const SteadyPeriod& period) const;
-  double wanted_budget(const SteadyPeriod& period, double factor, double job) const;
-  double largest_step(const SteadyPeriod& period, int jobs) const;
-  void decide(const SteadyPeriod& period, const Usage& usage);
-  std::string explain(const SteadyPeriod& period, Room::Source source) const;
+  void use(Measure measure);
+  void average(const Reading& reading);
+  /// The optimum, or now and then a little more.
+  double next_aim(const Usage& usage) const;
+  void set_budget(const Usage& usage, const Reading& reading, double aim);
+  double room(const Usage& usage, double fill, double aim);
+  double file_pace(const Usage& usage, double fill);
+  std::string explain(double aim) const;
 
   double least_;
   double most_;
-  double high_;
+  Thresholds thresholds_;
+  Seconds interval_;
+  Measure measure_ = Measure::kStreams;
+  Lag lag_;
+  Scatter scatter_;
+  Reading mean_;
+  Estimator estimator_;
   double budget_;
   std::string reason_;
-  /// The whole jobs' worth of slots that stand empty between one job's end and the next one's
-  /// start.
-  double gap_ = 0;
-  // Fading sums.
-  double recent_slots_ = 0;
-  double recent_streams_ = 0;
-  /// Whether the last step up was cut short. Each poll is then a period.
-  bool climbing_ = true;
-  /// The periods in a row in which streams were known though the curve is by slots, or the reverse.
-  int odd_periods_ = 0;
-  PeriodSplitter periods_;
-  PeakFinder peak_;
-  SureLoad sure_load_;
-  FileRateController file_rate_;
+  /// The multiple of the aim that the streams may reach if each new CPU opens one.
+  double margin_ = kOverfull;
+  double file_pace_ = 1;
+  std::optional<std::uint64_t> file_paced_;
+  /// The readings for which a pile of streams may still be the same-file pace's doing.
+  int file_pace_answers_for_ = 0;
 };
 
 }  // namespace iogate::control

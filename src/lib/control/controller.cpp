@@ -5,8 +5,7 @@
 
 namespace iogate {
 
-std::unique_ptr<Controller> make_controller(const Config& config, ResourceId resource,
-                                            std::uint64_t /*seed*/) {
+std::unique_ptr<Controller> make_controller(const Config& config, ResourceId resource) {
   const ResourceConfig& own = config.resources.at(resource);
   switch (own.control.kind) {
     case ControllerKind::kAuto:

@@ -25,9 +25,8 @@ struct Advice {
   std::optional<double> budget;
   /// Why the budget last changed, with its numbers.
   std::string reason;
-  /// The load with its noise averaged out, for the gate to use in place of the reading. Empty if
-  /// the reading stands.
-  std::optional<double> load{};
+  /// It holds for this reading only.
+  std::optional<Occupancy> occupancy{};
   /// For Signal::file_pace.
   std::optional<double> file_pace{};
 };
@@ -45,7 +44,6 @@ class Controller {
 };
 
 /// Null for Controller=threshold, whose budget is fixed.
-std::unique_ptr<Controller> make_controller(const Config& config, ResourceId resource,
-                                            std::uint64_t seed);
+std::unique_ptr<Controller> make_controller(const Config& config, ResourceId resource);
 
 }  // namespace iogate

@@ -212,6 +212,7 @@ void Planner::promise(const Waiting& job, ResourceId storage) {
   for (const Claim& claim : demand.claims) {
     if (!claim.binds(storage)) continue;
     plan_.rooms[claim.resource].is_kept = true;
+    draft_.accounts[claim.resource].unseen += demand.streams(claim);
     promises_[claim.resource].holdings.push_back(
         {claim.slots, limit_end(real_.now, job.time_limit)});
   }

@@ -52,6 +52,9 @@ struct Demand {
   bool io_bound() const {
     return std::any_of(claims.begin(), claims.end(), [](Claim claim) { return claim.io_bound; });
   }
+  /// The most streams that the job can have open under one of its claims on an SE: one for each
+  /// CPU.
+  double streams(const Claim& claim) const { return weight > 0 ? claim.slots / weight : 0; }
   bool can_be_held() const { return !files.empty() || io_bound(); }
 };
 

@@ -21,6 +21,14 @@ Gate::Gate(const Config& config, std::uint64_t seed)
 
 void Gate::observe(ResourceId id, const Signal& signal, Time taken_at) {
   resources_.at(id).observe(signal, taken_at);
+  const std::optional<Occupancy>& occupancy = resources_[id].limits(taken_at).occupancy;
+  UnseenStreams& unseen = activity_[id].unseen;
+  unseen.seen_until(occupancy ? taken_at - occupancy->lag : Time::max());
+  ledger_.accounts[id].unseen = unseen.total();
+}
+
+bool Gate::counts_streams(ResourceId id, Time now) const {
+  return config_->resources[id].is_storage() && resources_[id].limits(now).occupancy;
 }
 
 void Gate::set_override(ResourceId id, const Override& order) {
@@ -70,6 +78,8 @@ ResourceId Gate::start(const Start& job, const Demand& demand, Time now) {
     ++activity.counters.started;
     ++activity.vos[demand.vo].started;
     activity.vos[demand.vo].waited += job.waited;
+    if (counts_streams(claim.resource, now)) activity.unseen.start(demand.streams(claim), now);
+    ledger_.accounts[claim.resource].unseen = activity.unseen.total();
     if (verdict.overdue) {
       ledger_.accounts[claim.resource].next_overdue = now + overdue_interval(*config_);
     }
@@ -134,7 +144,11 @@ void Gate::finish(JobId id, Outcome outcome, Time now) {
     if (!claim.binds(demand.storage)) continue;
     Activity& activity = activity_[claim.resource];
     activity.holdings.erase(id);
-    activity.job_time = std::max(now - entry.mapped().started_at, kJobTimeFade * activity.job_time);
+    const Time started_at = entry.mapped().started_at;
+    if (counts_streams(claim.resource, now))
+      activity.unseen.end(demand.streams(claim), claim.slots, started_at, now);
+    ledger_.accounts[claim.resource].unseen = activity.unseen.total();
+    activity.job_time = std::max(now - started_at, kJobTimeFade * activity.job_time);
     if (outcome == Outcome::kSucceeded) ++activity.counters.completed;
     if (outcome == Outcome::kStorageFailed && claim.resource == demand.storage) {
       ++activity.counters.failed;

@@ -6,6 +6,7 @@
 
 #include "policy/judge.hpp"
 #include "policy/plan.hpp"
+#include "policy/unseen_streams.hpp"
 
 namespace iogate {
 
@@ -87,8 +88,11 @@ class Gate {
     std::vector<VoCounters> vos;
     std::unordered_map<JobId, Holding> holdings;
     Seconds job_time{0};
+    UnseenStreams unseen;
   };
 
+  /// Without readings nothing would ever be seen, so nothing is noted.
+  bool counts_streams(ResourceId id, Time now) const;
   void charge(JobId id, Posting posting, Demand demand, Time at, Seconds time_limit);
   void add_holdings(JobId id, const Demand& demand, Time until);
 

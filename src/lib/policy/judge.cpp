@@ -22,9 +22,15 @@ constexpr Cause kLoad{"load", Kind::kLoad, "load {have:.2f} >= {limit:.2f}"};
 Verdict check_load(const Judge& judge, const Request& job, ResourceId id) {
   const Limits& limits = judge.limits(id);
   if (limits.closed) return hold(kClosed, id);
-  if (!limits.load_blocks) return {};
-  if (job.overdue && judge.now >= judge.ledger.accounts[id].next_overdue) return {};
-  return hold(kLoad, id, limits.load.value_or(0), 0, limits.threshold);
+  const Account& account = judge.ledger.accounts[id];
+  if (job.overdue && judge.now >= account.next_overdue) return {};
+  const double load = limits.load.value_or(0);
+  if (limits.load_blocks) return hold(kLoad, id, load, 0, limits.threshold);
+  // Controller=auto tolerates a load over High only from the jobs that it has let in itself.
+  const double high = judge.resources[id].high();
+  const bool is_others = account.io_running == 0 && account.unseen == 0 &&
+                         limits.state == LoadState::kNormal && limits.occupancy;
+  return is_others && load >= high ? hold(kLoad, id, load, 0, high) : Verdict{};
 }
 
 /// The jobs on one file of one SE.
@@ -110,6 +116,7 @@ Verdict check_burst(const Judge& judge, const Demand& demand, ResourceId storage
   return hold(kBurst, storage, 0, 1, limit);
 }
 
+constexpr double kStreamRounding = 0.5;
 constexpr Cause kBudget{"budget", Kind::kRoom, "slots {have:.5g} + {need:.5g} > {limit:.5g}"};
 constexpr Cause kPace{"pace", Kind::kRoom, "starts paced at {limit:.3g} slots/s"};
 
@@ -132,7 +139,13 @@ Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, d
     if (!behind) retry(judge, judge.now + Seconds((wanted - limits.pace_burst) / limits.pace_rate));
     return hold(kPace, id, 0, claim.slots, limits.pace_rate);
   }
-  return behind ? judge.behind_earlier_jobs(id) : Verdict{};
+  if (behind) return judge.behind_earlier_jobs(id);
+  // Only the job's first stream must fit, or a wide job would never start.
+  if (limits.occupancy && !job.overdue && judge.config.resources[id].is_storage() &&
+      account.unseen + 1 > limits.occupancy->room + kStreamRounding) {
+    return hold(kUnseenStreams, id, account.unseen, 0, std::max(limits.occupancy->room, 0.0));
+  }
+  return {};
 }
 
 /// How good a replica is for the job: the manual gives the formula.

@@ -10,7 +10,10 @@
 
 namespace iogate {
 
-/// The one cause that others than the rules give too.
+// The causes that others than the rules give or look for too.
+inline constexpr Cause kUnseenStreams{
+    "streams", Cause::Kind::kRoom,
+    "new streams {have:.3g}, room for {limit:.3g} until the next reading"};
 inline constexpr Cause kBehindEarlierJobs{"queue", Cause::Kind::kRoom,
                                           "earlier jobs go first, slots {have:.5g} of {limit:.5g}"};
 

@@ -15,6 +15,8 @@ struct Account {
   int running = 0;
   int io_running = 0;
   Bucket pace;
+  /// The streams that jobs have opened, less those closed, which the latest reading does not show.
+  double unseen = 0;
   std::vector<double> used_by_vo;
   /// When the next overdue job may have its turn.
   Time next_overdue = Time::min();

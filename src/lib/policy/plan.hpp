@@ -105,6 +105,11 @@ struct Plan {
   /// Whether it rests on answers of the scheduler, which can change with no event.
   bool needs_recheck = false;
 
+  bool holds_for(const Cause& cause) const {
+    return std::ranges::any_of(held, [&](const HeldJobs& jobs) {
+      return std::ranges::count(jobs.by_cause, &cause, &std::pair<const Cause*, int>::first) > 0;
+    });
+  }
   bool keeps_nodes(JobId id) const {
     const auto first = firsts.find(id);
     return first != firsts.end() && first->second.keeps_nodes();

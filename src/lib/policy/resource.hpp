@@ -16,7 +16,16 @@ struct Signal {
   std::optional<double> file_pace{};
   /// The transfer slots that were held when the load was read.
   double transfers = 0;
+  /// Without it, the load says how full the budget is.
+  std::optional<Occupancy> occupancy{};
 };
+
+/// Controller=auto keeps the streams at the optimum, so readings scatter around it. They are an
+/// overload only from this multiple on.
+inline constexpr double kOverfull = 1.25;
+/// The bounds of Signal::file_pace.
+inline constexpr double kLeastFilePace = 0.01;
+inline constexpr double kMostFilePace = 1000;
 
 /// What one resource allows at one moment.
 struct Limits {
@@ -28,6 +37,8 @@ struct Limits {
   /// The threshold that the load is over: High, or the lower one at which the gate reopens.
   double threshold = 0;
   double budget = 0;
+  /// Empty if the load is unknown, or an admin has opened the resource in spite of it.
+  std::optional<Occupancy> occupancy;
   /// The slots that may start at once, and the slots per second after that.
   double pace_burst = 0;
   double pace_rate = 0;
@@ -50,7 +61,9 @@ class Thresholds {
   /// The load under which an overload is over.
   double reopen() const { return high_ - margin_; }
   /// The state `before` lasts until the load is back over its threshold by a margin.
-  LoadState state_at(double load, LoadState before = LoadState::kUnknown) const;
+  /// `estimate` is that of Controller=auto.
+  LoadState state_at(double load, LoadState before = LoadState::kUnknown,
+                     const std::optional<Occupancy>& estimate = {}) const;
 
  private:
   double low_;
@@ -73,6 +86,7 @@ class Resource {
  private:
   Limits derive(LoadState state) const;
   double fallback_budget() const;
+  std::optional<Occupancy> occupancy(double budget) const;
 
   const Config* config_;
   const ResourceConfig* own_;

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "util/time.hpp"
+
 namespace iogate {
 
 /// What the gate has let onto one resource, and what waits for it.
@@ -23,6 +25,20 @@ struct Usage {
   std::uint64_t would_hold = 0;
   /// Starts of any job after which the next one on the same file has to wait for the even pace.
   std::uint64_t file_paced = 0;
+  /// Whether any job waits for nodes.
+  bool cluster_is_full = false;
+};
+
+/// How full a resource was at one reading.
+struct Occupancy {
+  /// The streams that were open, over those that it serves best.
+  double fill = 0;
+  /// The streams that may be opened on top of those. It can be negative.
+  double room = 0;
+  /// The reading does not show what started or ended within this time before it.
+  Seconds lag{0};
+
+  bool operator==(const Occupancy&) const = default;
 };
 
 enum class LoadState { kUnknown, kUnderused, kNormal, kOverloaded };

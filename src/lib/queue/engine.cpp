@@ -24,12 +24,15 @@ Engine::Conditions Engine::conditions() const {
     // These two only show in reasons.
     limits.load.reset();
     limits.threshold = 0;
+    // This changes with every reading, and matters only to the jobs that wait for one.
+    limits.occupancy.reset();
   }
   return current;
 }
 
 void Engine::update(std::shared_ptr<const Inputs> inputs) {
-  state_.inputs.apply(std::move(inputs), state_.gate, state_.host.wall());
+  const bool is_news = state_.inputs.apply(std::move(inputs), state_.gate, state_.host.wall());
+  if (is_news && gate().plan().holds_for(kUnseenStreams)) state_.host.request_sweep(Urgency::kNews);
   const auto& measurements = state_.inputs.measurements();
   const bool has_measured =
       measurements && measurements != state_.measured && !measurements->live.jobs.empty();

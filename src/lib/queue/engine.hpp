@@ -53,6 +53,7 @@ class Engine {
   void end(const JobView& job);
 
   bool enforces() const { return state_.enforces(); }
+  Usage usage(ResourceId id) const { return state_.usage(id, state_.host.now()); }
   const Gate& gate() const { return state_.gate; }
   /// Host::weigh() must pass these to the classifier.
   const Siblings& siblings() const { return state_.live_charges.siblings(); }

@@ -20,9 +20,10 @@ std::vector<double> transfers_by_resource(const Inputs& inputs, const Config& co
 AppliedInputs::AppliedInputs(const Config& config)
     : config_(&config), readings_(config.resources.size()), orders_(config.resources.size()) {}
 
-void AppliedInputs::apply(std::shared_ptr<const Inputs> inputs, Gate& gate, WallTime wall) {
+bool AppliedInputs::apply(std::shared_ptr<const Inputs> inputs, Gate& gate, WallTime wall) {
   std::fill(orders_.begin(), orders_.end(), nullptr);
-  if (inputs != inputs_) {
+  const bool is_new = inputs != inputs_;
+  if (is_new) {
     std::fill(readings_.begin(), readings_.end(), nullptr);
     inputs_ = std::move(inputs);
     const std::vector<double> transfers = transfers_by_resource(*inputs_, *config_, wall);
@@ -31,7 +32,8 @@ void AppliedInputs::apply(std::shared_ptr<const Inputs> inputs, Gate& gate, Wall
       const std::optional<ResourceId> id = config_->find_resource(entry.name);
       if (!id) continue;
       readings_[*id] = &reading;
-      gate.observe(*id, {entry.load, entry.budget, entry.file_pace, transfers[*id]},
+      gate.observe(*id,
+                   {entry.load, entry.budget, entry.file_pace, transfers[*id], entry.occupancy},
                    reading.taken_at);
     }
   }
@@ -42,6 +44,7 @@ void AppliedInputs::apply(std::shared_ptr<const Inputs> inputs, Gate& gate, Wall
   for (ResourceId id = 0; id < orders_.size(); ++id) {
     gate.set_override(id, orders_[id] != nullptr ? orders_[id]->order : Override{});
   }
+  return is_new;
 }
 
 }  // namespace iogate

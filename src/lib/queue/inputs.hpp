@@ -35,7 +35,8 @@ class AppliedInputs {
   explicit AppliedInputs(const Config& config);
 
   /// Gives them to the gate. Call it again from time to time, since overrides run out.
-  void apply(std::shared_ptr<const Inputs> inputs, Gate& gate, WallTime wall);
+  /// Returns whether they are other ones than before.
+  bool apply(std::shared_ptr<const Inputs> inputs, Gate& gate, WallTime wall);
 
   const Overrides& overrides() const { return inputs_->overrides; }
   const std::shared_ptr<const Inputs::Measurements>& measurements() const {

@@ -43,6 +43,11 @@ struct QueueState {
   QueueState(const Config& configuration, Mode working_mode, Host& scheduler, std::uint64_t seed);
 
   bool enforces() const { return mode == Mode::kEnforce; }
+  Usage usage(ResourceId id, Time now) const {
+    Usage found = gate.usage(id, now);
+    found.cluster_is_full = cluster_is_full;
+    return found;
+  }
   Moment moment() const { return {host.now(), host.wall()}; }
 
   /// Host::weigh(), counted and timed.
@@ -68,6 +73,8 @@ struct QueueState {
   BoostTurns boost_turns;
   /// Whether a job that is not IO-bound waits for nodes.
   bool others_wait = false;
+  /// The same for any job.
+  bool cluster_is_full = false;
   /// Until the first sweep has found the running jobs, the budgets are not known.
   bool has_counted = false;
   /// The number of the latest sweep.

@@ -52,7 +52,7 @@ ResourceStatus status_of(const QueueState& state, ResourceId id, const Moment& a
   status.load = resource.limits(at.now).load;
   status.low = resource.low();
   status.high = resource.high();
-  status.usage = state.gate.usage(id, at.now);
+  status.usage = state.usage(id, at.now);
   const Inputs::Reading* reading = state.inputs.reading(id);
   if (reading != nullptr && at.now - reading->taken_at < state.config.stale_after) {
     status.throughput = reading->entry.throughput;

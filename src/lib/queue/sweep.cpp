@@ -96,6 +96,7 @@ void Sweep::enter(Stage stage) {
                   [this](const auto& entry) { return entry.second.sweep != state_.sweep; });
     state_.has_counted = true;
     state_.others_wait = others_wait_;
+    state_.cluster_is_full = !first_for_nodes_.empty();
     if (!others_wait_) state_.boost_turns.forgive();
   } else if (stage == Stage::kPlan) {
     const auto probe = [this](JobId id) {

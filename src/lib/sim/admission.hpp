@@ -49,6 +49,8 @@ class Admission {
   virtual std::optional<double> poll(std::size_t cluster, const Observation& seen, Seconds now) = 0;
   /// One for each cluster, if jobs are controlled after their start too.
   virtual std::vector<Steerer*> steerers() { return {}; }
+  /// What each cluster's controller would save.
+  virtual std::vector<Json> learned() const { return {}; }
 };
 
 /// How the oracle uses what it knows.
@@ -75,9 +77,10 @@ enum class Extra {
   /// The job service, and iogate transfer before every copy.
   kSlots,
   /// The job service, and no tags.
-  kBrake,
+  kMeasuring,
 };
-/// The shipped gate, controller and job service.
-std::unique_ptr<Admission> gate_admission(const Scenario& scenario, Extra extra = Extra::kNone);
+/// The shipped gate, controller and job service. They start with what `earlier` has learned.
+std::unique_ptr<Admission> gate_admission(const Scenario& scenario, Extra extra,
+                                          const Admission* earlier = nullptr);
 
 }  // namespace iogate::sim

@@ -22,14 +22,27 @@ VoId configured_vo(const Config& config, const std::string& name) {
   return found == config.vos.end() ? 0 : static_cast<VoId>(found - config.vos.begin());
 }
 
+/// What learning arrives at, if each VO's jobs are one class.
+std::vector<double> mean_weights(const Workload& workload) {
+  std::vector<double> weights(workload.vos.size());
+  std::vector<int> counts(weights.size());
+  for (const Job& job : workload.jobs) {
+    double& mean = weights[job.vo];
+    mean += (std::min(job.activity.demand() / job.cpus, 1.0) - mean) / ++counts[job.vo];
+  }
+  return weights;
+}
+
 }  // namespace
 
 ClusterHost::ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed,
-                         bool has_tags)
+                         bool has_tags, bool has_learned)
     : scenario_(scenario),
       states_(jobs),
       has_tags_(has_tags),
       engine_(scenario.config, Mode::kEnforce, *this, seed) {
+  learned_weights_ = has_learned ? mean_weights(scenario.workload)
+                                 : std::vector<double>(scenario.workload.vos.size());
   for (const std::string& name : scenario.workload.vos) {
     vos_.push_back(configured_vo(scenario.config, name));
   }
@@ -132,7 +145,7 @@ Classification ClusterHost::weigh(JobId id) {
   if (!has_tags_) {
     weighed.kind = job.vo + 1;
     const Siblings::Estimate* running = engine_.siblings().find(id, weighed.kind);
-    weight = running != nullptr ? running->weight : 0;
+    weight = running != nullptr ? running->weight : learned_weights_[job.vo];
   }
   demand = {{}, {}, static_cast<float>(std::min(weight, 1.0)), job.user, vos_[job.vo], kStorage};
   if (weight > 0) {

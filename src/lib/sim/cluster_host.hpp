@@ -23,7 +23,7 @@ class ClusterHost final : private Host {
   /// `jobs` has an entry for each of the scenario's jobs. Both must outlive this. Without
   /// tags, the jobs of one VO are one class.
   ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed,
-              bool has_tags);
+              bool has_tags, bool has_learned);
 
   std::vector<Offer> offer(const Admission::Pass& pass, Seconds now);
   Answer ask(JobId id);
@@ -32,6 +32,7 @@ class ClusterHost final : private Host {
   void ended(JobId id, Seconds now);
   void update(std::shared_ptr<const Inputs> inputs, Seconds now);
 
+  Usage usage(ResourceId id) const { return engine_.usage(id); }
   const Gate& gate() const { return engine_.gate(); }
 
  private:
@@ -56,6 +57,8 @@ class ClusterHost final : private Host {
   bool has_tags_;
   /// By index into Workload::vos.
   std::vector<VoId> vos_;
+  /// By Job::vo, for jobs without tags.
+  std::vector<double> learned_weights_;
   Seconds now_{0};
   int idle_cores_ = 0;
   /// A sweep sees only so many of the gated jobs, or a run would take quadratic time.

@@ -70,17 +70,19 @@ Result best_queue(const Scenario& scenario, const Progress& progress) {
   return best.result.value();
 }
 
-/// The site has the job service and, unless it gives Slots itself, is told the optimum.
-Result run_steered(Scenario scenario, Extra extra, const Progress& progress) {
+Result run_iogate(Scenario scenario, Contender contender, const Progress& progress) {
+  const bool has_tags = scenario.has_tags && contender != Contender::kBrake;
+  Extra extra = has_tags ? Extra::kNone : Extra::kMeasuring;
+  if (contender == Contender::kSlots) extra = Extra::kSlots;
   ResourceConfig& storage = scenario.config.resources.front();
-  if (!storage.slots) {
-    storage.slots = std::round(scenario.storage.curve.optimum() / scenario.cluster.count);
-    storage.slots = std::max(*storage.slots, 1.0);
-    storage.control.kind = ControllerKind::kThreshold;
+  if (extra != Extra::kNone) storage.traffic.mounts = {"/"};
+  storage.brake = contender == Contender::kBrake;
+  std::unique_ptr<Admission> first;
+  if (scenario.second_pass) {
+    first = gate_admission(scenario, extra);
+    run(scenario, *first, progress);
   }
-  storage.traffic.mounts = {"/"};
-  storage.brake = extra == Extra::kBrake;
-  return run(scenario, *gate_admission(scenario, extra), progress);
+  return run(scenario, *gate_admission(scenario, extra, first.get()), progress);
 }
 
 Result best_oracle(const Scenario& scenario, const Progress& progress) {
@@ -117,14 +119,12 @@ Result run_contender(const Scenario& scenario, Contender contender, const Progre
       return best_licences(scenario, progress);
     case Contender::kOracle:
       return best_oracle(scenario, progress);
-    case Contender::kIogate:
-      return run(scenario, *gate_admission(scenario), progress);
     case Contender::kQueue:
       return best_queue(scenario, progress);
+    case Contender::kIogate:
     case Contender::kSlots:
-      return run_steered(scenario, Extra::kSlots, progress);
     case Contender::kBrake:
-      return run_steered(scenario, Extra::kBrake, progress);
+      return run_iogate(scenario, contender, progress);
     case Contender::kStock:
       break;
   }

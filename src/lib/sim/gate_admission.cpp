@@ -12,15 +12,17 @@ constexpr ResourceId kStorage = 0;
 /// One gate and one controller for each cluster.
 class GateAdmission final : public Admission {
  public:
-  GateAdmission(const Scenario& scenario, Extra extra)
+  GateAdmission(const Scenario& scenario, Extra extra, const Admission* earlier)
       : scenario_(&scenario),
-        has_tags_(extra != Extra::kBrake),
+        has_tags_(extra != Extra::kMeasuring),
         jobs_(scenario.workload.jobs.size()) {
+    const std::vector<Json> learned = earlier != nullptr ? earlier->learned() : std::vector<Json>();
     for (int i = 0; i < scenario.cluster.count; ++i) {
       const std::uint64_t seed = mix(scenario.seed, i);
-      hosts_.emplace_back(scenario, jobs_, seed, has_tags_);
+      hosts_.emplace_back(scenario, jobs_, seed, has_tags_, earlier != nullptr);
       if (extra != Extra::kNone) services_.emplace_back(scenario, extra == Extra::kSlots);
-      controllers_.push_back(make_controller(scenario.config, kStorage, seed));
+      controllers_.push_back(make_controller(scenario.config, kStorage));
+      if (i < std::ssize(learned)) controllers_.back()->restore(learned[i]);
     }
   }
 
@@ -38,20 +40,20 @@ class GateAdmission final : public Admission {
 
   std::optional<double> poll(std::size_t cluster, const Observation& seen, Seconds now) override {
     ClusterHost& host = hosts_[cluster];
-    Signal signal{seen.load, std::nullopt};
+    Advice advice;
     if (const std::unique_ptr<Controller>& controller = controllers_[cluster]) {
       Observation full = seen;
-      full.usage = host.gate().usage(kStorage, Time(now));
+      full.usage = host.usage(kStorage);
       if (!services_.empty()) services_[cluster].steering().figures().front().add_to(*full.usage);
-      const Advice advice = controller->update(full, Time(now));
-      signal = {advice.load ? advice.load : seen.load, advice.budget, advice.file_pace};
+      advice = controller->update(full, Time(now));
     }
     auto inputs = std::make_shared<Inputs>();
     Inputs::Reading& reading = inputs->readings.emplace_back();
     reading.entry.name = scenario_->config.resources[kStorage].name;
-    reading.entry.load = signal.load;
-    reading.entry.budget = signal.budget;
-    reading.entry.file_pace = signal.file_pace;
+    reading.entry.load = seen.load;
+    reading.entry.budget = advice.budget;
+    reading.entry.file_pace = advice.file_pace;
+    reading.entry.occupancy = advice.occupancy;
     reading.taken_at = Time(now);
     if (!services_.empty()) {
       service::Steering& steering = services_[cluster].steering();
@@ -69,6 +71,14 @@ class GateAdmission final : public Admission {
     return all;
   }
 
+  std::vector<Json> learned() const override {
+    std::vector<Json> all;
+    for (const std::unique_ptr<Controller>& controller : controllers_) {
+      if (controller) all.push_back(controller->save());
+    }
+    return all;
+  }
+
  private:
   ClusterHost& host_of(JobId id) { return hosts_[scenario_->workload.jobs[id].cluster]; }
 
@@ -83,8 +93,9 @@ class GateAdmission final : public Admission {
 
 }  // namespace
 
-std::unique_ptr<Admission> gate_admission(const Scenario& scenario, Extra extra) {
-  return std::make_unique<GateAdmission>(scenario, extra);
+std::unique_ptr<Admission> gate_admission(const Scenario& scenario, Extra extra,
+                                          const Admission* earlier) {
+  return std::make_unique<GateAdmission>(scenario, extra, earlier);
 }
 
 }  // namespace iogate::sim

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "policy/usage.hpp"
 #include "util/time.hpp"
 
 namespace iogate {
@@ -26,6 +27,8 @@ struct SnapshotEntry {
   std::string problem;
   /// From Controller=auto: see Signal::file_pace.
   std::optional<double> file_pace{};
+  /// From Controller=auto.
+  std::optional<Occupancy> occupancy{};
 };
 
 /// Written by the monitor and read by the gate.

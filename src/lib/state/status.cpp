@@ -48,6 +48,7 @@ Json resource_json(const ResourceStatus& resource) {
                        {"failed", usage.failed},
                        {"would_hold", usage.would_hold},
                        {"file_paced", usage.file_paced},
+                       {"cluster_is_full", usage.cluster_is_full},
                        {"note", resource.note},
                        {"causes", causes},
                        {"vos", vos}});
@@ -73,7 +74,8 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
                     json["completed"].count<std::uint64_t>(),
                     json["failed"].count<std::uint64_t>(),
                     json["would_hold"].count<std::uint64_t>(),
-                    json["file_paced"].count<std::uint64_t>()};
+                    json["file_paced"].count<std::uint64_t>(),
+                    json["cluster_is_full"].is_true()};
   resource.note = json["note"].text().value_or("");
   for (const auto& [cause, count] : json["causes"].members()) {
     resource.causes.emplace_back(cause, count.count<int>());

@@ -8,22 +8,25 @@ namespace {
 
 /// The weight of the latest poll. The estimate is steady while readings are under three polls late.
 constexpr double kNewest = 1.0 / 3;
-constexpr double kLeastLoad = 1e-6;
+constexpr double kLeastFill = 1e-6;
 
 }  // namespace
 
-void Capacity::observe(const Limits& limits, double high, double used, double wanted) {
-  if (!limits.load) {
+void Capacity::observe(const Limits& limits, double used, double wanted) {
+  if (!limits.occupancy) {
     *this = {};
     return;
   }
+  const double fill = limits.occupancy->fill;
+  const bool is_over =
+      limits.load_blocks || (limits.state != LoadState::kOverloaded && fill >= kOverfull);
   mean_used_ = std::lerp(mean_used_, used, kNewest);
-  mean_load_ = std::lerp(mean_load_, *limits.load, kNewest);
-  const double estimate = std::max(mean_used_ * high / std::max(mean_load_, kLeastLoad), 1.0);
-  calm_polls_ = !limits.load_blocks && wanted <= estimate ? calm_polls_ + 1 : 0;
-  underused_polls_ = limits.state == LoadState::kUnderused ? underused_polls_ + 1 : 0;
-  if (streams_ || limits.load_blocks) streams_ = estimate;
-  // An admin has opened the SE, in spite of its load.
+  mean_fill_ = std::lerp(mean_fill_, fill, kNewest);
+  const double estimate = std::max(mean_used_ / std::max(mean_fill_, kLeastFill), 1.0);
+  calm_polls_ = !is_over && wanted <= estimate ? calm_polls_ + 1 : 0;
+  underused_polls_ = limits.state == LoadState::kUnderused && !is_over ? underused_polls_ + 1 : 0;
+  if (streams_ || is_over) streams_ = estimate;
+  // The load is that of transfers, which keep to their slots.
   const bool is_ignored = limits.state == LoadState::kOverloaded && !limits.load_blocks;
   if (is_ignored || std::max(calm_polls_, underused_polls_) >= kCalmPolls) streams_.reset();
 }

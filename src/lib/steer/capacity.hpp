@@ -6,20 +6,20 @@
 
 namespace iogate::service {
 
-/// How many streams an overloaded SE can take from this cluster. If n streams gave a load of L,
-/// that is n * High / L. Both are averaged, because the monitor sees the streams late.
+/// The part of an overloaded SE's optimum that running jobs may have: the streams that they use,
+/// over Occupancy::fill. Both are averaged, because the monitor sees the streams late.
 class Capacity {
  public:
   /// Call once a poll interval, with the mean of the streams in use since the last call, and those
   /// that are in use or wanted now.
-  void observe(const Limits& limits, double high, double used, double wanted);
+  void observe(const Limits& limits, double used, double wanted);
 
   /// At least 1. Empty until an overload, and again once all that is wanted has fitted for a while.
   std::optional<double> streams() const { return streams_; }
 
  private:
   double mean_used_ = 0;
-  double mean_load_ = 0;
+  double mean_fill_ = 0;
   int calm_polls_ = 0;
   int underused_polls_ = 0;
   std::optional<double> streams_;

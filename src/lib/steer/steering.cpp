@@ -54,9 +54,7 @@ void Steering::refresh(Time now, WallTime wall) {
     StorageStreams::Conditions conditions{
         .limits = {}, .interval = report_interval(config()), .enforces = enforces()};
     if (known.id != kNoResource) {
-      const Resource& resource = site_->gate.resource(known.id);
-      conditions.limits = resource.limits(now);
-      conditions.high = resource.high();
+      conditions.limits = site_->gate.resource(known.id).limits(now);
       conditions.counts_paused = counts_open_files(config().resources[known.id].monitor);
       conditions.has_brake =
           config().resources[known.id].brake && config().settings.mode != Mode::kOff;

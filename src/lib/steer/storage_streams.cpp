@@ -52,9 +52,9 @@ void StorageStreams::poll(Time now) {
   const double used = since_poll_ > Seconds(0) ? stream_seconds_ / since_poll_.count() : 0;
   stream_seconds_ = 0;
   since_poll_ = {};
-  capacity_.observe(limits, conditions_.high, used, wanted());
+  capacity_.observe(limits, used, wanted());
   // A fallback budget is a guess on the safe side, and no reason to pause anyone.
-  const bool is_blind = !limits.load && !limits.fallback;
+  const bool is_blind = !limits.load && !limits.occupancy && !limits.fallback;
   const double demand = wanted() - queue.awaited();
   const double budget = std::max(limits.budget, 1.0);
   const bool engages = blind_polls_left_ > 0 ? demand > budget : demand > kWellPast * budget;

@@ -17,7 +17,6 @@ class StorageStreams {
   /// What the configuration and the latest reading say.
   struct Conditions {
     Limits limits;
-    double high = 1;
     Seconds interval{5};
     bool has_brake = false;
     /// The load is a count of open files, which a pause does not lower.

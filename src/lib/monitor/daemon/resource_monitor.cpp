@@ -1,6 +1,6 @@
 #include "monitor/daemon/resource_monitor.hpp"
 
-#include <sys/random.h>
+#include <cmath>
 
 #include "policy/resource.hpp"
 #include "state/status.hpp"
@@ -14,12 +14,9 @@ namespace {
 constexpr double kLeastReadingGap = 0.5;
 /// Without readings the controller steps once an interval, which the clock may cut a little short.
 constexpr double kLeastClockGap = 0.95;
-
-/// Two clusters that share an SE must not probe it in step.
-std::uint64_t random_seed() {
-  std::uint64_t seed = 0;
-  return getrandom(&seed, sizeof seed, 0) > 0 ? seed : 0;
-}
+/// A budget moves a little with most readings, and the log has a line once it has moved by this
+/// part.
+constexpr double kLoggedChange = 0.1;
 
 /// The log names a state by the threshold that the load has passed.
 std::string log_word(LoadState state) {
@@ -46,9 +43,10 @@ ResourceMonitor::ResourceMonitor(std::shared_ptr<const Config> config, ResourceI
                                  const DetachedThreads& threads, const ResourceMonitor* previous)
     : config_(std::move(config)),
       resource_(resource),
-      controller_(make_controller(*config_, resource, random_seed())) {
+      controller_(make_controller(*config_, resource)) {
   if (previous != nullptr && controller_) {
     advice_ = previous->advice_;
+    logged_budget_ = previous->logged_budget_;
     fed_ = previous->fed_;
   }
   if (!needs_sources(this->resource())) return;
@@ -66,7 +64,7 @@ void ResourceMonitor::inherit(const SnapshotEntry& entry, Time now) {
   const Time taken = now - std::max(age, Seconds(0));
   last_good_.complete({{entry.load, entry.throughput, entry.streams, ""}, taken}, rules(), now);
   last_good_.expect_other_figures();
-  if (controller_) advice_ = {entry.budget, entry.budget_reason, std::nullopt, entry.file_pace};
+  if (controller_) advice_ = {entry.budget, entry.budget_reason, entry.occupancy, entry.file_pace};
 }
 
 std::optional<Reading> ResourceMonitor::read(Time now) const {
@@ -79,19 +77,20 @@ SnapshotEntry ResourceMonitor::update(const Reading& polled, const std::optional
   const Figures& figures = current.reading.figures;
   stale_at_ = current.reading.taken + config_->stale_after;
   if (sources_) log_state(current, now, log);
-  // The controller's smoothed load must not hide a new one that it is not given.
-  if (current.repeats && polled.figures.load) advice_.load.reset();
+  // The controller's word must not hide a new load that it is not given.
+  if (current.repeats && polled.figures.load) advice_.occupancy.reset();
   if (controller_) step_controller(current, usage, now, log);
   // The calendar time is worked out anew each time, so a clock that jumped is soon caught up with.
   return {.name = resource().name,
           .time = wall_now() - (now - current.reading.taken),
-          .load = figures.load && advice_.load ? advice_.load : figures.load,
+          .load = figures.load,
           .throughput = figures.throughput,
           .streams = figures.streams,
           .budget = advice_.budget,
           .budget_reason = advice_.reason,
           .problem = figures.problem,
-          .file_pace = advice_.file_pace};
+          .file_pace = advice_.file_pace,
+          .occupancy = advice_.occupancy};
 }
 
 bool ResourceMonitor::is_unknown(const Figures& figures) const {
@@ -128,9 +127,12 @@ Advice ResourceMonitor::ask_controller(const Observation& observation, Time now,
 }
 
 void ResourceMonitor::adopt(Advice advice, const Figures& figures) {
-  const std::string before = describe(advice_.budget);
-  if (const std::string after = describe(advice.budget); after != before) {
-    log_line(fmt::format("{}: budget {} -> {}: {}", resource().name, before, after, advice.reason));
+  const double before = logged_budget_.value_or(0);
+  if (advice.budget.has_value() != logged_budget_.has_value() ||
+      std::abs(advice.budget.value_or(0) - before) > kLoggedChange * before) {
+    log_line(fmt::format("{}: budget {} -> {}: {}", resource().name, describe(logged_budget_),
+                         describe(advice.budget), advice.reason));
+    logged_budget_ = advice.budget;
   }
   if (advice.file_pace.value_or(1) < advice_.file_pace.value_or(1) / 2) {
     log_line(fmt::format("{}: same-file starts slowed: readers pile up at {}", resource().name,
@@ -141,7 +143,8 @@ void ResourceMonitor::adopt(Advice advice, const Figures& figures) {
 
 void ResourceMonitor::log_state(const LastGood::Result& current, Time now, Log& log) {
   const Figures& figures = current.reading.figures;
-  state_ = figures.load ? Thresholds(config_->settings, resource()).state_at(*figures.load, state_)
+  state_ = figures.load ? Thresholds(config_->settings, resource())
+                              .state_at(*figures.load, state_, advice_.occupancy)
                         : LoadState::kUnknown;
   const std::string level = figures.load || is_unknown(figures) ? log_word(state_) : "measured";
   const char* remark = current.repeats ? "; the last good reading stands" : "";

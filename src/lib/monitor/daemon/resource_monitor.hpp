@@ -59,6 +59,7 @@ class ResourceMonitor {
   LoadState state_ = LoadState::kUnknown;
   std::unique_ptr<Controller> controller_;
   Advice advice_;
+  std::optional<double> logged_budget_;
   std::optional<Time> asked_;
   std::optional<Fed> fed_;
 };

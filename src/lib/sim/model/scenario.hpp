@@ -63,6 +63,10 @@ struct Scenario {
   Config config = default_config();
   /// Seeds the monitor's noise.
   std::uint64_t seed = 1;
+  /// If not, iogate sees no tags, and its nodes measure the jobs. The peers still know the tags.
+  bool has_tags = true;
+  /// iogate runs the jobs twice, and the second pass counts.
+  bool second_pass = false;
 
   bool io_bound(const Job& job) const { return job.weight > config.settings.cpu_bound; }
 };

@@ -22,7 +22,7 @@ struct SensorSpec {
   /// Multiplies the load.
   double load_scale = 1;
   /// The load saturates here.
-  std::optional<double> load_limit;
+  std::optional<double> load_limit{};
   bool throughput = true;
   bool streams = true;
   Seconds lag{0};

@@ -132,6 +132,12 @@ void bench_hot_file(Scenario& scenario, Random& random) {
       Curve(Shape{.knee = 4, .sharpness = 20, .collapse = 8, .steepness = 2, .floor = 0.16});
 }
 
+void bench_noisy(Scenario& scenario, Random& random) {
+  bench(scenario, random, {.count = 220, .runtime = Seconds(4)}, 12);
+  scenario.storage.epochs = {{.outside = 3}};
+  scenario.sensor = {.load = LoadFigure::kNone, .streams = false, .noise = 0.1};
+}
+
 void staged(Scenario& scenario, Random& random) {
   site(scenario, random, {{.count = 6000, .weight = 0.2, .batch = 500, .payloads = 1}});
 }
@@ -154,6 +160,11 @@ void bench_pilots(Scenario& scenario, Random& random) {
 void bench_ample(Scenario& scenario, Random& random) {
   bench(scenario, random, {.count = 250, .runtime = Seconds(10), .weight = 0.2, .payloads = 1},
         128);
+}
+
+void bench_ample_readers(Scenario& scenario, Random& random) {
+  bench(scenario, random, {.count = 600, .runtime = Seconds(5)}, 128);
+  scenario.sensor = {.load = LoadFigure::kNone, .noise = 0.1};
 }
 
 void million(Scenario& scenario, Random& random) {
@@ -228,11 +239,19 @@ constexpr auto kCatalogue = std::to_array<NamedScenario>({
        scenario.storage.epochs = {{.from = Seconds(30), .capacity = 1.0 / 3},
                                   {.from = Seconds(90)}};
      }},
+    {"bench-cores", "32 cores, two minutes, jobs of four cores that each read",
+     [](Scenario& scenario, Random& random) {
+       bench(scenario, random, {.count = 80, .cpus = 4, .runtime = Seconds(4)}, 12);
+     }},
+    {"bench-noisy", "32 cores, two minutes, other clients, and only a noisy throughput",
+     bench_noisy},
     {"bench-hot-file", "32 cores, two minutes, every job starts by reading one file",
      bench_hot_file},
     {"bench-staged", "32 cores, two minutes, jobs copy in, compute and copy out", bench_staged},
     {"bench-pilots", "32 pilots, two minutes, capacity falls to a third", bench_pilots},
     {"bench-ample", "32 cores, two minutes, storage that cannot be overloaded", bench_ample},
+    {"bench-ample-readers", "the same for steady readers, with noise and no load figure",
+     bench_ample_readers},
 });
 
 }  // namespace

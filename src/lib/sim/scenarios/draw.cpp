@@ -48,17 +48,32 @@ std::vector<Epoch> draw_epochs(Random& random, double knee, Seconds length) {
   return epochs;
 }
 
+/// Jobs read throughout, only at their start, or in several bursts. Their tags are true or wrong.
+void draw_reading(JobKind& kind, Random& random) {
+  kind.weight = random.chance(0.3) ? 1 : random.uniform(0.4, 1);
+  if (random.chance(0.4)) {
+    kind.weight = random.uniform(0.15, 0.45);
+    kind.payloads = random.chance(0.6) ? 1 : static_cast<int>(random.uniform(2, 8));
+    if (random.chance(0.5)) kind.input_share = 1;
+  }
+  if (random.chance(0.5)) return;
+  kind.tag_error = random.log_uniform(0.5, 2);
+  kind.tag_spread = random.uniform(0, 0.3);
+}
+
+/// The jobs that hold `io_work` of stream time between them.
+int count_for(const JobKind& kind, Seconds io_work) {
+  return static_cast<int>(io_work / (kind.runtime * kind.cpus * kind.weight * kind.tag_error));
+}
+
 JobKind draw_io_jobs(Random& random, Seconds runtime, double knee, Seconds io_work) {
   JobKind kind;
   kind.cpus = knee > 40 && random.chance(0.25) ? 4 : 1;
   kind.runtime = runtime * random.log_uniform(0.5, 1.5);
   kind.spread = random.uniform(0.1, 0.7);
-  kind.weight = random.uniform(0.4, 1);
-  kind.tag_error = random.log_uniform(0.5, 2);
-  kind.tag_spread = random.uniform(0, 0.3);
+  draw_reading(kind, random);
   kind.batch = static_cast<int>(random.log_uniform(1, 100));
-  kind.count =
-      static_cast<int>(io_work / (kind.runtime * kind.cpus * kind.weight * kind.tag_error));
+  kind.count = count_for(kind, io_work);
   return kind;
 }
 
@@ -87,6 +102,7 @@ void draw_scenario(Scenario& scenario, Random& random) {
     for (JobKind& kind : kinds) kind.until = length / 2;
   }
   scenario.workload = generate(kinds, random);
+  scenario.has_tags = random.chance(0.85);
 }
 
 void draw_short_scenario(Scenario& scenario, Random& random) {
@@ -101,18 +117,23 @@ void draw_short_scenario(Scenario& scenario, Random& random) {
     scenario.storage.epochs = {{.from = from, .capacity = random.uniform(0.3, 0.6)},
                                {.from = from + kLength * random.uniform(0.2, 0.5)}};
   }
+  if (random.chance(0.25)) {
+    scenario.storage.epochs.insert(scenario.storage.epochs.begin(), Epoch{});
+    const double outside = shape.knee * random.uniform(0.1, 0.4);
+    for (Epoch& epoch : scenario.storage.epochs) epoch.outside = outside * epoch.capacity;
+  }
   scenario.sensor = draw_sensor(random);
   scenario.sensor.lag = Seconds(random.chance(0.5) ? 0 : random.uniform(0, 2));
   scenario.sensor.window = Seconds(random.log_uniform(1, 3));
   scenario.sensor.noise = random.chance(0.5) ? 0 : scenario.sensor.noise / 2;
   JobKind kind{.runtime = Seconds(random.log_uniform(2, 10)), .spread = random.uniform(0, 0.4)};
-  if (random.chance(0.3)) {
-    kind.weight = random.uniform(0.5, 1);
-    kind.tag_error = random.log_uniform(0.5, 2);
-  }
-  kind.count = static_cast<int>(kLength * shape.knee / kind.runtime / kind.weight / kind.tag_error);
+  draw_reading(kind, random);
+  kind.runtime /= kind.weight;
+  if (shape.knee >= 8 && random.chance(0.3)) kind.cpus = random.chance(0.5) ? 2 : 4;
+  kind.count = count_for(kind, kLength * shape.knee);
   scenario.workload = generate({kind}, random);
   if (random.chance(0.3)) scenario.sensor.counter_delay = random.chance(0.5) ? 1 : 2;
+  scenario.has_tags = random.chance(0.85);
 }
 
 void draw_hot_file(Scenario& scenario, Random& random) {

@@ -34,7 +34,6 @@ std::vector<Batch> draw_batches(const std::vector<JobKind>& kinds, Random& rando
 }
 
 std::vector<Activity> draw_payloads(const JobKind& kind, const Activity& whole, Random& random) {
-  constexpr double kInputShare = 0.75;
   std::vector<double> sizes;
   for (int i = 0; i < kind.payloads; ++i) sizes.push_back(random.factor(kind.spread));
   const double sum = std::accumulate(sizes.begin(), sizes.end(), 0.0);
@@ -42,9 +41,10 @@ std::vector<Activity> draw_payloads(const JobKind& kind, const Activity& whole, 
   for (const double size : sizes) {
     const Seconds time = whole.runtime * size / sum;
     const Seconds copying = time * whole.io_share;
-    phases.push_back({copying * kInputShare, 1, whole.streams});
+    phases.push_back({copying * kind.input_share, 1, whole.streams});
     phases.push_back({time - copying, 0, whole.streams});
-    phases.push_back({copying * (1 - kInputShare), 1, whole.streams});
+    if (kind.input_share < 1)
+      phases.push_back({copying * (1 - kind.input_share), 1, whole.streams});
   }
   return phases;
 }

@@ -34,6 +34,8 @@ struct JobKind {
   /// If not 0, the job runs so many payloads in turn. Each copies its input, computes, and copies
   /// its output, and the copies together take the job's true weight of its time.
   int payloads = 0;
+  /// The part of the copying that is input.
+  double input_share = 0.75;
 };
 
 /// What a job with `cpus` cores does if its true IO weight is `weight`, which may pass 1.
