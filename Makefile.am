@@ -36,6 +36,7 @@ include src/lib/submit/local.am
 include src/lib/usage/local.am
 include src/lib/traffic/local.am
 include src/lib/proc/local.am
+include src/lib/cgroup/local.am
 include src/lib/slurm/local.am
 include src/lib/top/local.am
 include src/plugin/ctld/local.am
@@ -60,6 +61,12 @@ libtools_la_LIBADD = $(TOOLS_LIBS) $(XROOTD_LIBS) $(CGROUP_LIBS) $(MUNGE_LIBS)
 bin_PROGRAMS = iogate
 iogate_SOURCES = src/cli/main.cpp src/cli/command.hpp $(cli_sources)
 iogate_LDADD = libtools.la libcore.la
+
+# Slurm loads the plugins itself, so libtool's descriptions of them are of no use.
+install-exec-hook:
+	cd '$(DESTDIR)$(pkglibdir)' && rm -f $(pkglib_LTLIBRARIES)
+uninstall-local:
+	cd '$(DESTDIR)$(pkglibdir)' && rm -f $(pkglib_LTLIBRARIES:.la=.so)
 
 # For .ci/lint.
 lint-flags:

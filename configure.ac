@@ -16,7 +16,11 @@ PKG_CHECK_MODULES([CORE], [jansson fmt])
 PKG_CHECK_MODULES([TOOLS], [libcurl pugixml libmicrohttpd])
 PKG_CHECK_MODULES([MUNGE], [munge])
 AC_CHECK_HEADER([asio/version.hpp], [], [AC_MSG_ERROR([standalone Asio is missing: libasio-dev or asio-devel])])
-PKG_CHECK_MODULES([CGROUP], [libcgroup])
+AC_ARG_WITH([libcgroup],
+  [AS_HELP_STRING([--without-libcgroup], [read and write the cgroup files directly])])
+AS_IF([test "$with_libcgroup" != no], [PKG_CHECK_MODULES([CGROUP], [libcgroup], [],
+  [AC_MSG_ERROR([libcgroup is missing. Install libcgroup-dev, or pass --without-libcgroup.])])])
+AM_CONDITIONAL([HAVE_LIBCGROUP], [test "$with_libcgroup" != no])
 PKG_CHECK_MODULES([CHECK], [check])
 IOGATE_XROOTD
 AC_PATH_PROG([SCDOC], [scdoc])

@@ -15,7 +15,7 @@ AC_DEFUN([IOGATE_CXX], [
     ]])],
     [AC_MSG_RESULT([yes])],
     [AC_MSG_RESULT([no])
-     AC_MSG_ERROR([iogate needs a C++20 compiler, such as g++ 12. Name one with CXX=PATH.])])
+     AC_MSG_ERROR([iogate needs a C++20 compiler, such as g++ 11 or later. Name one with CXX=PATH.])])
   AC_CHECK_HEADER([CLI/Version.hpp], [],
     [AC_MSG_ERROR([CLI11 is missing. Install libcli11-dev or cli11-devel.])], [ ])
   CXXFLAGS=$iogate_saved_cxxflags

@@ -21,5 +21,7 @@ if [[ -r $iogate_site ]]; then
   printf '%s\n' "$iogate_header"
 fi
 
+# BLAH refuses the job unless this ends well. Without the iogate command, jobs go untagged.
 PATH=$PATH:/usr/local/bin \
-  iogate tag make --forward --format sbatch --keep-options "$iogate_header" -- "${iogate_tags[@]}"
+  iogate tag make --forward --format sbatch --keep-options "$iogate_header" -- "${iogate_tags[@]}" ||
+  true

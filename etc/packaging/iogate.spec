@@ -16,9 +16,20 @@ Summary:        Storage-aware job admission for Slurm
 License:        GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  gcc-c++ make scdoc systemd-rpm-macros slurm-slurmctld
-BuildRequires:  check-devel cli11-devel fmt-devel jansson-devel libcgroup-devel libcurl-devel
-BuildRequires:  asio-devel libmicrohttpd-devel munge-devel pugixml-devel xrootd-client-devel
+# Enterprise Linux 9 needs the CRB and EPEL repositories. It has no libcgroup.
+%if 0%{?rhel} >= 9
+%bcond_with libcgroup
+%else
+%bcond_without libcgroup
+%endif
+
+BuildRequires:  gcc-c++ >= 11
+BuildRequires:  make binutils pkgconfig scdoc systemd-rpm-macros slurm-slurmctld
+BuildRequires:  check-devel jansson-devel libcurl-devel libmicrohttpd-devel munge-devel
+BuildRequires:  asio-devel cli11-devel fmt-devel pugixml-devel xrootd-client-devel
+%if %{with libcgroup}
+BuildRequires:  libcgroup-devel
+%endif
 Requires:       slurm = %{slurm_version}
 Requires(preun): slurm
 
@@ -47,7 +58,7 @@ For worker nodes and containers, where jobs run "iogate transfer" and
 %setup -q
 
 %build
-%configure --with-slurm-source=%{?slurm_source}
+%configure --with-slurm-source=%{?slurm_source} %{!?with_libcgroup:--without-libcgroup}
 %make_build
 
 %check
@@ -55,7 +66,6 @@ For worker nodes and containers, where jobs run "iogate transfer" and
 
 %install
 %make_install
-find %{buildroot} -name '*.la' -delete
 
 %post
 systemd-sysusers iogate.conf || :

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -5,9 +7,11 @@
 #include "cli/command.hpp"
 #include "config/locate.hpp"
 #include "monitor/sources/probe.hpp"
+#include "slurm/client.hpp"
 #include "slurm/inspect.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
+#include "util/text.hpp"
 
 namespace iogate {
 namespace {
@@ -20,6 +24,8 @@ struct Options {
   bool offline = false;
   bool json = false;
 };
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 Finding finding_of(const Probe& probe) {
   if (!probe.problem.empty()) return {Level::kError, probe.name + " monitor: " + probe.problem};
@@ -40,22 +46,37 @@ std::vector<Finding> examine(const Options& options) {
   std::optional<SlurmConf> slurm;
   Settings settings;
   try {
-    add(inspect_plugins(slurm.emplace(slurm_path)));
+    if (options.slurm_conf || !variable("SLURM_CONF").empty() || exists(slurm_path)) {
+      add(inspect_slurm_conf(slurm.emplace(slurm_path), slurm_path));
+    } else {
+      slurm = SlurmConf::from_controller(run_slurm({"scontrol", "show", "config"}));
+    }
+    add(inspect_plugins(*slurm));
     settings = slurm->settings();
-    add({{Level::kOk, fmt::format("{}: mode {}, low {:g}, high {:g}", slurm_path,
+    add({{Level::kOk, fmt::format("{}: mode {}, low {:g}, high {:g}", slurm->path(),
                                   name_of(settings.mode), settings.low, settings.high)}});
   } catch (const Error& error) {
     add({{Level::kError, error.what()}});
   }
   try {
     const std::string path = options.config.value_or(iogate_conf_path(slurm_path));
+    if (!options.config && slurm && !is_controller(*slurm) && !exists(path)) {
+      add({{Level::kWarning, fmt::format("there is no {}, so commands and jobs here know none of "
+                                         "the site's rules; copy it from the controller",
+                                         path)}});
+      return findings;
+    }
     const Config config = load_config(path, settings);
     add({{Level::kOk, path + " is valid"}});
     if (slurm) add(inspect_settings(*slurm, config));
     if (slurm) add(inspect_job_service(*slurm, config));
     if (options.offline) return findings;
     if (slurm) add(probe_job_service(*slurm, config));
-    for (const Probe& probe : probe_monitors(config)) findings.push_back(finding_of(probe));
+    for (const Probe& probe : probe_monitors(config)) {
+      findings.push_back(finding_of(probe));
+      if (!probe.warning.empty())
+        add({{Level::kWarning, probe.name + " monitor: " + probe.warning}});
+    }
   } catch (const Error& error) {
     add({{Level::kError, error.what()}});
   }

@@ -5,6 +5,8 @@
 #include <map>
 
 #include "cli/command.hpp"
+#include "util/error.hpp"
+#include "util/file.hpp"
 
 namespace iogate {
 namespace {
@@ -96,7 +98,10 @@ void Command::run(std::function<int()> action) {
 
 int main(int argc, char** argv) {
   try {
-    return iogate::dispatch(argc, argv);
+    const int status = iogate::dispatch(argc, argv);
+    if (std::cout.flush().fail() || std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw iogate::Error("cannot write the output: {}", iogate::errno_text());
+    return status;
   } catch (const iogate::UsageError& error) {
     std::cerr << "iogate: " << error.message << '\n';
     return 2;

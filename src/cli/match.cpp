@@ -140,6 +140,8 @@ int match(const Options& options) {
   const SiteView site = local_site();
   if (site.problem) fmt::print(stderr, "iogate: {}\n", *site.problem);
   const JobKind payload = payload_kind(options.file, site);
+  if (!site.is_known)
+    fmt::print(stderr, "iogate: this host has no site rules, so only the tag counts\n");
   Match result = match_payload(pilot, payload, options.rules);
   if (options.now && result.fits && payload.io_bound) {
     // It would read from the SE that the pilot is counted on.
@@ -150,7 +152,8 @@ int match(const Options& options) {
     fmt::print("{}\n", Json::object({{"fits", result.fits},
                                      {"reason", result.reason},
                                      {"pilot", kind_json(pilot)},
-                                     {"payload", kind_json(payload)}})
+                                     {"payload", kind_json(payload)},
+                                     {"site_rules", site.is_known}})
                            .dump());
   } else {
     fmt::print("{}: {}\n", result.fits ? "fits" : "does not fit", result.reason);

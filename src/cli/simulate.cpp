@@ -76,11 +76,7 @@ Scenario replay(const Options& options, int seed) {
   sim::TraceOptions weights = options.weights;
   weights.seed = seed;
   sim::Trace trace = sim::load_trace(options.trace.value(), weights);
-  if (seed == options.seed) {
-    fmt::print(
-        stderr, "{} jobs, {} skipped; weights: {} from tags, {} from recorded IO, {} assumed\n",
-        trace.workload.jobs.size(), trace.skipped, trace.tagged, trace.measured, trace.assumed);
-  }
+  if (seed == options.seed) fmt::print(stderr, "{}", sim::summary_of(trace));
   Scenario scenario = sim::trace_scenario(std::move(trace), options.cores);
   scenario.seed = seed;
   return scenario;

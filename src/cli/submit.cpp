@@ -44,12 +44,8 @@ Submission prepare(Options& options) {
     if (options.strict && !submission.unhonoured.empty()) {
       throw Error("cannot honour {}", join(submission.unhonoured, ", "));
     }
-    if (!submission.missing.empty()) {
-      const std::string message =
-          "InputSandbox names files that do not exist: " + join(submission.missing, ", ");
-      if (!options.dry_run) throw Error("{}", message);
-      submission.warnings.push_back(message);
-    }
+    if (!submission.missing.empty())
+      throw Error("InputSandbox names files that do not exist: {}", join(submission.missing, ", "));
     return submission;
   } catch (const Error& error) {
     throw Error("{}: {}", options.file, error.what());

@@ -8,6 +8,7 @@
 #include "cli/command.hpp"
 #include "submit/comment.hpp"
 #include "submit/words.hpp"
+#include "tags/spelling.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
 #include "util/json.hpp"
@@ -58,6 +59,8 @@ int parse(const ParseOptions& options) {
   }
   const Tag tag =
       read_tag(options.file ? read_file(*options.file, jdl::kMaxBytes) : options.text.value_or(""));
+  const std::string hint = spelling_hint(options.text.value_or(""));
+  if (!hint.empty()) fmt::print(stderr, "iogate: warning: {}\n", hint);
   if (options.json) {
     fmt::print("{}\n", tag_json(tag).dump());
   } else {

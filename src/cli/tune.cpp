@@ -166,6 +166,7 @@ int run(Options options) {
   options.weights.seed = options.seed;
   std::optional<sim::Trace> trace;
   if (options.trace) trace = sim::load_trace(*options.trace, options.weights);
+  if (trace && trace->lacks_comments) fmt::print(stderr, "{}", sim::summary_of(*trace));
   Suggestion suggestion = suggestion_for(options);
   std::optional<Prediction> prediction;
   if (suggestion.conclusive() && !trace) {

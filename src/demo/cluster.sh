@@ -416,8 +416,8 @@ xrootd_start() {
   install -d -o nobody "$home"
   printf '%s\n' "xrd.port $port" "all.export /" "oss.localroot $CLUSTER_DIR/data" \
     "all.adminpath $home" "all.pidpath $home" >"$home/xrootd.cfg"
-  # Without a report, the statistics count a connection's bytes only when it closes.
-  echo "xrd.report 127.0.0.1:9 every 1 all" >>"$home/xrootd.cfg"
+  # Without a report that has "sync", the statistics count a connection's bytes only when it closes.
+  echo "xrd.report 127.0.0.1:9 every 1 all sync" >>"$home/xrootd.cfg"
   if [[ $rate ]]; then
     printf '%s\n' "xrootd.fslib throttle default" "throttle.throttle data $rate" >>"$home/xrootd.cfg"
     # XRootD 5.5.3 has crashed with many throttled readers and asynchronous IO, its default.

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "cgroup/io_bytes.hpp"
 #include "config/slurm_conf.hpp"
 #include "monitor/jobs/handshake.hpp"
 #include "monitor/publish/history.hpp"
@@ -148,7 +149,7 @@ void fuzz_reply(std::string_view text) {
   const auto [pointer, body] = first_line(text);
   attempt([body = body] { parse_xrootd_stats(body); });
   attempt([body = body] { prometheus_values(200, body); });
-  attempt([body = body] { cgroup_io_bytes(body); });
+  attempt([body = body] { cgroups::io_bytes(body); });
   attempt([body = body] { cgroup_stall_seconds(body); });
   attempt([body = body] { dcache_figures(Json::parse(body), {}, Combine{}); });
   require(std::isfinite(figure_at(Json::parse(body), pointer)), "a figure is finite");

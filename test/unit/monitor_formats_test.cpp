@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "cgroup/io_bytes.hpp"
 #include "monitor/sources/exposition.hpp"
 #include "monitor/sources/formats.hpp"
 #include "unit.hpp"
@@ -108,7 +109,7 @@ TEST(monitor, prometheus_warnings_of_missing_data) {
 
 TEST(monitor, age_query_names_every_selector_and_nothing_else) {
   const auto selectors = [](const std::string& query) {
-    const std::string age = prometheus_age_query({query});
+    const std::string age = prometheus_age_query({query}, Seconds(150));
     std::string found;
     for (std::size_t at = 0; (at = age.find("timestamp(", at)) != std::string::npos;) {
       at += std::string_view("timestamp(").size();
@@ -122,7 +123,7 @@ TEST(monitor, age_query_names_every_selector_and_nothing_else) {
   ASSERT_TEXT(selectors("a / on(i) group_left(j) b > bool 0 or {job='z'} unless a"),
               "a;b;{job='z'};");
   ASSERT_TEXT(selectors("label_replace(max(a) without (i), \"b\", \"c\\\" d\", \"\", \"\")"), "a;");
-  ASSERT_TEXT(prometheus_age_query({"vector(1) + time()", ""}), "");
+  ASSERT_TEXT(prometheus_age_query({"vector(1) + time()", ""}, Seconds(150)), "");
 }
 
 TEST(monitor, series_selectors) {
@@ -158,28 +159,27 @@ TEST(monitor, xrootd_statistics) {
 TEST(monitor, dcache_queues) {
   const Json group = Json::object(
       {{"costDataForPools", Json::object({{"a", pool(20, 10)}, {"b", pool(0, 0)}, {"down", {}}})}});
-  const Figures all = dcache_figures(group, {}, Combine::kMax);
+  const Figures all = dcache_figures(group, {}, {});
   ck_assert(all.load == 1.5 && all.streams == 40 && !all.throughput);
-  ck_assert(dcache_figures(group, {}, Combine::kMean).load == 0.8);
-  const Figures regular = dcache_figures(group, {"regular"}, Combine::kMax);
+  ck_assert(dcache_figures(group, {}, Combine::mean()).load == 0.8);
+  const Figures regular = dcache_figures(group, {"regular"}, {});
   ck_assert(regular.load == 0.1 && regular.streams == 20);
   const Json usage =
       Json::parse(R"({"poolData":{"detailsData":{"costData":)" + pool(5, 0).dump() + "}}}");
-  ck_assert(dcache_figures(usage, {}, Combine::kMax).load == 0.25);
+  ck_assert(dcache_figures(usage, {}, {}).load == 0.25);
 
-  ASSERT_CONTAINS(error_of([&] { dcache_figures(group, {"off"}, Combine::kMax); }), "named off");
+  ASSERT_CONTAINS(error_of([&] { dcache_figures(group, {"off"}, {}); }), "named off");
   for (const char* reply : {R"({"costDataForPools":{}})", R"({"status":"404","title":"x"})"}) {
-    ASSERT_CONTAINS(error_of([&] { dcache_figures(Json::parse(reply), {}, Combine::kMax); }),
-                    "mover queue");
+    ASSERT_CONTAINS(error_of([&] { dcache_figures(Json::parse(reply), {}, {}); }), "mover queue");
   }
 }
 
 TEST(monitor, cgroup_files) {
-  ck_assert(
-      cgroup_io_bytes("8:0 rbytes=10 wbytes=20 rios=1 dbytes=400\n8:16 rbytes=3 wbytes=0\n") == 33);
-  ck_assert(cgroup_io_bytes("8:0 Read 10\n8:0 Write 5\n8:0 Sync 15\n8:0 Total 15\nTotal 15\n") ==
+  ck_assert(cgroups::io_bytes(
+                "8:0 rbytes=10 wbytes=20 rios=1 dbytes=400\n8:16 rbytes=3 wbytes=0\n") == 33);
+  ck_assert(cgroups::io_bytes("8:0 Read 10\n8:0 Write 5\n8:0 Sync 15\n8:0 Total 15\nTotal 15\n") ==
             15);
-  ck_assert(!cgroup_io_bytes("Total 0\n"));
+  ck_assert(!cgroups::io_bytes("Total 0\n"));
   ck_assert_double_eq(cgroup_stall_seconds("some avg10=1.00 total=2000000\nfull avg10=0 total=5\n"),
                       2);
 }
@@ -205,7 +205,7 @@ TEST(monitor, damaged_replies_give_figures_or_errors) {
     expect_figure([&] { return parse_xrootd_stats(damaged(xrootd_reply("server"))).bytes; });
     expect_figure(
         [&] { return SeriesSelector("sent_bytes").select(damaged(std::string(kPage)))[0].value; });
-    prometheus_age_query({damaged("sum by (a) (rate(b{c=\"d\",e='f'}[5m]))")});
+    prometheus_age_query({damaged("sum by (a) (rate(b{c=\"d\",e='f'}[5m]))")}, Seconds(150));
   }
   ck_assert_int_gt(figures, 0);
 }

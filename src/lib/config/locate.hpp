@@ -4,15 +4,11 @@
 #include <string>
 
 #include "config/config.hpp"
+#include "config/paths.hpp"
 
 namespace iogate {
 
 inline constexpr std::size_t kMaxConfigBytes = std::size_t{1} << 20;
-
-/// $SLURM_CONF, or the installed Slurm's default.
-std::string slurm_conf_path();
-/// iogate.conf beside the given slurm.conf.
-std::string iogate_conf_path(const std::string& slurm_conf = slurm_conf_path());
 
 Config load_config(const std::string& path, const Settings& settings);
 

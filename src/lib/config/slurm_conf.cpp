@@ -34,6 +34,21 @@ std::string_view take_word(std::string_view& rest, std::string_view stops) {
 
 SlurmConf::SlurmConf(const std::string& path) : path_(path) { read(path, 0); }
 
+SlurmConf SlurmConf::from_controller(std::string_view shown) {
+  SlurmConf conf;
+  conf.path_ = "slurmctld's configuration";
+  for (const std::string_view line : split(shown, '\n')) {
+    const std::size_t equals = line.find(" = ");
+    if (equals == std::string_view::npos) continue;
+    const std::string_view text = trim(line.substr(equals + 3));
+    const std::string key = lower(trim(split(line.substr(0, equals), '[').front()));
+    // SlurmUser comes with its id in brackets.
+    const std::string_view value = key == "slurmuser" ? split(text, '(').front() : text;
+    if (text != "(null)") conf.values_[key].push_back({std::string(value), conf.path_});
+  }
+  return conf;
+}
+
 void SlurmConf::read(const std::string& path, int depth) {
   constexpr int kMaxDepth = 8;
   if (depth > kMaxDepth) throw Error("{}: Include nests deeper than {}", path, kMaxDepth);
@@ -66,13 +81,30 @@ void SlurmConf::read_line(std::string_view line, const std::string& origin, int 
     }
     if (!line.starts_with('=')) return;
     line = trim(line.substr(1));
-    values_[key] = {std::string(take_word(line, " \t")), origin};
+    values_[key].push_back({std::string(take_word(line, " \t")), origin});
   }
 }
 
 SlurmConf::Value SlurmConf::get(std::string_view key) const {
   const auto found = values_.find(lower(key));
-  return found == values_.end() ? Value{"", path_} : found->second;
+  return found == values_.end() ? Value{"", path_} : found->second.back();
+}
+
+std::vector<SlurmConf::Value> SlurmConf::all(std::string_view key) const {
+  const auto found = values_.find(lower(key));
+  return found == values_.end() ? std::vector<Value>() : found->second;
+}
+
+std::vector<std::string> SlurmConf::controllers() const {
+  std::vector<std::string> hosts;
+  for (const char* key : {"SlurmctldHost", "ControlMachine", "BackupController"}) {
+    for (const Value& value : all(key)) {
+      // An address may follow in brackets.
+      for (const std::string_view host : split(split(value.text, '(').front(), ','))
+        hosts.emplace_back(host);
+    }
+  }
+  return hosts;
 }
 
 Settings SlurmConf::settings() const {

@@ -80,7 +80,18 @@ Optimum read_optimum(Record& line) {
 }
 
 Combine read_combine(Record& line) {
-  return line.choice<Combine>("Combine", {"max", "mean"}).value_or(Combine::kMax);
+  const std::string how = lower(line.text("Combine").value_or("max"));
+  if (how == "max") return {};
+  if (how == "mean") return Combine::mean();
+  if (how == "median") return {0.5};
+  const std::optional<double> percent =
+      how.starts_with('p') ? parse_number(how.substr(1)) : std::nullopt;
+  if (!percent || *percent < 1 || *percent > 100) {
+    line.fail("Combine",
+              fmt::format("Combine={} must be max, mean, median or a percentile from p1 to p100",
+                          printable(how)));
+  }
+  return {*percent / 100};
 }
 
 /// The message never quotes the URL, which may hold a token.
@@ -179,6 +190,9 @@ SourceConfig read_source(Lines lines) {
   source.throughput_unit = read_rate(lines.of("ThroughputUnit"), "ThroughputUnit").value_or(1);
   source.combine = read_combine(lines.of("Combine"));
   source.timeout = lines.seconds("Timeout", 0.1);
+  const Seconds usual_renewal{source.kind == SourceKind::kDcache ? 60 : 0};
+  source.renewed_every =
+      lines.of("RenewedEvery").seconds("RenewedEvery", 0, 600).value_or(usual_renewal);
   source.max_age = lines.seconds("MaxAge", 0);
   source.rate_window = lines.seconds("RateWindow", 0).value_or(Seconds(0));
   return source;

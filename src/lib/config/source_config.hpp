@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +11,13 @@ namespace iogate {
 
 enum class SourceKind { kJson, kCommand, kPrometheus, kMetrics, kXrootd, kDcache, kCgroup };
 /// How the loads of several servers, series or pools become one.
-enum class Combine { kMax, kMean };
+struct Combine {
+  /// Empty for the mean.
+  std::optional<double> quantile = 1;
+
+  static Combine mean() { return {std::nullopt}; }
+  bool operator==(const Combine&) const = default;
+};
 enum class CgroupLoad { kIo, kCpu };
 
 /// The figures at which the load is 1.0. Of those that are set, the one reached first counts.
@@ -61,7 +68,7 @@ struct SourceConfig {
   Selectors select;
   /// Bytes in one unit of the reply's throughput.
   double throughput_unit = 1;
-  Combine combine = Combine::kMax;
+  Combine combine;
   /// This server's own optimum. Only `load` is inherited from the resource's line.
   Optimum optimum;
   /// Whether an optimum or a controller depends on the throughput.
@@ -71,7 +78,13 @@ struct SourceConfig {
   /// 0 accepts figures of any age.
   std::optional<Seconds> max_age;
   Seconds rate_window{0};
+  /// How often the source collects its figures, if it is known to be slow.
+  Seconds renewed_every{0};
 
+  /// By default one collection may be missed.
+  Seconds max_age_or(Seconds usual) const {
+    return max_age.value_or(std::max(usual, 2.5 * renewed_every));
+  }
   bool operator==(const SourceConfig&) const = default;
 };
 
@@ -80,12 +93,18 @@ struct MonitorConfig {
   std::vector<SourceConfig> sources;
   /// The optimum of all servers together.
   Optimum optimum;
-  Combine combine = Combine::kMax;
+  Combine combine;
   /// How many servers must answer. All, if empty.
   std::optional<int> min_servers;
 
   /// Whether any source is configured.
   bool monitored() const { return !sources.empty(); }
+  /// The time from one new reading to the next.
+  Seconds reading_interval(Seconds poll_interval) const {
+    for (const SourceConfig& source : sources)
+      poll_interval = std::max(poll_interval, source.renewed_every);
+    return poll_interval;
+  }
 };
 
 /// `line` is the resource's own line; `servers` are the ServerName lines that name it.

@@ -57,6 +57,7 @@ AutoController::AutoController(const Config& config, const ResourceConfig& own)
       most_(own.slots.value_or(kVast)),
       thresholds_(config.settings, own),
       interval_(config.poll_interval),
+      least_lag_(static_cast<std::size_t>(own.monitor.reading_interval(interval_) / interval_) - 1),
       budget_(std::clamp(own.control.initial_slots, least_, most_)),
       reason_(fmt::format("starting at {:.1f} slots", budget_)) {}
 
@@ -75,7 +76,7 @@ Advice AutoController::update(const Observation& observation, Time now) {
   use(streams ? Measure::kStreams : (load ? Measure::kLoad : Measure::kSlots));
   // A load counts in percent, which puts it on the fit's grid.
   const double shown = streams.value_or(load ? 100 * *load : throughput.value_or(0));
-  const Lag::Past past = lag_.add(usage.slots_used, shown, now);
+  const Lag::Past past = lag_.add(usage.slots_used, shown, now, least_lag_);
   const Reading reading{past.slots, measure_ == Measure::kSlots ? past.slots : shown,
                         load.value_or(0) / thresholds_.high()};
   average(reading);

@@ -40,6 +40,8 @@ class AutoController final : public Controller {
   double most_;
   Thresholds thresholds_;
   Seconds interval_;
+  /// In polls. A source that collects its figures seldom repeats them for so long.
+  std::size_t least_lag_;
   Measure measure_ = Measure::kStreams;
   Lag lag_;
   Scatter scatter_;

@@ -37,7 +37,7 @@ Lag::Lag(std::optional<std::size_t> known) {
   agreement_.at(std::min(known.value_or(kAssumedLag), kLongest - 1)) = known ? 1 : 0.05;
 }
 
-Lag::Past Lag::add(double slots, double reading, Time now) {
+Lag::Past Lag::add(double slots, double reading, Time now, std::size_t least) {
   if (past_.empty()) {
     usual_slots_ = slots;
     usual_reading_ = reading;
@@ -47,7 +47,7 @@ Lag::Past Lag::add(double slots, double reading, Time now) {
   const double shown = swing(reading, usual_reading_);
   for (std::size_t delay = 0; delay < past_.size(); ++delay)
     agreement_.at(delay) = kLagMemory * agreement_.at(delay) + shown * past_[delay].swing;
-  return past_[std::min(readings(), past_.size() - 1)];
+  return past_[std::min(std::max(readings(), least), past_.size() - 1)];
 }
 
 std::size_t Lag::readings() const {

@@ -40,7 +40,7 @@ class Lag {
 
   explicit Lag(std::optional<std::size_t> known = std::nullopt);
 
-  Past add(double slots, double reading, Time now);
+  Past add(double slots, double reading, Time now, std::size_t least);
   std::size_t readings() const;
 
  private:

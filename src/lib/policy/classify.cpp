@@ -59,6 +59,25 @@ bool add_file(std::vector<FileUse>& files, const FileUse& file) {
   return !known;
 }
 
+/// As in Slurm's own file names, %a or %3a stands for an array task's index.
+bool names_task(std::string_view name) {
+  for (std::size_t at = name.find('%'); at != std::string_view::npos; at = name.find('%', at + 1)) {
+    const std::size_t letter = name.find_first_not_of("0123456789", at + 1);
+    if (letter != std::string_view::npos && name[letter] == 'a') return true;
+  }
+  return false;
+}
+
+/// Such a file shows the job's SE, but no other task reads it.
+void drop_files_of_single_tasks(Classification& job) {
+  for (std::ptrdiff_t i = std::ssize(job.file_names) - 1; i >= 0; --i) {
+    if (!names_task(job.file_names[i])) continue;
+    job.file_names.erase(job.file_names.begin() + i);
+    job.demand.files.erase(job.demand.files.begin() + i);
+    job.demand.has_own_files = true;
+  }
+}
+
 std::string storage_names(const Config& config) {
   std::vector<std::string> names;
   for (const ResourceConfig& resource : config.resources) {
@@ -150,6 +169,7 @@ Classification Classifier::classify(const Tag& tag, const JobFacts& facts) const
                        : named.front();
   add_files(tag, named.empty(), job);
   add_claims(tag, named, weighed, facts.cpus, demand);
+  drop_files_of_single_tasks(job);
   return job;
 }
 

@@ -47,6 +47,8 @@ struct Demand {
   ResourceId storage = kNoResource;
   /// Jobs like it were measured as CPU-bound, whatever its weight says. It gets no boost.
   bool is_known_cpu_bound = false;
+  /// It names files that no other job reads, which are not in `files`.
+  bool has_own_files = false;
 
   bool has_replicas() const { return !claims.empty() && claims.front().replica; }
   bool io_bound() const {

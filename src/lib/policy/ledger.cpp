@@ -3,7 +3,7 @@
 namespace iogate {
 
 bool in_burst(const Demand& demand, ResourceId storage) {
-  return demand.files.empty() &&
+  return demand.files.empty() && !demand.has_own_files &&
          std::any_of(demand.claims.begin(), demand.claims.end(), [storage](Claim claim) {
            return claim.resource == storage && claim.io_bound;
          });

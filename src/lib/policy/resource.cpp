@@ -32,7 +32,10 @@ LoadState Thresholds::state_at(double load, LoadState before,
 }
 
 Resource::Resource(const Config& config, ResourceId id)
-    : config_(&config), own_(&config.resources.at(id)), thresholds_(config.settings, *own_) {
+    : config_(&config),
+      own_(&config.resources.at(id)),
+      thresholds_(config.settings, *own_),
+      reading_interval_(own_->monitor.reading_interval(config.poll_interval)) {
   stale_ = derive(LoadState::kUnknown);
 }
 
@@ -70,7 +73,7 @@ std::optional<Occupancy> Resource::occupancy(double budget) const {
   if (!found && signal_.load) {
     const double fill = *signal_.load / high();
     // Under High there is room for one job, however small the budget.
-    found = {fill, std::max(budget * (kOverfull - fill), 1.0), config_->poll_interval};
+    found = {fill, std::max(budget * (kOverfull - fill), 1.0), reading_interval_};
   }
   if (found) found->room += signal_.transfers;
   return found;
@@ -108,7 +111,7 @@ Limits Resource::derive(LoadState state) const {
 
   const double per_poll = std::max(own_->pace_or_default() * limits.budget, 1.0);
   limits.pace_burst = std::max(per_poll, kLeastPaceBurst);
-  limits.pace_rate = per_poll / config_->poll_interval.count();
+  limits.pace_rate = per_poll / reading_interval_.count();
   const Settings& settings = config_->settings;
   const double scaled = std::max(5.0 * settings.same_file.value_or(4), limits.budget / 4);
   limits.user_burst = settings.burst ? *settings.burst : (settings.same_file != 0 ? scaled : 0);

@@ -91,6 +91,7 @@ class Resource {
   const Config* config_;
   const ResourceConfig* own_;
   Thresholds thresholds_;
+  Seconds reading_interval_;
   Signal signal_;
   std::optional<double> last_budget_;
   Override override_;

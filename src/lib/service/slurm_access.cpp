@@ -10,12 +10,12 @@ namespace iogate::service {
 
 SlurmAccess slurm_access(const SlurmConf& slurm) {
   const std::string user = slurm.get("SlurmUser").text;
-  const std::string controller(split(slurm.get("SlurmctldHost").text, '(').front());
+  const std::vector<std::string> controllers = slurm.controllers();
   // Slurm looks for these words anywhere in the value.
   const std::string hidden = lower(slurm.get("PrivateData").text);
   return {munge_socket_in(slurm.get("AuthInfo").text), user.empty() ? "root" : user,
           hidden.find("job") != hidden.npos || hidden.find("all") != hidden.npos,
-          controller.empty() ? "localhost" : controller};
+          controllers.empty() ? "localhost" : controllers.front()};
 }
 
 SlurmAccess slurm_access() {

@@ -5,6 +5,7 @@
 #include "config/locate.hpp"
 #include "config/slurm_conf.hpp"
 #include "monitor/sources/fetch.hpp"
+#include "service/slurm_access.hpp"
 #include "slurm/client.hpp"
 #include "slurm/state_access.hpp"
 #include "util/error.hpp"
@@ -49,7 +50,7 @@ Status from_monitor() {
   if (!config.service.listen) throw Error("the monitor has no Listen address");
   std::string host = config.service.listen->host;
   if (host == "0.0.0.0" || host == "::") {
-    host = split(SlurmConf(slurm_conf_path()).get("SlurmctldHost").text, '(').front();
+    host = service::slurm_access().controller;
   }
   if (host.find(':') != std::string::npos) host = '[' + host + ']';
   const std::string url = fmt::format("http://{}:{}/status", host, config.service.listen->port);

@@ -15,6 +15,10 @@ struct Finding {
   std::string message;
 };
 
+bool is_controller(const SlurmConf& slurm);
+/// Lets Slurm's own parser judge the file, and looks for lines that undo earlier ones.
+std::vector<Finding> inspect_slurm_conf(const SlurmConf& slurm, const std::string& path);
+
 /// Whether slurm.conf makes slurmctld load the select wrapper.
 bool has_wrapper(const SlurmConf& slurm);
 /// Whether slurm.conf makes slurmctld load a plugin that can hold jobs.

@@ -1,8 +1,6 @@
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <set>
 
@@ -60,26 +58,11 @@ bool lists_iogate(const SlurmConf& slurm, std::string_view key) {
                      [](std::string_view name) { return split(name, '/').back() == "iogate"; });
 }
 
-bool is_controller(const SlurmConf& slurm) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  const std::string named = slurm.get("SlurmctldHost").text;
-  return split(named, '(').front() == split(host.data(), '.').front();
-}
-
 void inspect_folders(const SlurmConf& slurm, std::vector<Finding>& findings) {
   const SlurmConf::Value folders = slurm.get("PluginDir");
-  if (folders.text.empty()) return;
-  for (const std::string_view folder : split(folders.text, ':')) {
-    struct stat status {};
-    if (folder.empty()) continue;
-    if (stat(std::string(folder).c_str(), &status) == 0 && S_ISDIR(status.st_mode)) continue;
-    findings.push_back(
-        {Level::kError, fmt::format("{}: PluginDir names {}, which is no folder here, so Slurm's "
-                                    "daemons and commands do not start",
-                                    folders.origin, printable(folder, 400))});
-  }
-  if (find_plugin(slurm, "auth_munge.so") || find_plugin(slurm, "auth_slurm.so")) return;
+  if (folders.text.empty() || find_plugin(slurm, "auth_munge.so") ||
+      find_plugin(slurm, "auth_slurm.so"))
+    return;
   findings.push_back({Level::kError, folders.origin + ": PluginDir lacks Slurm's own plugins; add "
                                                       ":" IOGATE_SLURM_PLUGINDIR});
 }

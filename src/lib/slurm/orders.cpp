@@ -15,6 +15,7 @@ Overrides read_unexpired(const std::string& path) {
   constexpr std::size_t kLimit = std::size_t{1} << 20;
   if (access(path.c_str(), F_OK) != 0) return {};
   try {
+    if (!stamp_of(path).value_or(FileStamp{}).is_regular) throw Error("it is not a regular file");
     Overrides overrides = decode_overrides(read_file(path, kLimit));
     std::erase_if(overrides.entries,
                   [](const auto& entry) { return entry.until && *entry.until <= wall_now(); });

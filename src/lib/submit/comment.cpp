@@ -7,6 +7,7 @@
 #include "tags/characters.hpp"
 #include "tags/values.hpp"
 #include "util/error.hpp"
+#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace iogate {
@@ -29,6 +30,22 @@ std::string string_or_list(std::vector<std::string> words) {
 std::string statements(std::vector<std::string> parts) {
   std::erase(parts, "");
   return join(parts, "; ");
+}
+
+bool is_json(std::string_view text) {
+  return is_one_of(trim(text).empty() ? ' ' : trim(text).front(), "{[") &&
+         failure_of([&] { Json::parse(text); }).empty();
+}
+
+/// In JSON the tag becomes the first string, where it reads as it does in prose.
+std::string with_kept(std::string tag, std::string_view kept) {
+  if (tag.empty() || !is_json(kept)) return statements({std::move(tag), std::string(kept)});
+  if (tag.find('\'') != std::string::npos)
+    throw Error("a tag that holds ' cannot go into a JSON comment");
+  std::ranges::replace(tag, '"', '\'');
+  const std::string_view rest = trim(trim(kept).substr(1));
+  return fmt::format("{}\"{};\"{}{}", trim(kept).front() == '{' ? "{\"iogate\":" : "[", tag,
+                     rest.size() > 1 ? "," : "", rest);
 }
 
 /// Everything but the files. What `kept` says is not said again, since that would be ambiguous.
@@ -153,14 +170,15 @@ std::string_view value_of(std::string_view assignment) {
 Comment write_comment(const Tag& tag, const SiteView& site, std::string_view existing) {
   Comment comment;
   const std::string head = describe(tag, read_tag(existing, site.attributes), site, comment);
-  const std::size_t used = statements({head, std::string(existing)}).size();
+  const std::size_t used =
+      with_kept(head.empty() && is_json(existing) ? " " : head, existing).size();
   if (used > kMaxCommentBytes) {
     throw Error("the comment needs {} bytes without its files, and Slurm allows {}", used,
                 kMaxCommentBytes);
   }
   const std::size_t taken = used == 0 ? 0 : std::min(kMaxCommentBytes, used + 2);
-  comment.text = statements(
-      {head, describe_files(tag, site, kMaxCommentBytes - taken, comment), std::string(existing)});
+  comment.text = with_kept(
+      statements({head, describe_files(tag, site, kMaxCommentBytes - taken, comment)}), existing);
   return comment;
 }
 

@@ -34,6 +34,31 @@ bool flatten(const jdl::Value& value, std::vector<std::string>& texts) {
   return is_text(value) || (value.kind == Kind::kList && value.tail.empty());
 }
 
+/// What a word processor has put in place of a character that JDL or a shell needs; else empty.
+// NOLINTNEXTLINE(misc-no-recursion): bounded by jdl::kMaxNesting.
+std::string_view typographic_flaw(const jdl::Value& value) {
+  const auto has = [&](std::initializer_list<std::string_view> marks) {
+    return std::ranges::any_of(
+        marks, [&](auto mark) { return (' ' + value.text).find(mark) != std::string::npos; });
+  };
+  if (value.kind == Kind::kBare &&
+      has({"\u201C", "\u201D", "\u201E", "\u2018", "\u2019", "\u00AB", "\u00BB"}))
+    return "curly quotes; write straight ones";
+  if (has({"\u00A0", "\u202F", "\u200B", "\u00AD"}))
+    return "a no-break space or an invisible character; retype the spaces";
+  for (const std::string_view dash : {"\u2013", "\u2014", "\u2212", "\u2011"}) {
+    // Between spaces it is punctuation, and before a word it was an option.
+    const std::size_t at = (' ' + value.text).find(' ' + std::string(dash));
+    if (at != std::string::npos && value.text.size() > at + dash.size() &&
+        value.text[at + dash.size()] != ' ')
+      return "a dash; write - or --";
+  }
+  for (const jdl::Value& item : value.items) {
+    if (const std::string_view flaw = typographic_flaw(item); !flaw.empty()) return flaw;
+  }
+  return "";
+}
+
 }  // namespace
 
 Description::Description(std::vector<jdl::Attribute> attributes)
@@ -110,6 +135,10 @@ std::vector<jdl::Attribute> read_jdl_file(std::string_view text) {
     if (attribute.value.kind == Kind::kUnclosed) {
       throw Error("line {}: {} lacks a closing bracket", line_of(attribute.name),
                   printable(attribute.name));
+    }
+    if (const std::string_view flaw = typographic_flaw(attribute.value); !flaw.empty()) {
+      throw Error("line {}: {} has been through a word processor: it has {}",
+                  line_of(attribute.name), printable(attribute.name), flaw);
     }
   }
   if (!document.prose.empty()) {

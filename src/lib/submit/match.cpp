@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/paths.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -25,6 +26,12 @@ bool reads_only_from(const JobKind& payload, const std::string& storage) {
 }  // namespace
 
 JobKind weigh_payload(const Tag& tag, const SiteView& site, const JobFacts& facts) {
+  if (!site.is_known && !tag.io_weight) {
+    throw Error(
+        "the payload gives no weight, and this host has none of the site's rules to weigh it by; "
+        "copy iogate.conf to {}",
+        iogate_conf_path());
+  }
   const Classifier classifier(site.config);
   const Classification job = classifier.classify(tag, facts);
   if (!job.problem.empty()) throw Error("{}", job.problem);

@@ -117,7 +117,10 @@ void JobSet::read_dirac(Description& parameters) {
     const std::string placeholder = suffix.empty() ? "%s" : "%(" + suffix.substr(1) + ")s";
     const jdl::Value* value = parameters.find(name);
     if (value != nullptr && value->kind == Kind::kList) {
-      add(name, {placeholder, listed(name, *value)});
+      Sequence sequence{placeholder, listed(name, *value)};
+      for (const jdl::Value& item : value->items)
+        sequence.in_braces.push_back(item.kind == Kind::kList);
+      add(name, std::move(sequence));
       continue;
     }
     if (value != nullptr) size = parameters.count(name).value_or(0);
@@ -173,7 +176,9 @@ void JobSet::substitute(jdl::Value& value, std::size_t index) {
       continue;
     }
     const std::vector<std::string>& words = sequence->values[index];
-    const std::string joined = join(words, " ");
+    const bool in_braces = original != sequence->placeholder &&
+                           index < sequence->in_braces.size() && sequence->in_braces[index];
+    const std::string joined = in_braces ? '{' + join(words, ",") + '}' : join(words, " ");
     charge(joined.size() + words.size() * sizeof value);
     value.text += joined;
     rest.remove_prefix(sequence->placeholder.size());

@@ -28,6 +28,8 @@ class JobSet {
     std::string placeholder;
     /// For each job, one value or a list.
     std::vector<std::vector<std::string>> values;
+    /// For each job, whether DIRAC gave a list. Inside a longer text, it writes that as {a,b}.
+    std::vector<bool> in_braces{};
   };
 
   void read_glite(Description& parameters);

@@ -12,7 +12,7 @@ namespace iogate::trace {
 struct Record {
   Seconds submit{0};
   Seconds wait{0};
-  /// Not positive for a job that never ran or has not ended.
+  /// Not positive for a job that never ran or has not ended, and for a row that cannot be read.
   Seconds runtime{0};
   double cpus = 0;
   std::string_view user{};

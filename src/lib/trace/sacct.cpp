@@ -102,27 +102,41 @@ class Table {
   explicit Table(std::string_view header)
       : separator_(header_separator(header).value_or('|')),
         names_(split_cells(header, separator_)) {
-    const bool timed = elapsed_ || raw_elapsed_ || (start_ && end_);
-    if (submit_ && timed && (cpus_ || tres_)) return;
-    throw Error(
-        "sacct's output needs the columns Submit, Elapsed (or Start and End) and AllocCPUS");
+    for (const char* name :
+         {"Comment", "SubmitLine", "JobName", "WorkDir", "AdminComment", "SystemComment", "Extra",
+          "Constraints", "StdOut", "StdErr", "StdIn", "WCKey"}) {
+      if (const Column column = find({name})) free_text_.push_back(*column);
+    }
   }
 
-  /// Returns false for a line that holds no job or step.
-  bool load(std::string_view line) {
-    cells_ = split_cells(line, separator_);
-    if (cells_.size() > names_.size() && free_text_) {
-      const auto first = cells_.begin() + static_cast<std::ptrdiff_t>(*free_text_);
+  bool has_needed_columns() const {
+    return submit_ && (elapsed_ || raw_elapsed_ || (start_ && end_)) && (cpus_ || tres_);
+  }
+
+  enum class Fit { kRow, kNoRow, kOtherShape };
+
+  /// sacct escapes nothing, so a separator in free text makes too many cells. The surplus goes to
+  /// the first such column with which the others make sense.
+  Fit load(std::string_view line) {
+    const Cells cells = cells_ = split_cells(line, separator_);
+    if (cells == names_ || std::ranges::all_of(cells, &std::string_view::empty)) return Fit::kNoRow;
+    if (cells.size() == names_.size()) return Fit::kRow;
+    if (cells.size() < names_.size()) return Fit::kOtherShape;
+    for (const std::size_t column : free_text_) {
+      cells_ = cells;
+      const auto first = cells_.begin() + static_cast<std::ptrdiff_t>(column);
       const auto last = first + std::ssize(cells_) - std::ssize(names_);
       *first = {first->begin(), last->end()};
       cells_.erase(first + 1, last + 1);
+      if (failure_of([this] { check(); }).empty()) return Fit::kRow;
     }
-    const auto blank = [](std::string_view cell) { return cell.empty(); };
-    if (cells_ == names_ || std::all_of(cells_.begin(), cells_.end(), blank)) return false;
-    if (cells_.size() != names_.size()) {
-      throw Error("there are {} fields, but the header has {}", cells_.size(), names_.size());
-    }
-    return true;
+    return Fit::kOtherShape;
+  }
+
+  /// Throws Error for a cell that makes no sense.
+  void check() const {
+    if (!is_step()) job();
+    bytes();
   }
 
   bool is_step() const { return cell(id_).find('.') != std::string_view::npos; }
@@ -188,8 +202,7 @@ class Table {
   Column vo_ = find({"Account", "Group"});
   Column partition_ = find({"Partition"});
   Column comment_ = find({"Comment"});
-  /// Where a separator that sacct did not escape is taken to be.
-  Column free_text_ = find({"Comment", "JobName"});
+  std::vector<std::size_t> free_text_;
   Column tres_in_ = find({"TRESUsageInTot"});
   Column tres_out_ = find({"TRESUsageOutTot"});
   Column read_ = find({"MaxDiskRead", "AveDiskRead"});
@@ -200,11 +213,30 @@ class Table {
 
 bool is_sacct_header(std::string_view line) { return header_separator(line).has_value(); }
 
+bool has_sacct_columns(std::string_view header) { return Table(header).has_needed_columns(); }
+
 void read_sacct(Lines& lines, const RecordSink& sink) {
   Table table(lines.next().value_or(""));
+  if (!table.has_needed_columns())
+    throw Error(
+        "sacct's output needs the columns Submit, Elapsed (or Start and End) and AllocCPUS");
   std::optional<Record> job;
+  std::size_t good = 0;
+  std::size_t wrong = 0;
+  // The first row that could not be read, and why.
+  std::optional<std::pair<Lines, std::string>> flaw;
   while (const std::optional<std::string_view> line = lines.next()) {
-    if (!table.load(*line)) continue;
+    const Table::Fit fit = table.load(*line);
+    if (fit == Table::Fit::kNoRow) continue;
+    std::string problem = "the row has not the header's number of fields";
+    if (fit == Table::Fit::kRow) problem = failure_of([&] { table.check(); });
+    if (!problem.empty()) {
+      if (!flaw || (fit == Table::Fit::kRow && wrong == 0)) flaw = {lines, problem};
+      wrong += fit == Table::Fit::kRow ? 1 : 0;
+      sink({});
+      continue;
+    }
+    ++good;
     if (!table.is_step()) {
       if (job) sink(*job);
       job = table.job();
@@ -213,6 +245,11 @@ void read_sacct(Lines& lines, const RecordSink& sink) {
     if (job && bytes) job->bytes = job->bytes.value_or(0) + *bytes;
   }
   if (job) sink(*job);
+  // Free text can hold whole scripts, so any number of lines may have another shape. But if most
+  // rows of the right shape make no sense, the file is at fault.
+  if (!flaw || good > wrong) return;
+  lines = flaw->first;
+  throw Error("{}", flaw->second);
 }
 
 }  // namespace iogate::trace

@@ -41,6 +41,10 @@ std::string read_file(const std::string& path, std::size_t limit) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) throw Error("cannot read {}: {}", path, errno_text());
   std::string content;
+  struct stat status {};
+  if (fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+      static_cast<std::size_t>(status.st_size) > limit)
+    throw Error("{} is larger than the limit of {} bytes", path, limit);
   std::array<char, 16384> block{};
   while (const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()))) {
     if (count < 0) throw Error("cannot read {}: {}", path, errno_text());

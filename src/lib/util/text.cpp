@@ -4,10 +4,30 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <locale>
 
 namespace iogate {
 namespace {
 char fold(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+/// The bytes of the first character, or 0 if they are not UTF-8, or it is one that steers a
+/// terminal or the direction of text.
+std::size_t visible_length(std::string_view text) {
+  if (text[0] >= ' ' && text[0] <= '~') return 1;
+  // The C library's decoder would follow the locale, which slurmctld does not set.
+  std::mbstate_t state{};
+  char32_t code = 0;
+  char32_t* written = nullptr;
+  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = begin;
+  std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic())
+      .in(state, begin, begin + text.size(), end, &code, &code + 1, written);
+  const bool is_hidden = code <= 0x9F || (code >= 0x200B && code <= 0x200F) ||
+                         (code >= 0x2028 && code <= 0x202E) || (code >= 0x2060 && code <= 0x206F) ||
+                         (code >= 0xD800 && code <= 0xDFFF) || code == 0xFEFF;
+  return is_hidden ? 0 : static_cast<std::size_t>(end - begin);
+}
+
 }  // namespace
 
 bool iequals(std::string_view left, std::string_view right) {
@@ -85,10 +105,13 @@ std::string_view variable(const char* name) {
 }
 
 std::string printable(std::string_view text, std::size_t limit) {
-  std::string result(text.substr(0, limit));
-  std::replace_if(
-      result.begin(), result.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
-  return text.size() > limit ? result + "..." : result;
+  std::string result;
+  for (std::size_t size = 0; !text.empty(); text.remove_prefix(std::max<std::size_t>(size, 1))) {
+    size = visible_length(text);
+    if (result.size() + std::max<std::size_t>(size, 1) > limit) return result + "...";
+    result += size > 0 ? text.substr(0, size) : "?";
+  }
+  return result;
 }
 
 }  // namespace iogate

@@ -4,6 +4,7 @@
 #include "plugin/ctld/job_record.hpp"
 #include "plugin/ctld/runtime.hpp"
 #include "queue/cost_query.hpp"
+#include "tags/spelling.hpp"
 
 namespace iogate::ctld {
 namespace {
@@ -52,9 +53,15 @@ void tell(char** message, const std::string& line) {
   _xstrcat(message, line.c_str());
 }
 
-int check_tag(const Setup& setup, const Classification& job, char** message) {
-  if (job.problem.empty() || setup.mode == Mode::kOff) return SLURM_SUCCESS;
-  const bool refuse = setup.site->config.refuse_bad_tags;
+/// Observe mode affects no job, so it only warns.
+int check_tag(const Setup& setup, const Classification& job, const char* comment, char** message) {
+  if (setup.mode == Mode::kOff) return SLURM_SUCCESS;
+  if (job.problem.empty()) {
+    const std::string hint = spelling_hint(view(comment));
+    if (!hint.empty()) tell(message, "iogate: warning: " + hint);
+    return SLURM_SUCCESS;
+  }
+  const bool refuse = setup.site->config.refuse_bad_tags && setup.mode == Mode::kEnforce;
   tell(message, (refuse ? "iogate: " : "iogate: warning, ignored: ") + job.problem);
   return refuse ? EINVAL : SLURM_SUCCESS;
 }
@@ -81,7 +88,9 @@ int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message)
   }
   if (!site.may_weigh(request->comment)) return SLURM_SUCCESS;
   const Classification job = site.classify(request);
-  if (const int refused = check_tag(*setup, job, message); refused != SLURM_SUCCESS) return refused;
+  if (const int refused = check_tag(*setup, job, request->comment, message);
+      refused != SLURM_SUCCESS)
+    return refused;
   // Slurm has yet to fill in the defaults by which a rule may match.
   if (job.demand.can_be_held() || !site.config.rules.empty())
     runtime.sweeper.request(Urgency::kLazy);
@@ -107,7 +116,7 @@ int modify(Runtime& runtime, job_desc_msg_t* request, job_record_t* job, char** 
     runtime.sweeper.request(Urgency::kLazy);
   if (request->comment == nullptr) return SLURM_SUCCESS;
   const Classification updated = site.classify(job, expected_cpus(job), request->comment);
-  const int result = check_tag(*setup, updated, message);
+  const int result = check_tag(*setup, updated, request->comment, message);
   if (result != SLURM_SUCCESS) {
     info("iogate: update of JobId=%u refused: %s", job->job_id, updated.problem.c_str());
   }

@@ -8,14 +8,14 @@
 #include <string>
 #include <vector>
 
+#include "cgroup/access.hpp"
+
 namespace iogate::node {
 
 /// The freezer of one step's tasks, v1 or v2. slurmstepd is outside it.
 class Freezer {
  public:
-  /// Under v2, `controller` is any that leads libcgroup to the hierarchy.
-  Freezer(std::string controller, std::string group)
-      : controller_(std::move(controller)), group_(std::move(group)) {}
+  explicit Freezer(cgroups::Group group) : group_(std::move(group)) {}
 
   /// Whether anyone has asked this very group to freeze. False once it is gone.
   bool is_frozen() const;
@@ -23,10 +23,9 @@ class Freezer {
   void set_frozen(bool frozen) const;
 
  private:
-  bool is_v1() const { return controller_ == "freezer"; }
+  bool is_v1() const { return group_.controller == "freezer"; }
 
-  std::string controller_;
-  std::string group_;
+  cgroups::Group group_;
 };
 
 /// The cgroups that hold one step and nothing else, in any hierarchy, v1 or v2. The counters of a
@@ -66,7 +65,7 @@ class StepCgroups {
 
   std::string job_name_;
   std::string step_name_;
-  /// The mounted controllers. libcgroup finds a hierarchy, even that of v2, only through one.
+  /// The mounted controllers.
   std::vector<std::string> mounted_;
   /// One of them that belongs to v2, if any does.
   std::string unified_;

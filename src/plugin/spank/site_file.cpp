@@ -2,21 +2,12 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-#include <filesystem>
-
 #include "config/locate.hpp"
 #include "util/file.hpp"
 
 namespace iogate::node {
 
 // config/locate.cpp would bring the whole of the configuration into every srun.
-std::string site_file_path() {
-  const char* named = std::getenv("SLURM_CONF");
-  const std::filesystem::path slurm_conf = named != nullptr ? named : IOGATE_SLURM_SYSCONFDIR "/";
-  return slurm_conf.parent_path() / "iogate.conf";
-}
-
 SiteFile read_site_file(const std::string& path) {
   if (access(path.c_str(), F_OK) != 0) return {};
   SiteFile site;

@@ -15,9 +15,6 @@ struct SiteFile {
   std::string monitor_user = kDefaultMonitorUser;
 };
 
-/// iogate.conf beside the slurm.conf that this process's environment names.
-std::string site_file_path();
-
 /// Gives the defaults if there is no file. Other keys are not checked, so that a node goes on
 /// working under a newer controller. Throws Error for an unreadable file or a bad value.
 SiteFile read_site_file(const std::string& path);

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "config/paths.hpp"
 #include "plugin/slurm_public.hpp"
 #include "plugin/spank/guarded.hpp"
 #include "plugin/spank/step.hpp"
@@ -69,7 +70,7 @@ StepFacts facts_of(spank_t spank, std::uint32_t id) {
   if (id != SLURM_BATCH_SCRIPT)
     facts.nodes = std::max(item<std::uint32_t>(spank, S_JOB_NNODES), 1U);
   // slurmstepd's own environment is slurmd's. The job's is reached only through spank_getenv().
-  facts.site_file = site_file_path();
+  facts.site_file = iogate_conf_path();
   facts.trust = slurm_trust();
   return facts;
 }

@@ -147,7 +147,8 @@ void ResourceMonitor::log_state(const LastGood::Result& current, Time now, Log& 
                               .state_at(*figures.load, state_, advice_.occupancy)
                         : LoadState::kUnknown;
   const std::string level = figures.load || is_unknown(figures) ? log_word(state_) : "measured";
-  const char* remark = current.repeats ? "; the last good reading stands" : "";
+  std::string remark = current.repeats ? "; the last good reading stands" : "";
+  if (!figures.warning.empty()) remark += "; warning: " + figures.warning;
   log.state(resource().name + " reading", level + figures.problem + remark,
             fmt::format("{}: {}: {}{}", resource().name, level, describe(figures), remark), now);
 }

@@ -25,6 +25,11 @@ struct LowerBound {
   }
 };
 
+/// No threshold is higher, and an absurd figure then still prints as a short one.
+std::optional<double> at_most(std::optional<double> figure, double most) {
+  return figure > most ? most : figure;
+}
+
 LowerBound of(std::optional<double> figure) { return {figure, figure.has_value()}; }
 
 bool reports_load(const SourceConfig& source, const Figures& figures) {
@@ -50,7 +55,7 @@ LowerBound total(const std::vector<Figures>& servers, std::optional<double> Figu
   }
   if (values.empty()) return {std::nullopt, false};
   if (values.size() < needed) return {sum_of(values), false};
-  return {combined(values, Combine::kMean) * static_cast<double>(servers.size()), true};
+  return {combined(values, Combine::mean()) * static_cast<double>(servers.size()), true};
 }
 
 LowerBound joint_load(const MonitorConfig& config, const std::vector<Figures>& servers,
@@ -66,7 +71,7 @@ LowerBound joint_load(const MonitorConfig& config, const std::vector<Figures>& s
   }
   if (servers.size() - failed < needed) return {combined(bounds, config.combine), false};
   if (exact.empty()) return {};
-  return {combined(config.combine == Combine::kMax ? bounds : exact, config.combine), true};
+  return {combined(config.combine == Combine{} ? bounds : exact, config.combine), true};
 }
 
 std::string first_problem(const MonitorConfig& config, const std::vector<Figures>& servers) {
@@ -113,8 +118,17 @@ Figures combine_sources(const MonitorConfig& config, const std::vector<Figures>&
   if (problem.empty() && !load.exact) problem = "a figure that an Optimal key scales is not read";
   load.exact = load.exact || load.least >= high;
   std::optional<Time> stale_since;
-  for (const Figures& server : servers) stale_since = std::max(stale_since, server.stale_since);
-  return {load.value(), throughput.value(), streams.value(), problem, stale_since};
+  std::string warning;
+  for (const Figures& server : servers) {
+    stale_since = std::max(stale_since, server.stale_since);
+    if (warning.empty()) warning = public_text(server.warning);
+  }
+  return {at_most(load.value(), 1e6),
+          at_most(throughput.value(), 1e15),
+          at_most(streams.value(), 1e9),
+          problem,
+          stale_since,
+          warning};
 }
 
 Gaps count_gaps(const MonitorConfig& config, const std::vector<Figures>& sources) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "monitor/sources/fetch.hpp"
 #include "monitor/sources/formats.hpp"
@@ -20,7 +21,8 @@ std::vector<Json> queues_of(const Json& pool, const std::vector<std::string>& wa
   if (!pool["mover"].is_null() && wanted.empty()) named.emplace_back("", pool["mover"]);
   std::vector<Json> queues;
   for (const auto& [name, queue] : named) {
-    if (wanted.empty() || std::find(wanted.begin(), wanted.end(), name) != wanted.end()) {
+    const auto is_it = [&own = name](const std::string& other) { return iequals(own, other); };
+    if (wanted.empty() || std::ranges::any_of(wanted, is_it)) {
       queues.push_back(queue);
     }
   }
@@ -43,6 +45,17 @@ double active_movers(const Json& pool, const std::vector<std::string>& wanted) {
   double active = 0;
   for (const Json& queue : queues_of(pool, wanted)) active += figure_at(queue, "/active");
   return active;
+}
+
+std::string unknown_queues(const Json& reply, std::vector<std::string> wanted) {
+  std::set<std::string> known;
+  for (const auto& [name, pool] : pools_of(reply)) {
+    for (const auto& queue : pool["extendedMoverHash"].members()) known.insert(lower(queue.first));
+  }
+  std::erase_if(wanted, [&](const std::string& name) { return known.contains(lower(name)); });
+  if (wanted.empty()) return "";
+  return fmt::format("Queues names {}, which no pool has; they have {}", join(wanted, ", "),
+                     join({known.begin(), known.end()}, ", "));
 }
 
 class DcacheSource : public Source {
@@ -73,7 +86,8 @@ Figures dcache_figures(const Json& reply, const std::vector<std::string>& queues
     throw Error("no pool has an open mover queue{}{}", queues.empty() ? "" : " named ",
                 join(queues, " or "));
   }
-  return {combined(loads, combine), std::nullopt, streams, ""};
+  return {combined(loads, combine),     std::nullopt, streams, "", std::nullopt,
+          unknown_queues(reply, queues)};
 }
 
 std::unique_ptr<Source> make_dcache_source(const SourceConfig& config) {

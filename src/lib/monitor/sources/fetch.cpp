@@ -18,13 +18,6 @@ constexpr std::string_view kFileScheme = "file://";
 /// Far more than web servers accept in a header, so a longer file is not a token.
 constexpr std::size_t kTokenLimit = 65536;
 
-CURL* open_curl() {
-  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  CURL* curl = started == CURLE_OK ? curl_easy_init() : nullptr;
-  if (curl == nullptr) throw Error("cannot start libcurl");
-  return curl;
-}
-
 std::size_t collect(char* bytes, std::size_t /*size*/, std::size_t count, void* target) {
   auto& body = *static_cast<std::string*>(target);
   if (body.size() + count > kReplyLimit) return 0;
@@ -92,17 +85,15 @@ WallTime modification_time(const std::string& path) {
 
 }  // namespace
 
-HttpClient::HttpClient(HttpConfig config)
-    : config_(std::move(config)), curl_(open_curl(), curl_easy_cleanup) {}
-
-std::string HttpClient::escape(const std::string& text) const {
-  const std::unique_ptr<char, void (*)(void*)> escaped(
-      curl_easy_escape(curl_.get(), text.c_str(), 0), curl_free);
+std::string url_escape(const std::string& text) {
+  const std::unique_ptr<char, void (*)(void*)> escaped(curl_easy_escape(nullptr, text.c_str(), 0),
+                                                       curl_free);
   return escaped ? escaped.get() : "";
 }
 
 HttpReply HttpClient::get(const std::string& url, const Poll& poll) {
-  CURL* curl = curl_.get();
+  CurlHandle handle = kept_ ? std::move(kept_) : open_curl(poll.deadline);
+  CURL* curl = handle.get();
   HttpReply reply;
   set_credentials(curl, config_);
   set_limits(curl, poll);
@@ -128,13 +119,13 @@ HttpReply HttpClient::get(const std::string& url, const Poll& poll) {
   curl_easy_getinfo(curl, CURLINFO_FILETIME_T, &modified);
   // The header is rounded down to a second.
   if (modified >= 0) reply.modified = from_unix(static_cast<double>(modified) + 1);
+  if (has_curl_to_spare()) kept_ = std::move(handle);
   return reply;
 }
 
 Page Fetcher::fetch(const Poll& poll) {
   // A time in the document says more than the time of its last copy.
-  const Seconds max_age =
-      config_.select.time ? Seconds(0) : config_.max_age.value_or(poll.stale_after);
+  const Seconds max_age = config_.select.time ? Seconds(0) : config_.max_age_or(poll.stale_after);
   Page page;
   if (config_.kind == SourceKind::kCommand) {
     page = from_command(poll);
@@ -158,6 +149,8 @@ Page Fetcher::from_file(Seconds max_age) {
 
 Page Fetcher::from_server(const Poll& poll, Seconds max_age) {
   HttpReply reply = http_.get(config_.url, poll);
+  if (reply.status == 401 || reply.status == 403)
+    throw Error("HTTP status {}; check TokenFile, or CertFile and KeyFile", reply.status);
   if (reply.status != 200) throw Error("HTTP status {}", reply.status);
   if (reply.modified) freshness_.require(*reply.modified, max_age);
   return {std::move(reply.body), steady_now()};

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "monitor/sources/curl_handle.hpp"
 #include "monitor/sources/samples.hpp"
 #include "monitor/sources/source.hpp"
 
@@ -14,17 +15,19 @@ struct HttpReply {
   std::optional<WallTime> modified;
 };
 
-/// Keeps its connection between polls. It verifies TLS and follows no redirect.
+std::string url_escape(const std::string& text);
+
+/// Keeps its connection between polls, unless descriptors are short. It verifies TLS and follows no
+/// redirect.
 class HttpClient {
  public:
-  explicit HttpClient(HttpConfig config);
+  explicit HttpClient(HttpConfig config) : config_(std::move(config)) {}
   /// Throws Error, which never quotes the URL, unless the server gave a whole answer.
   HttpReply get(const std::string& url, const Poll& poll);
-  std::string escape(const std::string& text) const;
 
  private:
   HttpConfig config_;
-  std::unique_ptr<void, void (*)(void*)> curl_;
+  CurlHandle kept_;
 };
 
 struct Page {

@@ -19,7 +19,7 @@ std::vector<double> prometheus_values(long http_status, std::string_view body);
 
 /// A query for the age in seconds of the oldest series that `queries` read. Empty if they read
 /// none.
-std::string prometheus_age_query(const std::vector<std::string>& queries);
+std::string prometheus_age_query(const std::vector<std::string>& queries, Seconds max_age);
 
 struct XrootdStats {
   /// The time at which the server started.
@@ -33,9 +33,6 @@ XrootdStats parse_xrootd_stats(std::string_view xml);
 /// The load and streams of a pool group's queues, a pool's usage, or one pool's cost data.
 Figures dcache_figures(const Json& reply, const std::vector<std::string>& queues, Combine combine);
 
-/// Bytes read and written, from the text of io.stat (cgroup v2) or io_service_bytes (v1). Empty
-/// if it lists no device, as it does where block IO is not being counted.
-std::optional<double> cgroup_io_bytes(std::string_view text);
 /// The seconds for which some task waited, from the text of io.pressure.
 double cgroup_stall_seconds(std::string_view text);
 

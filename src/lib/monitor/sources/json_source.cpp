@@ -80,7 +80,7 @@ class JsonSource : public Source {
     constexpr double kMilliseconds = 1e11;
     const double stamp = figure_at(document, pointer);
     return freshness_.require(from_unix(stamp > kMilliseconds ? stamp / 1000 : stamp),
-                              config_.max_age.value_or(poll.stale_after));
+                              config_.max_age_or(poll.stale_after));
   }
 
   SourceConfig config_;

@@ -55,7 +55,7 @@ class MetricsSource : public Source {
     const Page page = fetcher_.fetch(poll);
     const auto values = [&](Metric& metric, const std::string& selector) {
       return metric.values(selector, page, config_.rate_window,
-                           config_.max_age.value_or(poll.stale_after));
+                           config_.max_age_or(poll.stale_after));
     };
     Gatherer figures;
     if (const auto& selector = config_.select.load) {

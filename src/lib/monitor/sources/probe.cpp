@@ -17,8 +17,8 @@ std::vector<Probe> await_readings(const Config& config, const DetachedThreads& t
     std::optional<Reading> reading;
     while (!(reading = source_sets[i].read(steady_now()))) threads.wait_for_result(Seconds(0.2));
     const Figures& figures = reading->figures;
-    probes[i] = {probes[i].name, figures.load, figures.throughput, figures.streams,
-                 figures.problem};
+    probes[i] = {probes[i].name,  figures.load,    figures.throughput,
+                 figures.streams, figures.problem, figures.warning};
   }
   return probes;
 }

@@ -14,6 +14,7 @@ struct Probe {
   std::optional<double> load, throughput, streams;
   /// Empty if every source gave every figure that it was asked for.
   std::string problem;
+  std::string warning{};
 };
 
 /// Tries all monitored resources at the same time. A counter is sampled twice, a second apart.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 
 #include "monitor/sources/fetch.hpp"
 #include "monitor/sources/formats.hpp"
@@ -75,6 +76,17 @@ void add_selectors(std::string_view query, std::vector<std::string>& selectors) 
   }
 }
 
+/// timestamp() drops the names of series, and fails if two then look alike. So a selector without
+/// one name is only asked whether all of its series have a recent sample.
+std::string oldest_sample(const std::string& selector, Seconds max_age) {
+  if (!selector.starts_with('{')) return fmt::format("min(timestamp({}))", selector);
+  return fmt::format(
+      "(vector(time() - {1} - 1) and (count({0}) unless count({0}) <= "
+      "count(last_over_time({0}[{1}s])))"
+      " or vector(time()) and count({0}))",
+      selector, std::lround(std::ceil(max_age.count())));
+}
+
 Json checked_answer(long http_status, std::string_view body) {
   if (http_status != 200 && !trim(body).starts_with('{'))
     throw Error("HTTP status {}", http_status);
@@ -83,6 +95,8 @@ Json checked_answer(long http_status, std::string_view body) {
     throw Error("HTTP status {}: {}", http_status,
                 printable(answer["error"].text().value_or("not an answer of Prometheus"), 120));
   }
+  // VictoriaMetrics says so when some of its storage nodes did not answer.
+  if (answer["isPartial"].is_true()) throw Error("partial answer: isPartial is true");
   // Remarks on the query's style start with "PromQL". Any other warning means missing data.
   for (const Json& warning : answer["warnings"].items()) {
     const std::string text = warning.text().value_or("");
@@ -93,11 +107,7 @@ Json checked_answer(long http_status, std::string_view body) {
 
 class PrometheusSource : public Source {
  public:
-  explicit PrometheusSource(const SourceConfig& config) : config_(config), http_(config.http) {
-    const Selectors& select = config.select;
-    age_query_ = select.time.value_or(prometheus_age_query(
-        {select.load.value_or(""), select.throughput.value_or(""), select.streams.value_or("")}));
-  }
+  explicit PrometheusSource(const SourceConfig& config) : config_(config), http_(config.http) {}
 
   Figures read(const Poll& poll) override {
     const Selectors& select = config_.select;
@@ -126,16 +136,20 @@ class PrometheusSource : public Source {
     while (url.ends_with('/')) url.pop_back();
     if (!url.ends_with(kEndpoint)) url += kEndpoint;
     url += mark == std::string::npos ? "?" : config_.url.substr(mark) + "&";
-    const HttpReply reply = http_.get(url + "query=" + http_.escape(query), poll);
+    const HttpReply reply = http_.get(url + "query=" + url_escape(query), poll);
     return prometheus_values(reply.status, reply.body);
   }
 
   /// An answer bears the time of the query, even if its samples are five minutes old.
   void check_age(const Poll& poll) {
-    const Seconds max_age = config_.max_age.value_or(std::max(poll.stale_after, kDefaultMaxAge));
-    if (age_query_.empty() || max_age == Seconds(0)) return;
+    const Seconds max_age = config_.max_age_or(std::max(poll.stale_after, kDefaultMaxAge));
+    const Selectors& select = config_.select;
+    const std::string query = select.time.value_or(prometheus_age_query(
+        {select.load.value_or(""), select.throughput.value_or(""), select.streams.value_or("")},
+        max_age));
+    if (query.empty() || max_age == Seconds(0)) return;
     try {
-      require_recent(Seconds(combined(ask(age_query_, poll), Combine::kMax)), max_age);
+      require_recent(Seconds(combined(ask(query, poll), {})), max_age);
     } catch (const StaleData&) {
       throw;
     } catch (const Error& error) {
@@ -145,7 +159,6 @@ class PrometheusSource : public Source {
 
   SourceConfig config_;
   HttpClient http_;
-  std::string age_query_;
 };
 
 }  // namespace
@@ -163,7 +176,7 @@ std::vector<double> prometheus_values(long http_status, std::string_view body) {
   return values;
 }
 
-std::string prometheus_age_query(const std::vector<std::string>& queries) {
+std::string prometheus_age_query(const std::vector<std::string>& queries, Seconds max_age) {
   std::vector<std::string> terms;
   for (const std::string& query : queries) add_selectors(query, terms);
   std::sort(terms.begin(), terms.end());
@@ -172,7 +185,8 @@ std::string prometheus_age_query(const std::vector<std::string>& queries) {
   // "or" keeps one series for each set of labels, so each term gets a label of its own.
   int number = 0;
   for (std::string& term : terms) {
-    term = fmt::format(R"(label_replace(min(timestamp({})), "n", "{}", "", ""))", term, ++number);
+    term = fmt::format(R"(label_replace({}, "n", "{}", "", ""))", oldest_sample(term, max_age),
+                       ++number);
   }
   return fmt::format("time() - min({})", join(terms, " or "));
 }

@@ -43,9 +43,14 @@ double sum_of(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
-double combined(const std::vector<double>& loads, Combine how) {
-  if (how == Combine::kMax) return *std::max_element(loads.begin(), loads.end());
-  return sum_of(loads) / static_cast<double>(loads.size());
+double combined(std::vector<double> loads, Combine how) {
+  const auto count = static_cast<double>(loads.size());
+  if (!how.quantile) return sum_of(loads) / count;
+  // The least load that this part of them do not pass.
+  const auto at =
+      loads.begin() + std::max(std::lround(std::ceil(*how.quantile * count - 1e-9)) - 1, 0L);
+  std::nth_element(loads.begin(), at, loads.end());
+  return *at;
 }
 
 }  // namespace iogate

@@ -24,6 +24,8 @@ struct Figures {
   std::string problem;
   /// When the source's data became too old, if that is why a figure is missing.
   std::optional<Time> stale_since{};
+  /// Why figures that are there may not mean what the admin thinks.
+  std::string warning{};
 
   bool empty() const { return !load && !throughput && !streams; }
 };
@@ -87,7 +89,7 @@ double checked_figure(double value);
 
 /// Both take at least one value.
 double sum_of(const std::vector<double>& values);
-double combined(const std::vector<double>& loads, Combine how);
+double combined(std::vector<double> loads, Combine how);
 
 /// Gathers figures one by one, so that a bad one does not take the good ones with it.
 class Gatherer {

@@ -72,8 +72,9 @@ class XrootdSource : public Source {
       if (before) throw Error("the server restarted");
       throw FirstSample();
     }
-    // The server adds a connection's bytes only when that closes, or at each xrd.report. So while
-    // files are open, a counter that stands still says nothing, and the last rate holds for a time.
+    // The server adds a connection's bytes only when that closes, or at each xrd.report with sync.
+    // So while files are open, a counter that stands still says nothing, and the last rate holds
+    // for a time.
     if (stats.bytes != before->bytes || stats.open_files == 0) {
       throughput_ = bytes_.update(stats.bytes, now);
       counted_ = now;
@@ -83,7 +84,8 @@ class XrootdSource : public Source {
     Figures figures{std::nullopt, throughput_, stats.open_files, ""};
     if (now - counted_ > poll.stale_after) figures.stale_since = counted_ + poll.stale_after;
     if (!throughput_ && config_.needs_throughput) {
-      figures.problem = "files are open but no bytes are counted; the server needs xrd.report";
+      figures.problem =
+          "files are open but no bytes are counted; the server needs xrd.report with sync";
     }
     return figures;
   }

@@ -33,6 +33,7 @@ class Builder {
     if (record.runtime > kLongestJob) throw Error("a job ran for more than a year");
     if (record.cpus > kWidestJob) throw Error("a job has more than {:.0f} CPUs", kWidestJob);
     const int cpus = static_cast<int>(std::lround(record.cpus));
+    has_comments_ = has_comments_ || !record.comment.empty();
     const Tag tag = tag_of(record);
     const double weight = weigh(record, tag);
     Activity activity = activity_of(record.runtime, cpus, weight);
@@ -48,7 +49,8 @@ class Builder {
     changes_.emplace_back(record.submit + record.wait + record.runtime, -cpus);
   }
 
-  Trace finish(const std::string& name) && {
+  Trace finish(const std::string& name, trace::Format format) && {
+    trace_.lacks_comments = format == trace::Format::kSacct && !has_comments_;
     std::vector<Job>& jobs = trace_.workload.jobs;
     if (jobs.empty()) {
       throw Error("{} has no job that ran{}", name,
@@ -104,6 +106,7 @@ class Builder {
 
   const TraceOptions& options_;
   Trace trace_;
+  bool has_comments_ = false;
   std::unordered_map<std::string_view, std::uint32_t> vos_;
   /// Cores taken and freed, as recorded.
   std::vector<std::pair<Seconds, int>> changes_;
@@ -113,8 +116,18 @@ class Builder {
 
 Trace read_trace(std::string_view text, const std::string& name, const TraceOptions& options) {
   Builder builder(options);
-  trace::read_records(text, name, [&](const trace::Record& record) { builder.add(record); });
-  return std::move(builder).finish(name);
+  const trace::Format format =
+      trace::read_records(text, name, [&](const trace::Record& record) { builder.add(record); });
+  return std::move(builder).finish(name, format);
+}
+
+std::string summary_of(const Trace& trace) {
+  return fmt::format(
+      "{} jobs, {} skipped; weights: {} from tags, {} from recorded IO, {} assumed\n{}",
+      trace.workload.jobs.size(), trace.skipped, trace.tagged, trace.measured, trace.assumed,
+      trace.lacks_comments ? "No job has a comment, and so none has a tag. sacct gives them in the "
+                             "column Comment, if slurm.conf has AccountingStoreFlags=job_comment.\n"
+                           : "");
 }
 
 Trace load_trace(const std::string& path, const TraceOptions& options) {

@@ -23,12 +23,14 @@ struct TraceOptions {
 
 struct Trace {
   Workload workload;
-  /// Records of jobs that never ran or have not ended.
+  /// Records of jobs that never ran or have not ended, and rows that cannot be read.
   std::size_t skipped = 0;
   // Where the jobs' weights came from:
   std::size_t tagged = 0;
   std::size_t measured = 0;
   std::size_t assumed = 0;
+  /// It is from sacct, and no job has a comment.
+  bool lacks_comments = false;
   int widest_job = 0;
   /// The most cores that were in use at once, as recorded.
   int peak_cores = 0;
@@ -37,6 +39,9 @@ struct Trace {
 /// Turns the records of a trace into jobs with weights. Throws Error with `name`, the line and the
 /// cause.
 Trace read_trace(std::string_view text, const std::string& name, const TraceOptions& options = {});
+
+/// For the user: what was read, and what to do about a trace that cannot hold tags.
+std::string summary_of(const Trace& trace);
 
 /// Reads a file, through gzip if it is compressed.
 Trace load_trace(const std::string& path, const TraceOptions& options = {});
