@@ -28,8 +28,8 @@ iogate_option() (
   index=0
   while eval "tag=\${joboption_env_$index-}" && [ -n "$tag" ]; do
     case $(printf %s "${tag%%=*}" | tr '[:upper:]' '[:lower:]') in
-      *weight | iobound | cpubound | iointensity | inputdata | storageelement | jobtype | \
-        virtualorgani[sz]ation) set -- "$@" "$tag" ;;
+      *weight | iobound | cpubound | iointensity | iostreams | inputdata | storageelement | \
+        jobtype | virtualorgani[sz]ation) set -- "$@" "$tag" ;;
     esac
     index=$((index + 1))
   done

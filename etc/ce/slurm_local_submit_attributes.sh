@@ -6,8 +6,8 @@
 # lines are printed first, and a comment that it sets is kept.
 
 iogate_tags=()
-for iogate_name in IOWeight CPUWeight IOBound CPUBound ioIntensity InputData StorageElement \
-  JobType VirtualOrganisation; do
+for iogate_name in IOWeight CPUWeight IOBound CPUBound ioIntensity IOStreams InputData \
+  StorageElement JobType VirtualOrganisation; do
   if [[ -n ${!iogate_name-} ]]; then iogate_tags+=("$iogate_name=${!iogate_name}"); fi
 done
 

@@ -1,5 +1,6 @@
 #include "usage/audit.hpp"
 
+#include <pwd.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -8,6 +9,7 @@
 #include "cli/command.hpp"
 #include "config/locate.hpp"
 #include "usage/store_file.hpp"
+#include "util/calendar.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -17,13 +19,34 @@ namespace {
 struct Options {
   std::optional<std::string> config;
   std::optional<std::string> vo;
+  std::optional<std::string> user;
+  std::optional<std::string> since;
   int top = 10;
   bool jobs = false;
   bool json = false;
 };
 
-int run(const Options& options) {
+AuditScope scope_of(const Options& options) {
   if (options.top < 0) throw UsageError{"--top must not be negative"};
+  AuditScope scope{options.vo, static_cast<std::size_t>(options.top), options.jobs};
+  if (options.user) {
+    const passwd* known = getpwnam(options.user->c_str());
+    const double uid = known != nullptr ? known->pw_uid : parse_number(*options.user).value_or(-1);
+    if (uid < 0 || uid > UINT32_MAX) throw Error("there is no user {}", printable(*options.user));
+    scope.uid = static_cast<std::uint32_t>(uid);
+  }
+  if (!options.since) return scope;
+  scope.since = parse_time(*options.since, wall_now(), Tense::kPast);
+  if (const std::optional<Seconds> ago = parse_duration(*options.since); ago && !scope.since)
+    scope.since = wall_now() - *ago;
+  if (!scope.since)
+    throw Error("--since {} must be a time such as 7d, now-2hours or 2025-03-01",
+                printable(*options.since));
+  return scope;
+}
+
+int run(const Options& options) {
+  const AuditScope scope = scope_of(options);
   const Config config = load_site_config(options.config);
   const std::string path = usage_path(config.state_dir);
   if (access(config.state_dir.c_str(), F_OK) != 0) {
@@ -34,8 +57,7 @@ int run(const Options& options) {
   }
   UsageStore store = load_usage(path);
   store.forget_before(wall_now() - config.learn.max_age);
-  const Json report =
-      audit(store, config, {options.vo, static_cast<std::size_t>(options.top), options.jobs});
+  const Json report = audit(store, config, scope);
   if (options.json) {
     fmt::print("{}\n", report.dump(2));
   } else if (store.classes().empty()) {
@@ -43,7 +65,10 @@ int run(const Options& options) {
         "No job has been measured. The nodes need spank_iogate.so in plugstack.conf, and a plugin\n"
         "before iogate in JobSubmitPlugins must let their reports pass. slurmd logs lost ones.\n");
   } else if (report["vos"].items().empty()) {
-    fmt::print("No job of VO {} has been measured.\n", printable(options.vo.value_or("")));
+    fmt::print("No job{}{} has been measured{}.\n",
+               options.user ? " of user " + printable(*options.user) : "",
+               options.vo ? " of VO " + printable(*options.vo) : "",
+               scope.since ? " since " + local_time(*scope.since) : "");
   } else {
     fmt::print("{}", audit_text(report));
   }
@@ -53,6 +78,9 @@ int run(const Options& options) {
 void define(Command command) {
   const auto options = std::make_shared<Options>();
   command.option("--vo", options->vo, "Only this VO");
+  command.option("--user", options->user, "Only this user");
+  command.option("--since", options->since,
+                 "Only jobs that ended since then, such as 7d or 2025-03-01");
   command.option("--top", options->top, "How many top consumers to list (default 10)");
   command.flag("--jobs", options->jobs, "List the remembered jobs too");
   command.option("--config", options->config, "iogate.conf (default: beside slurm.conf)");

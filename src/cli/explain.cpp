@@ -9,8 +9,10 @@
 #include "slurm/gate_status.hpp"
 #include "slurm/job_activity.hpp"
 #include "slurm/state_access.hpp"
+#include "tags/spelling.hpp"
 #include "usage/learned.hpp"
 #include "usage/store_file.hpp"
+#include "util/calendar.hpp"
 #include "util/error.hpp"
 #include "util/process.hpp"
 #include "util/text.hpp"
@@ -60,7 +62,7 @@ std::string would_say(const Config& config, const Status& status, const Demand& 
     const std::optional<ResourceId> id = config.find_resource(resource.name);
     if (!id) continue;
     gate.observe(*id, {resource.load, std::nullopt}, now);
-    gate.set_override(*id, {Override::Action::kBudget, resource.usage.slots});
+    gate.set_override(*id, {.is_closed = resource.is_closed, .budget = resource.usage.slots});
     const Claim used{*id, true, false, static_cast<float>(resource.usage.slots_used)};
     if (resource.usage.running > 0) gate.restore(*id, {{used}, {}, 0, 0, 0, *id}, now);
   }
@@ -85,32 +87,30 @@ std::optional<LearnedWeights> learned_weights(const Config& config,
   }
 }
 
-/// Returns whether the gate answered, as it does for the job's owner, root and SlurmUser.
-bool ask_gate(const Job& job, const Config& config, Classification& weighed) {
+/// The gate answers the job's owner, root and SlurmUser.
+std::optional<CostAnswer> ask_gate(const Job& job) {
   // A job_submit plugin before ours has let the job in, so the request looks like it.
   std::vector<std::string> command{"sbatch", "--test-only", "--job-name=iogate-cost", "--time=1",
                                    "--partition=" + job.partition};
   if (!job.account.empty()) command.push_back("--account=" + job.account);
   const auto number = static_cast<JobId>(parse_number(job.number).value_or(0));
   try {
-    return decode_cost(run_process(command, {.input = encode_cost_query(number)}).err, config,
-                       weighed);
+    return decode_cost(run_process(command, {.input = encode_cost_query(number)}).err);
   } catch (const Error&) {
-    return false;
+    return std::nullopt;
   }
 }
 
-Classification weigh(const Job& job, const Classifier& classifier, const Config& config,
-                     Json& report, std::vector<std::string>& problems) {
+/// As far as this host can tell. With `is_needed`, the gate has not answered.
+Classification weigh(const Job& job, const Config& config, bool is_needed, Json& report,
+                     std::vector<std::string>& problems) {
+  const Classifier classifier(config);
   JobFacts facts{job.account, job.group, job.partition, job.qos, job.user, job.name};
   facts.uid = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
   facts.cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
   facts.work_dir = job.work_dir;
-  report.set("cpus", facts.cpus);
   Classification weighed = classifier.classify(job.comment, facts);
-  const bool is_the_gates = ask_gate(job, config, weighed);
-  report.set("cost_from_gate", is_the_gates);
-  if (is_the_gates) return weighed;
+  if (!is_needed) return weighed;
   const std::optional<LearnedWeights> learned = learned_weights(config, problems);
   const bool may_learn =
       weighed.source == WeightSource::kDefault || config.learn.mode == Learn::kCorrect;
@@ -121,30 +121,25 @@ Classification weigh(const Job& job, const Classifier& classifier, const Config&
   return classifier.classify(job.comment, facts);
 }
 
-void add_weight(const Job& job, const Config& config, const std::optional<Status>& status,
-                Json& report, std::vector<std::string>& problems) {
-  const Classifier classifier(config);
-  const Classification weighed = weigh(job, classifier, config, report, problems);
-  const Demand& demand = weighed.demand;
+void add_cost(const CostAnswer& answer, const std::optional<Status>& status, Json& report) {
   const auto exact = [](float value) { return parse_number(fmt::format("{:g}", value)); };
-  report.set("io_weight", exact(demand.weight));
-  report.set("weight_source", name_of(weighed.source));
-  report.set("rule", weighed.rule != nullptr ? Json(weighed.rule->name) : Json());
-  report.set("class", classifier.is_io_bound(demand.weight) ? "io" : "cpu");
-  report.set("vo", demand.vo != 0 ? Json(config.vos[demand.vo].name) : Json());
-  std::vector<std::string> files = weighed.file_names;
-  std::erase(files, "");
-  report.set("files", files);
-  report.set("tag_problem", weighed.problem.empty() ? Json() : Json(weighed.problem));
+  report.set("io_weight", exact(answer.weight));
+  report.set("weight_source", name_of(answer.source));
+  report.set("rule", answer.rule);
+  const bool is_io_bound = std::ranges::any_of(answer.claims, &CostAnswer::Claim::io_bound);
+  report.set("class", is_io_bound ? "io" : "cpu");
+  if (answer.place.position > 0) report.set("position", answer.place.position);
+  if (const std::optional<WallTime> start = answer.place.expected_start)
+    report.set("expected_start",
+               static_cast<std::int64_t>(unix_seconds(std::max(*start, wall_now()))));
   Json costs = Json::array();
-  for (const Claim& claim : demand.claims) {
-    Json cost = Json::object({{"name", config.resources[claim.resource].name},
-                              {"cost", exact(claim.slots)},
-                              {"replica", claim.replica}});
+  for (const CostAnswer::Claim& claim : answer.claims) {
+    Json cost = Json::object(
+        {{"name", claim.resource}, {"cost", exact(claim.slots)}, {"replica", claim.replica}});
     for (const ResourceStatus& resource :
          status ? status->resources : std::vector<ResourceStatus>()) {
-      if (resource.name != config.resources[claim.resource].name) continue;
-      cost.set("state", name_of(resource.state));
+      if (resource.name != claim.resource) continue;
+      cost.set("state", resource.shown_state());
       cost.set("load", resource.load);
       cost.set("slots", resource.usage.slots);
       cost.set("slots_used", resource.usage.slots_used);
@@ -154,15 +149,43 @@ void add_weight(const Job& job, const Config& config, const std::optional<Status
     costs.push(cost);
   }
   report.set("resources", costs);
-  if (status && status->mode == Mode::kObserve && job.is_pending()) {
-    const std::string verdict = would_say(config, *status, demand);
-    if (!verdict.empty()) report.set("would_hold", verdict);
+}
+
+/// What takes iogate.conf, which a submit host may lack.
+void add_site_view(const Job& job, std::optional<CostAnswer> answer,
+                   const std::optional<Status>& status, Json& report,
+                   std::vector<std::string>& problems) {
+  const Config config = load_site_config();
+  Classification weighed = weigh(job, config, !answer, report, problems);
+  if (!answer) add_cost(answer.emplace(cost_answer(weighed, config)), status, report);
+  Demand& demand = weighed.demand;
+  if (is_io_bound(config.settings, answer->weight)) report.set("class", "io");
+  report.set("vo", demand.vo != 0 ? Json(config.vos[demand.vo].name) : Json());
+  std::erase(weighed.file_names, "");
+  report.set("files", weighed.file_names);
+  const std::string problem =
+      weighed.problem.empty() ? spelling_hint(job.comment) : weighed.problem;
+  report.set("tag_problem", problem.empty() ? Json() : Json(problem));
+  if (!job.is_pending())
+    return add_activity(static_cast<JobId>(parse_number(job.number).value_or(0)), config, report);
+  if (!status || status->mode != Mode::kObserve) return;
+  demand.claims.clear();
+  for (const CostAnswer::Claim& claim : answer->claims) {
+    if (const std::optional<ResourceId> id = config.find_resource(claim.resource))
+      demand.claims.push_back({*id, claim.io_bound, claim.replica, claim.slots});
   }
+  const std::string verdict = would_say(config, *status, demand);
+  if (!verdict.empty()) report.set("would_hold", verdict);
 }
 
 Json examine(const Job& job) {
-  Json report = Json::object(
-      {{"job", job.id}, {"state", job.state}, {"held", job.is_held()}, {"reason", job.reason}});
+  Json report = Json::object({{"job", job.id},
+                              {"state", job.state},
+                              {"held", job.is_held()},
+                              {"reason", job.reason},
+                              {"position", Json()},
+                              {"expected_start", Json()},
+                              {"cpus", static_cast<int>(parse_number(job.cpus).value_or(1))}});
   std::vector<std::string> problems;
   std::optional<Status> status;
   try {
@@ -170,14 +193,12 @@ Json examine(const Job& job) {
   } catch (const Error& error) {
     problems.emplace_back(error.what());
   }
-  try {
-    const Config config = load_site_config();
-    add_weight(job, config, status, report, problems);
-    if (!job.is_pending())
-      add_activity(static_cast<JobId>(parse_number(job.number).value_or(0)), config, report);
-  } catch (const Error& error) {
-    problems.emplace_back(error.what());
-  }
+  const std::optional<CostAnswer> answer = ask_gate(job);
+  report.set("cost_from_gate", answer.has_value());
+  if (answer) add_cost(*answer, status, report);
+  const std::string problem =
+      failure_of([&] { add_site_view(job, answer, status, report, problems); });
+  if (!problem.empty()) problems.push_back(problem);
   report.set("problems", problems);
   return report;
 }
@@ -196,10 +217,22 @@ void print_cost(const Json& cost) {
   fmt::print("{}\n", note.empty() ? "" : " (" + note + ")");
 }
 
+void print_place(const Json& report) {
+  if (report["position"].is_null()) {
+    if (!report["cost_from_gate"].is_true()) fmt::print("  its owner can see its place in line\n");
+    return;
+  }
+  const std::optional<double> start = report["expected_start"].number();
+  fmt::print("  number {} in line; {}\n", report["position"].count<std::uint32_t>(),
+             start ? "expected to start at about " + local_time(from_unix(*start))
+                   : "there is nothing to go by for when it will start");
+}
+
 void print_text(const Job& job, const Json& report) {
   const std::string reason = printable(job.reason, 400);
   if (job.is_held()) {
     fmt::print("Job {} is held. {}\n", job.id, reason);
+    print_place(report);
   } else if (job.is_pending()) {
     fmt::print("Job {} is not held by iogate. Slurm's reason: {}\n", job.id, reason);
   } else {

@@ -2,11 +2,13 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "cli/command.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
+#include "util/text.hpp"
 
 namespace iogate {
 namespace {
@@ -20,6 +22,15 @@ std::map<std::string, Definition>& definitions() {
   static std::map<std::string, Definition> all;
   return all;
 }
+
+/// The commands as --help lists them.
+constexpr std::array<std::pair<const char*, const char*>, 5> kGroups{{
+    {"For users", "status explain top tag submit"},
+    {"Inside a job", "transfer match"},
+    {"For admins, day to day", "override audit report"},
+    {"For installing and removing", "check monitor selftest release-all"},
+    {"For trying it out", "demo simulate tune"},
+}};
 
 std::function<int()> chosen_action;
 /// By subcommand.
@@ -38,9 +49,15 @@ int take_trailing_words(int argc, char** argv) {
 int dispatch(int argc, char** argv) {
   CLI::App app("Storage-aware job admission for Slurm", "iogate");
   app.set_version_flag("--version", PACKAGE_STRING);
-  for (const auto& [name, definition] : definitions()) {
-    definition.define(Command(&app).subcommand(name, definition.summary));
+  for (const auto& [group, names] : kGroups) {
+    for (const std::string_view word : split(names, ' ')) {
+      const auto entry = definitions().extract(std::string(word));
+      entry.mapped().define(Command(&app).subcommand(entry.key(), entry.mapped().summary));
+      app.get_subcommand(entry.key())->group(group);
+    }
   }
+  if (!definitions().empty())
+    throw Error("the command {} is in no group", definitions().begin()->first);
   try {
     app.parse(take_trailing_words(argc, argv), argv);
   } catch (const CLI::ParseError& error) {

@@ -108,9 +108,9 @@ service::Room room_now(const SiteView& site) {
   try {
     const Status status = fetch_status();
     for (const ResourceStatus& resource : status.resources) {
-      const bool is_full =
-          status.mode == Mode::kEnforce && resource.state == LoadState::kOverloaded;
-      room.storage.push_back({resource.name, is_full ? "overloaded" : ""});
+      const bool is_full = status.mode == Mode::kEnforce &&
+                           (resource.is_closed || resource.state == LoadState::kOverloaded);
+      room.storage.push_back({resource.name, std::string(is_full ? resource.shown_state() : "")});
     }
   } catch (const Error& error) {
     fmt::print(stderr, "iogate: the storage's load is unknown: {}; {}\n", problem, error.what());

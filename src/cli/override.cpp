@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "config/locate.hpp"
 #include "slurm/orders.hpp"
+#include "util/calendar.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -18,37 +19,52 @@ struct Options {
   bool open = false;
   bool clear = false;
   std::optional<double> slots;
+  std::optional<std::string> from;
   std::optional<std::string> duration;
   std::string reason;
   bool json = false;
 };
 
-Seconds parse_duration(std::string_view text) {
-  constexpr std::string_view kUnits = "smhd";
-  constexpr std::array kLengths{1, 60, 3600, 86400};
-  const std::size_t unit = text.empty() ? std::string_view::npos : kUnits.find(lower(text).back());
-  const bool has_unit = unit != std::string_view::npos;
-  const double count = parse_number(text.substr(0, text.size() - (has_unit ? 1 : 0))).value_or(0);
-  if (count <= 0)
-    throw Error("--for {} must be a time such as 90s, 30m, 2h or 1d", printable(text));
-  return Seconds(count * (has_unit ? kLengths.at(unit) : 1));
+Overrides::Entry entry_for(const std::string& name, const Options& options, WallTime now) {
+  using Action = Overrides::Action;
+  if (options.slots && !(*options.slots >= 0 && *options.slots <= 1e7))
+    throw Error("--slots must be from 0 to 10000000");
+  const Action action =
+      options.close ? Action::kClose : (options.open ? Action::kOpen : Action::kBudget);
+  Overrides::Entry entry{.resource = name,
+                         .action = action,
+                         .slots = options.slots.value_or(0),
+                         .reason = options.reason};
+  if (options.from) {
+    entry.from = parse_time(*options.from, now, Tense::kFuture);
+    if (!entry.from) {
+      throw Error("--from {} must be a time such as now+30minutes, 16:00 or 2025-03-01T08:00",
+                  printable(*options.from));
+    }
+    if (*entry.from + std::chrono::minutes(1) < now)
+      throw Error("--from {} is {}, which has passed", printable(*options.from),
+                  local_time(*entry.from));
+  }
+  if (options.duration) {
+    const Seconds length = parse_duration(*options.duration).value_or(Seconds(0));
+    if (length <= Seconds(0))
+      throw Error("--for {} must be a time such as 90s, 30m, 2h, 1d or 1-02:00:00",
+                  printable(*options.duration));
+    entry.until = entry.from.value_or(now) + length;
+  }
+  return entry;
 }
 
 Overrides change(const Config& config, const Options& options) {
   const std::optional<ResourceId> id = config.find_resource(options.name);
   if (!id && !options.clear) throw Error("iogate.conf defines no {}", printable(options.name));
-  if (options.slots && !(*options.slots >= 0 && *options.slots <= 1e7))
-    throw Error("--slots must be from 0 to 10000000");
-  Overrides::Entry entry{
-      id ? config.resources[*id].name : options.name, {}, std::nullopt, options.reason};
-  if (options.close) entry.order.action = Override::Action::kClose;
-  if (options.open) entry.order.action = Override::Action::kOpen;
-  if (options.slots) entry.order = {Override::Action::kBudget, *options.slots};
-  if (options.duration) entry.until = wall_now() + parse_duration(*options.duration);
+  const WallTime now = wall_now();
+  const Overrides::Entry entry =
+      entry_for(id ? config.resources[*id].name : options.name, options, now);
   return edit_overrides(config, [&](Overrides& overrides) {
+    if (!options.clear) return overrides.add(entry, now);
     std::erase_if(overrides.entries,
                   [&](const auto& old) { return iequals(old.resource, entry.resource); });
-    if (!options.clear) overrides.entries.push_back(entry);
   });
 }
 
@@ -57,6 +73,7 @@ int run(const Options& options) {
   if (std::count(chosen.begin(), chosen.end(), true) != (options.name.empty() ? 0 : 1)) {
     throw UsageError{"give an SE and one of --close, --open, --slots and --clear"};
   }
+  if (options.from && !options.close) throw UsageError{"--from needs --close"};
   const Config config = load_site_config();
   const Overrides overrides =
       options.name.empty() ? read_overrides(config) : change(config, options);
@@ -64,6 +81,7 @@ int run(const Options& options) {
     fmt::print("{}\n", Json::parse(encode_overrides(overrides)).dump(2));
     return 0;
   }
+  if (options.clear) fmt::print("{}: back to normal\n", printable(options.name));
   if (overrides.entries.empty()) fmt::print("No overrides.\n");
   for (const Overrides::Entry& entry : overrides.entries)
     fmt::print("{}: {}\n", entry.resource, describe(entry, wall_now()));
@@ -78,8 +96,10 @@ const Subcommand kOverride(
       command.flag("--close", options->close, "Start no IO-bound job");
       command.flag("--open", options->open, "Ignore the load; the budget still holds");
       command.option("--slots", options->slots, "Replace the budget");
-      command.flag("--clear", options->clear, "Return to normal");
-      command.option("--for", options->duration, "Return to normal after this time, such as 30m");
+      command.flag("--clear", options->clear, "Remove all its overrides, also planned ones");
+      command.option("--from", options->from, "Close at this time, such as now+30minutes or 08:00");
+      command.option("--for", options->duration,
+                     "End the override after this time, such as 30m or 02:00:00");
       command.option("--reason", options->reason, "Shown to every user by iogate status");
       command.flag("--json", options->json, "Print JSON");
       command.run([options] { return run(*options); });

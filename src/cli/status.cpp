@@ -41,6 +41,7 @@ std::string details(const ResourceStatus& resource) {
 std::string table(const Status& status) {
   std::string text;
   if (!status.problem.empty()) text += fmt::format("Problem: {}\n", status.problem);
+  for (const std::string& warning : status.warnings) text += fmt::format("Warning: {}\n", warning);
   if (status.mode == Mode::kOff) text += "Mode off: jobs are neither counted nor held.\n";
   if (status.mode == Mode::kObserve) text += "Mode observe: HELD counts jobs that would be held.\n";
   std::size_t width = 4;
@@ -51,7 +52,7 @@ std::string table(const Status& status) {
   std::string notes;
   for (const ResourceStatus& resource : status.resources) {
     const Usage& usage = resource.usage;
-    text += fmt::format(kRow, resource.name, width, name_of(resource.state),
+    text += fmt::format(kRow, resource.name, width, resource.shown_state(),
                         resource.load ? fmt::format("{:.2f}", *resource.load) : "-",
                         fmt::format("{:.1f}", usage.slots), fmt::format("{:.1f}", usage.slots_used),
                         usage.running, usage.held);

@@ -32,6 +32,7 @@ Json tag_json(const Tag& tag) {
   return Json::object({{"tagged", weight.has_value()},
                        {"io_weight", weight},
                        {"io_intensity", tag.io_intensity},
+                       {"io_streams", tag.io_streams},
                        {"files", files},
                        {"file_keys", keys},
                        {"storage", tag.storage},
@@ -45,6 +46,7 @@ void print_tag(const Tag& tag) {
   };
   const std::optional<double> weight = declared_weight(tag, kDefaultIntensityScale);
   line("IO weight", weight ? fmt::format("{}", *weight) : "not given");
+  if (tag.io_streams) line("Streams", fmt::format("{} for the whole job", *tag.io_streams));
   if (tag.io_intensity) line("Intensity", fmt::format("{} kB/s per core", *tag.io_intensity));
   if (!tag.storage.empty()) line("Storage", join(tag.storage, ", "));
   if (tag.vo) line("VO", *tag.vo);

@@ -44,7 +44,7 @@ void FakeCluster::set_blocked(JobId id, bool is_blocked) {
 }
 
 void FakeCluster::close_storage() {
-  inputs_.overrides.entries.push_back({"se1", {Override::Action::kClose}, std::nullopt, ""});
+  inputs_.overrides.entries.push_back({"se1", Overrides::Action::kClose});
 }
 
 void FakeCluster::step() {

@@ -115,13 +115,13 @@ TEST(transfer, only_a_closed_se_has_no_slot) {
   site.load = [] { return 50; };
   site.run(10);
   ck_assert_int_eq(granted(site, ask_many(site, 3, 1)), 1);
-  site.overrides.entries = {{"se1", {Override::Action::kClose}, {}, ""}};
+  site.overrides.entries = {{"se1", Overrides::Action::kClose}};
   site.run(1);
   replace_oldest(site, 1);
   site.run(5);
   ck_assert(site.granted.empty());
   ASSERT_TEXT(site.steering.room().storage[0].obstacle, "closed by an admin");
-  site.overrides.entries = {{"se1", {Override::Action::kOpen}, {}, ""}};
+  site.overrides.entries = {{"se1", Overrides::Action::kOpen}};
   site.run(2);
   ck_assert_int_eq(site.figures().limit, 8);
 }

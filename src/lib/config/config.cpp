@@ -228,10 +228,13 @@ Rule read_rule(const Config& config, Record& line) {
             line.number("IOWeight", 0, 1),
             line.number("MinIOWeight", 0, 1),
             resource_in(config, line),
-            line.flag("Brake")};
+            line.flag("Brake"),
+            line.number("IOStreams", 0, kMostStreams)};
   line.reject_unused();
-  if (!rule.weight && !rule.min_weight && !rule.storage && !rule.brake) {
-    line.fail("", "a rule needs IOWeight=, MinIOWeight=, Storage= or Brake=");
+  if (rule.weight && rule.streams)
+    line.fail("IOStreams", "a rule has IOWeight= or IOStreams=, not both");
+  if (!rule.weight && !rule.streams && !rule.min_weight && !rule.storage && !rule.brake) {
+    line.fail("", "a rule needs IOWeight=, IOStreams=, MinIOWeight=, Storage= or Brake=");
   }
   if (rule.storage && !config.resources[*rule.storage].is_storage()) {
     line.fail("Storage", "a rule's Storage= must name a storage element");

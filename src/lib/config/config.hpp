@@ -90,6 +90,7 @@ struct Rule {
   std::optional<double> min_weight;
   std::optional<ResourceId> storage;
   std::optional<bool> brake{};
+  std::optional<double> streams{};
 };
 
 struct NodeConfig {

@@ -37,9 +37,11 @@ double slots_on(const Demand& demand, ResourceId id) {
 
 }  // namespace
 
-Planner::Planner(const Gate& gate, std::span<Waiting> queue, ObstacleProbe probe, Time now)
+Planner::Planner(const Gate& gate, std::span<Waiting> queue, ObstacleProbe probe, Time now,
+                 WallTime wall)
     : gate_(gate),
       queue_(queue),
+      wall_(wall),
       plan_(empty_plan(gate.plan().rooms.size())),
       real_(gate.judge(now)),
       draft_(real_.ledger),
@@ -152,7 +154,8 @@ bool Planner::serve(Waiting& job, bool overdue, bool borrowing) {
 }
 
 Verdict Planner::decide(const Waiting& job, bool overdue) const {
-  const Request request{*job.demand, overdue, limit_end(real_.now, job.time_limit)};
+  const Request request{*job.demand, overdue, limit_end(real_.now, job.time_limit), 0,
+                        limit_end(wall_, job.time_limit)};
   // All the tasks that one plan releases go to the same replica.
   return job.quota > 0 ? judge_.decide(request, job.verdict.resource)
                        : judge_.choose(request, mix(gate_.dice(), job.id));
@@ -279,10 +282,15 @@ int Planner::boost_for(const Waiting& job, ResourceId storage) {
       job, static_cast<int>(std::lround(real_.config.settings.boost * weight)));
 }
 
-void Planner::count(const Waiting& job) {
+void Planner::count(Waiting& job) {
   const Verdict& verdict = job.verdict.admitted() ? job.rest : job.verdict;
   if (job.seen == Obstacle::kOther || verdict.admitted()) return;
-  const auto tasks = static_cast<int>(job.tasks - job.quota);
+  const std::uint32_t waiting = job.tasks - job.quota + job.later_tasks;
+  const double slots = slots_on(*job.demand, verdict.resource);
+  const Place place =
+      promises_[verdict.resource].line.add(gate_, job, verdict, slots, waiting, real_.now, wall_);
+  if (!job.verdict.admitted()) job.place = place;
+  const auto tasks = static_cast<int>(waiting);
   HeldJobs& held = plan_.held[verdict.resource];
   const auto same = std::find_if(held.by_cause.begin(), held.by_cause.end(),
                                  [&](const auto& entry) { return entry.first == verdict.cause; });

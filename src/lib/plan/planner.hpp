@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "plan/first_in_line.hpp"
+#include "plan/line.hpp"
 #include "plan/shares.hpp"
 
 namespace iogate {
@@ -16,7 +17,8 @@ namespace iogate {
 class Planner {
  public:
   /// `queue` is in the scheduler's order. It and `gate` must outlive the planner.
-  Planner(const Gate& gate, std::span<Waiting> queue, ObstacleProbe probe, Time now);
+  Planner(const Gate& gate, std::span<Waiting> queue, ObstacleProbe probe, Time now,
+          WallTime wall = {});
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 
@@ -37,13 +39,14 @@ class Planner {
     /// that can start widens geometrically.
     double uncharged = 0;
     bool has_overdue_job = false;
+    Line line;
   };
 
   Waiting* next_job();
   void next_stage();
   void survey(Waiting& job);
   void serve_urgent(Waiting& job);
-  void count(const Waiting& job);
+  void count(Waiting& job);
 
   /// Returns whether tasks remain that could only start on a borrowed share.
   bool serve(Waiting& job, bool overdue, bool borrowing);
@@ -59,6 +62,7 @@ class Planner {
 
   const Gate& gate_;
   std::span<Waiting> queue_;
+  WallTime wall_;
   Plan plan_;
   const Judge real_;
   Ledger draft_;

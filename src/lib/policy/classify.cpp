@@ -143,7 +143,8 @@ Classification Classifier::classify(std::string_view comment, JobFacts facts) co
   facts.comment = comment;
   Tag tag;
   try {
-    if (!comment.empty()) tag = read_tag(comment, attributes_);
+    if (!comment.empty() || !facts.options.empty())
+      tag = read_tag(comment, facts.options, attributes_);
   } catch (const Error& error) {
     Classification job = classify(Tag{}, facts);
     job.problem = error.what();
@@ -189,13 +190,15 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
                                        Classification& job) const {
   Weighing found{declared_weight(tag, config_->intensity_scale)};
   if (found.weight) job.source = WeightSource::kTag;
+  found.streams = tag.io_streams;
   const std::string_view vo = site_vo(*config_, job.demand.vo, facts.account);
   const Rule* floor = nullptr;
   const std::vector<std::string_view> partitions = split(facts.partition, ',');
   for (const Rule& rule : config_->rules) {
     if (!applies(rule, tag, facts, vo, partitions)) continue;
-    if (!found.weight && rule.weight) {
-      found.weight = rule.weight;
+    if (!found.weight && (rule.weight || rule.streams)) {
+      found.weight = rule.weight.value_or(rule.streams > 0 ? 1 : 0);
+      found.streams = rule.streams;
       job.source = WeightSource::kRule;
       job.rule = &rule;
     }
@@ -203,12 +206,14 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
     if (!job.brake) job.brake = rule.brake;
     if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
   }
-  if (facts.learned != nullptr || (facts.siblings != nullptr && heeds_siblings())) {
+  // IOStreams is a limit that its writer wants, and no guess that a measurement could correct.
+  if (!found.streams &&
+      (facts.learned != nullptr || (facts.siblings != nullptr && heeds_siblings()))) {
     heed_measurements({facts.uid, class_of(vo, tag, facts.name, facts.comment)}, facts, found, job);
   }
   if (!found.weight) found.weight = config_->default_weight;
   if (floor != nullptr) job.least_weight = floor->min_weight.value_or(0);
-  if (job.least_weight > found.weight) {
+  if (job.least_weight > (found.streams ? *found.streams / facts.cpus : found.weight)) {
     found = {job.least_weight, found.storage};
     job.source = WeightSource::kFloor;
     job.rule = floor;
@@ -292,8 +297,9 @@ void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) 
 
 void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named,
                             const Weighing& weighed, double cpus, Demand& demand) const {
-  const bool io_bound = is_io_bound(demand.weight);
-  const double slots = weighed.weight.value_or(0) * cpus;
+  const bool io_bound = weighed.streams > 0 || is_io_bound(demand.weight);
+  const double slots = weighed.streams.value_or(weighed.weight.value_or(0) * cpus);
+  demand.counts_streams = weighed.streams.has_value();
   if (weighed.siblings != nullptr) {
     for (const Siblings::Use& use : weighed.siblings->uses) {
       demand.claims.push_back(

@@ -34,6 +34,7 @@ struct JobFacts {
   JobId first_id = 0;
   /// Classifier::classify() fills it in when it is given the comment to read.
   std::string_view comment{};
+  TagOptions options{};
 };
 
 /// A VO that the site has not named is known by its account.
@@ -91,6 +92,8 @@ class Classifier {
   Classification classify(std::string_view comment, JobFacts facts) const;
   Classification classify(const Tag& tag, const JobFacts& facts) const;
   VoId vo_of(const JobFacts& facts) const;
+  /// The tag attributes of the site's own resources.
+  const std::vector<std::string>& attributes() const { return attributes_; }
   PlacedFile place(const FileName& file) const { return paths_.place(file); }
 
   /// Whether a job without a comment can have a weight or an SE of its own.
@@ -113,6 +116,8 @@ class Classifier {
     std::optional<ResourceId> storage{};
     /// Set if the weight is theirs.
     const Siblings::Estimate* siblings = nullptr;
+    /// If set, it takes the place of the job's CPUs.
+    std::optional<double> streams{};
   };
 
   Weighing weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;

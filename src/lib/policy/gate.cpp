@@ -51,14 +51,15 @@ void Gate::note_start(JobId id, const Rank& rank, std::uint32_t pool) {
   }
 }
 
-Verdict Gate::admit(const Demand& demand, const Verdict* ticket, Time now) const {
+Verdict Gate::admit(const Demand& demand, const Verdict* ticket, Time now, WallTime ends) const {
   Judge rules = judge(now);
   if (ticket != nullptr) {
-    return rules.decide({.demand = demand, .overdue = ticket->overdue, .kept = ticket->kept},
-                        ticket->resource);
+    return rules.decide(
+        {.demand = demand, .overdue = ticket->overdue, .kept = ticket->kept, .ends = ends},
+        ticket->resource);
   }
   rules.rooms = &plan_.rooms;
-  return rules.choose({demand}, dice());
+  return rules.choose({.demand = demand, .ends = ends}, dice());
 }
 
 ResourceId Gate::start(const Start& job, const Demand& demand, Time now) {
@@ -149,6 +150,8 @@ void Gate::finish(JobId id, Outcome outcome, Time now) {
       activity.unseen.end(demand.streams(claim), claim.slots, started_at, now);
     ledger_.accounts[claim.resource].unseen = activity.unseen.total();
     activity.job_time = std::max(now - started_at, kJobTimeFade * activity.job_time);
+    const double kept = activity.mean_job_time > Seconds(0) ? kJobTimeFade : 0;
+    activity.mean_job_time = kept * activity.mean_job_time + (1 - kept) * (now - started_at);
     if (outcome == Outcome::kSucceeded) ++activity.counters.completed;
     if (outcome == Outcome::kStorageFailed && claim.resource == demand.storage) {
       ++activity.counters.failed;
@@ -179,6 +182,7 @@ Usage Gate::usage(ResourceId id, Time now) const {
   usage.slots = resources_[id].limits(now).budget;
   usage.slots_used = ledger_.accounts[id].used;
   usage.running = ledger_.accounts[id].running;
+  usage.io_running = ledger_.accounts[id].io_running;
   for (const auto& [cause, count] : plan_.held[id].by_cause) {
     usage.held += count;
     if (cause->kind == Cause::Kind::kRoom || cause->kind == Cause::Kind::kShare) {

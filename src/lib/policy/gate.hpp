@@ -44,8 +44,9 @@ class Gate {
   void note_start(JobId id, const Rank& rank, std::uint32_t pool);
 
   /// `ticket` is the job's verdict from the last plan, if that released it. A job without one
-  /// does not get ahead of those that wait.
-  Verdict admit(const Demand& demand, const Verdict* ticket, Time now) const;
+  /// does not get ahead of those that wait. `ends` is when its time limit would end.
+  Verdict admit(const Demand& demand, const Verdict* ticket, Time now,
+                WallTime ends = WallTime::min()) const;
   /// Returns the job's SE.
   ResourceId start(const Start& job, const Demand& demand, Time now);
   /// Counts a job that started before this gate existed.
@@ -68,6 +69,8 @@ class Gate {
   std::vector<Holding> holdings(ResourceId id) const;
   /// About the longest that an IO-bound job has lately run on the resource; 0 before one has ended.
   Seconds job_time(ResourceId id) const { return activity_.at(id).job_time; }
+  /// The same for their mean.
+  Seconds mean_job_time(ResourceId id) const { return activity_.at(id).mean_job_time; }
 
   const Resource& resource(ResourceId id) const { return resources_.at(id); }
   const Account& account(ResourceId id) const { return ledger_.accounts.at(id); }
@@ -88,6 +91,7 @@ class Gate {
     std::vector<VoCounters> vos;
     std::unordered_map<JobId, Holding> holdings;
     Seconds job_time{0};
+    Seconds mean_job_time{0};
     UnseenStreams unseen;
   };
 
@@ -108,8 +112,9 @@ class Gate {
 };
 
 /// When a time limit that begins `from` ends.
-inline Time limit_end(Time from, Seconds time_limit) {
-  return time_limit == Seconds::max() ? Time::max() : from + time_limit;
+template <typename Moment>
+Moment limit_end(Moment from, Seconds time_limit) {
+  return time_limit == Seconds::max() ? Moment::max() : from + time_limit;
 }
 
 }  // namespace iogate

@@ -17,11 +17,18 @@ void retry(const Judge& judge, Time at) {
 }
 
 constexpr Cause kClosed{"closed", Kind::kAdmin, "closed by an admin"};
+constexpr Cause kClosedUntil{"closed", Kind::kAdmin, "closed by an admin until {time}"};
+constexpr Cause kClosing{"closing", Kind::kAdmin,
+                         "closes at {time}, before the job's time limit would end"};
 constexpr Cause kLoad{"load", Kind::kLoad, "load {have:.2f} >= {limit:.2f}"};
 
 Verdict check_load(const Judge& judge, const Request& job, ResourceId id) {
   const Limits& limits = judge.limits(id);
-  if (limits.closed) return hold(kClosed, id);
+  const Override& orders = limits.orders;
+  if (orders.is_closed)
+    return orders.reopens_at ? hold_at(kClosedUntil, id, *orders.reopens_at) : hold(kClosed, id);
+  if (orders.closes_at && job.ends > *orders.closes_at)
+    return hold_at(kClosing, id, *orders.closes_at);
   const Account& account = judge.ledger.accounts[id];
   if (job.overdue && judge.now >= account.next_overdue) return {};
   const double load = limits.load.value_or(0);
@@ -156,7 +163,7 @@ double score(const Judge& judge, const Demand& demand, ResourceId id) {
   // A CPU-bound job is admitted everywhere, but is still better off away from a blocked SE.
   constexpr double kBlocked = 1e-9;
   const Limits& limits = judge.limits(id);
-  if (limits.closed || limits.load_blocks) return kBlocked;
+  if (limits.orders.is_closed || limits.load_blocks) return kBlocked;
   const double free = std::max(limits.budget - judge.ledger.accounts[id].used, kLeast);
   double headroom = limits.fallback ? kUnknownHeadroom : 1;
   if (limits.load) headroom = std::max(1 - *limits.load / judge.resources[id].high(), kLeast);
@@ -236,7 +243,8 @@ Verdict Judge::choose(const Request& job, std::uint64_t dice) const {
 
 Time Judge::deadlocked_at(ResourceId id) const {
   const Limits& own = limits(id);
-  if (own.state != LoadState::kUnderused || own.closed || own.budget <= 0) return Time::max();
+  if (own.state != LoadState::kUnderused || own.orders.is_closed || own.budget <= 0)
+    return Time::max();
   return ledger.accounts[id].last_change + overdue_interval(config);
 }
 

@@ -29,6 +29,8 @@ struct Request {
   Time until = Time::max();
   /// Slots of its SE that it must leave to an earlier job.
   double kept = 0;
+  /// For planned closures, which go by the calendar.
+  WallTime ends = WallTime::min();
 };
 
 /// The admission rules for one job against one ledger. It changes nothing and does not allocate.

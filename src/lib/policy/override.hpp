@@ -1,21 +1,22 @@
 #pragma once
 
+#include <optional>
+
+#include "util/time.hpp"
+
 namespace iogate {
 
-/// An admin's order for one resource.
+/// What an admin's orders for one resource come to at one moment.
 struct Override {
-  enum class Action {
-    kNone,
-    /// No IO-bound job starts, however long it has waited.
-    kClose,
-    /// The load is ignored. The budget still holds.
-    kOpen,
-    /// `slots` replaces the budget.
-    kBudget,
-  };
-
-  Action action = Action::kNone;
-  double slots = 0;
+  /// No IO-bound job starts, however long it has waited.
+  bool is_closed = false;
+  /// The load is ignored. The budget still holds.
+  bool is_opened = false;
+  std::optional<double> budget{};
+  /// When the next planned closure begins.
+  std::optional<WallTime> closes_at{};
+  /// When the closure in force, or else the next one, ends.
+  std::optional<WallTime> reopens_at{};
 
   bool operator==(const Override&) const = default;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -42,6 +43,14 @@ struct PlanNotes {
   Time excused_until = Time::min();
 };
 
+/// Where a held job stands among those that its resource holds.
+struct Place {
+  /// 1 is the next to leave, and 0 a job that is not held.
+  std::uint32_t position = 0;
+  /// Empty if there is nothing to go by.
+  std::optional<WallTime> expected_start{};
+};
+
 /// A job that the gate can hold, on its way through one plan.
 struct Waiting {
   JobId id = 0;
@@ -63,6 +72,8 @@ struct Waiting {
   /// It has an advance reservation.
   bool is_reserved = false;
   PlanNotes notes{};
+  /// The further tasks of an array, which its own limit on running tasks keeps back.
+  std::uint32_t later_tasks = 0;
 
   /// A job that comes with a refusal is only counted. The plan fills in the rest.
   Verdict verdict{};
@@ -72,6 +83,7 @@ struct Waiting {
   int boost = 0;
   /// Why the tasks past the quota may not start.
   Verdict rest{};
+  Place place{};
 };
 
 /// The jobs that one resource holds.

@@ -82,17 +82,17 @@ std::optional<Occupancy> Resource::occupancy(double budget) const {
 Limits Resource::derive(LoadState state) const {
   const bool known = state != LoadState::kUnknown;
   const bool fixed = own_->control.kind == ControllerKind::kThreshold;
-  const bool opened = override_.action == Override::Action::kOpen;
+  const bool opened = override_.is_opened;
   Limits limits;
   limits.state = state;
-  limits.closed = override_.action == Override::Action::kClose;
+  limits.orders = override_;
   if (known) limits.load = signal_.load;
   const double closes_at = tolerance(signal_.occupancy) * high();
   const double reopens_at = tolerance(signal_.occupancy) * thresholds_.reopen();
   limits.threshold = limits.load.value_or(closes_at) >= closes_at ? closes_at : reopens_at;
 
-  if (override_.action == Override::Action::kBudget) {
-    limits.budget = override_.slots;
+  if (override_.budget) {
+    limits.budget = *override_.budget;
   } else if (fixed && (known || opened || !own_->monitor.monitored())) {
     limits.budget = own_->slots.value_or(0);
   } else if (known && signal_.budget) {

@@ -30,7 +30,7 @@ inline constexpr double kMostFilePace = 1000;
 /// What one resource allows at one moment.
 struct Limits {
   LoadState state = LoadState::kUnknown;
-  bool closed = false;
+  Override orders;
   bool load_blocks = false;
   bool fallback = false;
   std::optional<double> load;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "util/time.hpp"
 
@@ -27,6 +28,8 @@ struct Usage {
   std::uint64_t file_paced = 0;
   /// Whether any job waits for nodes.
   bool cluster_is_full = false;
+  /// The running jobs that are IO-bound. Older records lack it.
+  std::optional<int> io_running{};
 };
 
 /// How full a resource was at one reading.

@@ -27,7 +27,7 @@ struct Cause {
   /// As `iogate status` and the metrics count it.
   std::string_view name;
   Kind kind;
-  /// The reason. It may use {have}, {need} and {limit} of the verdict, {file} and {window}.
+  /// The reason. It may use {have}, {need} and {limit} of the verdict, {file}, {window} and {time}.
   std::string_view text;
 };
 
@@ -63,6 +63,9 @@ inline Verdict hold(const Cause& cause, ResourceId resource, double have = 0, do
           .need = static_cast<float>(need),
           .limit = static_cast<float>(limit)};
 }
+
+/// For a cause whose text has {time}.
+Verdict hold_at(const Cause& cause, ResourceId resource, WallTime time);
 
 /// A refusal as every tool shows it, such as "iogate: se1 load 1.32 >= 1.00". An empty `file_name`
 /// keeps the file private.

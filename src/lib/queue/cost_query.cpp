@@ -32,40 +32,50 @@ std::optional<JobId> decode_cost_query(std::string_view script) {
   return job;
 }
 
-std::string encode_cost(const Classification& job, const Config& config) {
+CostAnswer cost_answer(const Classification& job, const Config& config, const Place& place) {
+  CostAnswer answer{job.demand.weight, job.source, std::nullopt, {}, place};
+  if (job.rule != nullptr) answer.rule = job.rule->name;
+  for (const Claim& claim : job.demand.claims)
+    answer.claims.push_back(
+        {config.resources[claim.resource].name, claim.slots, claim.io_bound, claim.replica});
+  return answer;
+}
+
+std::string encode_cost(const CostAnswer& answer) {
   Json claims = Json::array();
-  for (const Claim& claim : job.demand.claims) {
-    claims.push(Json::object({{"name", config.resources[claim.resource].name},
+  for (const CostAnswer::Claim& claim : answer.claims) {
+    claims.push(Json::object({{"name", claim.resource},
                               {"slots", static_cast<double>(claim.slots)},
                               {"io_bound", claim.io_bound},
                               {"replica", claim.replica}}));
   }
-  const Json answer = Json::object({{"version", kVersion},
-                                    {"weight", static_cast<double>(job.demand.weight)},
-                                    {"source", name_of(job.source)},
-                                    {"rule", job.rule != nullptr ? Json(job.rule->name) : Json()},
-                                    {"claims", claims}});
-  return std::string(kAnswerStart) + answer.dump();
+  const std::optional<WallTime>& start = answer.place.expected_start;
+  const Json json = Json::object({{"version", kVersion},
+                                  {"weight", static_cast<double>(answer.weight)},
+                                  {"source", name_of(answer.source)},
+                                  {"rule", answer.rule},
+                                  {"claims", claims},
+                                  {"position", answer.place.position},
+                                  {"expected_start", start ? Json(unix_seconds(*start)) : Json()}});
+  return std::string(kAnswerStart) + json.dump();
 }
 
-bool decode_cost(std::string_view messages, const Config& config, Classification& job) {
+std::optional<CostAnswer> decode_cost(std::string_view messages) {
   const std::size_t start = messages.find(kAnswerStart);
-  if (start == std::string_view::npos) return false;
+  if (start == std::string_view::npos) return std::nullopt;
   const std::string_view rest = messages.substr(start + kAnswerStart.size());
-  const Json answer = parse_versioned(rest.substr(0, rest.find('\n')), kVersion);
-  job.demand.weight = static_cast<float>(answer["weight"].number().value_or(0));
-  job.source = source_from(answer["source"]);
-  const auto rule =
-      std::ranges::find(config.rules, answer["rule"].text().value_or(""), &Rule::name);
-  job.rule = rule != config.rules.end() ? &*rule : nullptr;
-  job.demand.claims.clear();
-  for (const Json& claim : answer["claims"].items()) {
-    const std::optional<ResourceId> id = config.find_resource(claim["name"].text().value_or(""));
-    if (!id) continue;
-    job.demand.claims.push_back({*id, claim["io_bound"].is_true(), claim["replica"].is_true(),
-                                 static_cast<float>(claim["slots"].number().value_or(0))});
+  const Json json = parse_versioned(rest.substr(0, rest.find('\n')), kVersion);
+  CostAnswer answer{static_cast<float>(json["weight"].number().value_or(0)),
+                    source_from(json["source"]), json["rule"].text()};
+  for (const Json& claim : json["claims"].items()) {
+    answer.claims.push_back({claim["name"].text().value_or(""),
+                             static_cast<float>(claim["slots"].number().value_or(0)),
+                             claim["io_bound"].is_true(), claim["replica"].is_true()});
   }
-  return true;
+  answer.place.position = json["position"].count<std::uint32_t>();
+  if (const std::optional<double> time = json["expected_start"].number())
+    answer.place.expected_start = from_unix(*time);
+  return answer;
 }
 
 }  // namespace iogate

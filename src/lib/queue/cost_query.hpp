@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "policy/classify.hpp"
+#include "policy/plan.hpp"
 
 namespace iogate {
 
@@ -17,9 +18,23 @@ std::string encode_cost_query(JobId job);
 /// Empty for any other script.
 std::optional<JobId> decode_cost_query(std::string_view script);
 
-std::string encode_cost(const Classification& job, const Config& config);
-/// Gives `job` the weight, source and claims of the answer in sbatch's `messages`. Returns whether
-/// there was one. Throws Error for a damaged answer or a newer format.
-bool decode_cost(std::string_view messages, const Config& config, Classification& job);
+struct CostAnswer {
+  struct Claim {
+    std::string resource;
+    float slots = 0;
+    bool io_bound = false;
+    bool replica = false;
+  };
+
+  float weight = 0;
+  WeightSource source = WeightSource::kStart;
+  std::optional<std::string> rule{};
+  std::vector<Claim> claims{};
+  Place place{};
+};
+CostAnswer cost_answer(const Classification& job, const Config& config, const Place& place = {});
+std::string encode_cost(const CostAnswer& answer);
+/// Finds the answer in sbatch's `messages`. Throws Error for a damaged one or a newer format.
+std::optional<CostAnswer> decode_cost(std::string_view messages);
 
 }  // namespace iogate

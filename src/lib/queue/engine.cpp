@@ -8,6 +8,8 @@ namespace {
 constexpr Cause kCounting{"starting", Cause::Kind::kOther, "counting the running jobs"};
 /// A host's list may leave out running jobs, so the charges are checked against them this often.
 constexpr Seconds kAuditInterval{60};
+/// Each is in every record of the history. Later ones count together.
+constexpr std::size_t kMostAccounts = 64;
 
 }  // namespace
 
@@ -66,15 +68,22 @@ SliceResult Engine::sweep() {
   return result;
 }
 
-Verdict Engine::forecast(const Demand& demand) const {
+Verdict Engine::forecast(const Demand& demand, std::optional<Seconds> time_limit) const {
   if (!enforces() || !demand.can_be_held()) return {};
-  return state_.gate.admit(demand, nullptr, state_.host.now());
+  return state_.gate.admit(demand, nullptr, state_.host.now(),
+                           limit_end(state_.host.wall(), time_limit.value_or(Seconds(0))));
+}
+
+Place Engine::place_of(JobId id) const {
+  const auto found = state_.entries.find(id);
+  return found != state_.entries.end() ? found->second.place : Place{};
 }
 
 Verdict Engine::judge(const JobView& job, const QueueState::Entry& entry) const {
   const Demand& demand = entry.demand;
   const Moment at = state_.moment();
-  Verdict verdict = gate().admit(demand, entry.quota > 0 ? &entry.verdict : nullptr, at.now);
+  Verdict verdict = gate().admit(demand, entry.quota > 0 ? &entry.verdict : nullptr, at.now,
+                                 limit_end(at.wall, job.time_limit));
   if (verdict.admitted() && demand.can_be_held() && !state_.has_counted) {
     verdict = still_counting();
   }
@@ -141,7 +150,7 @@ bool Engine::is_deadlocked(const JobView& job, const Demand& demand) const {
   return state_.is_deadlocked(job, demand, state_.moment());
 }
 
-ResourceId Engine::start(const JobView& job, const Demand& demand) {
+ResourceId Engine::start(const JobView& job, const Demand& demand, std::string_view account) {
   // An array's entry stays with the tasks that remain.
   const JobId queued_as = state_.entries.contains(job.id) ? job.id : job.first_id;
   const auto found = state_.entries.find(queued_as);
@@ -165,6 +174,12 @@ ResourceId Engine::start(const JobView& job, const Demand& demand) {
                                 demand, at.now);
   }
   state_.host.note_running(job.id, demand);
+  const bool is_listed =
+      state_.accounts.size() < kMostAccounts || state_.accounts.contains(account);
+  Gate::VoCounters& counters = state_.accounts[std::string(is_listed ? account : "other")];
+  ++counters.started;
+  counters.waited += at.now - at.steady(job.since);
+  state_.busy_cpus += job.cpus;
 
   BoostTurns& turns = state_.boost_turns;
   const bool could_boost = turns.allowed();
@@ -177,6 +192,8 @@ ResourceId Engine::start(const JobView& job, const Demand& demand) {
 void Engine::end(const JobView& job) {
   const bool was_charged = state_.finish(job, state_.host.now());
   if (!was_charged) state_.host.note_ended(job.id);
+  // The next sweep counts them again. While the gate is idle there is none.
+  if (job.since) state_.busy_cpus -= std::min<std::uint64_t>(state_.busy_cpus, job.cpus);
   if (was_charged || state_.entries.contains(job.id)) {
     state_.host.request_sweep(Urgency::kSoon);
   } else if (gate().plan().needs_recheck) {

@@ -33,7 +33,8 @@ class Engine {
   SliceResult sweep();
 
   /// What a job that is being submitted would be told now.
-  Verdict forecast(const Demand& demand) const;
+  Verdict forecast(const Demand& demand, std::optional<Seconds> time_limit = {}) const;
+  Place place_of(JobId id) const;
   /// For a job that has just been made, before the scheduler has ranked it.
   Decision admit_new(const JobView& job);
   /// The last word before a start.
@@ -48,7 +49,7 @@ class Engine {
 
   /// `job` still waits, but has its own id if it is an array's task. `demand` is for the CPUs that
   /// it gets. Returns its SE.
-  ResourceId start(const JobView& job, const Demand& demand);
+  ResourceId start(const JobView& job, const Demand& demand, std::string_view account = "");
   /// Call it for every job that ends, is cancelled or is requeued.
   void end(const JobView& job);
 

@@ -41,6 +41,8 @@ struct JobView {
   std::uint32_t cpus = 1;
   /// The tasks of an array that could start now.
   std::uint32_t tasks = 1;
+  /// Those that its own limit on running tasks keeps back.
+  std::uint32_t later_tasks = 0;
   /// Jobs that compete for the same nodes have the same pool.
   std::uint32_t pool = 0;
   int boost = 0;
@@ -89,6 +91,8 @@ class Host {
 
   /// Shows the reason. `wait` is kParked or kKept.
   virtual void hold(JobId id, JobView::Wait wait, const Verdict& verdict, const Demand& demand) = 0;
+  /// For a job that is held. Empty withdraws the estimate.
+  virtual void expect_start(JobId /*id*/, std::optional<WallTime> /*time*/) {}
   /// Makes the job kUntried.
   virtual void release(JobId id) = 0;
   /// Returns the boost that the job has now. The scheduler need not allow one.

@@ -18,10 +18,9 @@ std::vector<double> transfers_by_resource(const Inputs& inputs, const Config& co
 }  // namespace
 
 AppliedInputs::AppliedInputs(const Config& config)
-    : config_(&config), readings_(config.resources.size()), orders_(config.resources.size()) {}
+    : config_(&config), readings_(config.resources.size()) {}
 
 bool AppliedInputs::apply(std::shared_ptr<const Inputs> inputs, Gate& gate, WallTime wall) {
-  std::fill(orders_.begin(), orders_.end(), nullptr);
   const bool is_new = inputs != inputs_;
   if (is_new) {
     std::fill(readings_.begin(), readings_.end(), nullptr);
@@ -37,13 +36,12 @@ bool AppliedInputs::apply(std::shared_ptr<const Inputs> inputs, Gate& gate, Wall
                    reading.taken_at);
     }
   }
+  std::vector<Override> orders(readings_.size());
   for (const Overrides::Entry& entry : overrides().entries) {
-    const std::optional<ResourceId> id = config_->find_resource(entry.resource);
-    if (id && (!entry.until || wall < *entry.until)) orders_[*id] = &entry;
+    if (const std::optional<ResourceId> id = config_->find_resource(entry.resource))
+      entry.apply(orders[*id], wall);
   }
-  for (ResourceId id = 0; id < orders_.size(); ++id) {
-    gate.set_override(id, orders_[id] != nullptr ? orders_[id]->order : Override{});
-  }
+  for (ResourceId id = 0; id < orders.size(); ++id) gate.set_override(id, orders[id]);
   return is_new;
 }
 

@@ -44,13 +44,11 @@ class AppliedInputs {
   }
   /// Null if there is none.
   const Inputs::Reading* reading(ResourceId id) const { return readings_[id]; }
-  const Overrides::Entry* order(ResourceId id) const { return orders_[id]; }
 
  private:
   const Config* config_;
   std::shared_ptr<const Inputs> inputs_ = std::make_shared<const Inputs>();
   std::vector<const Inputs::Reading*> readings_;
-  std::vector<const Overrides::Entry*> orders_;
 };
 
 }  // namespace iogate

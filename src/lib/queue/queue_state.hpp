@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "policy/boost_turns.hpp"
@@ -34,6 +35,8 @@ struct QueueState {
     /// When it was last released, or its reason written.
     Time changed_at;
     PlanNotes notes;
+    /// As the job's owner is shown it.
+    Place place;
     std::uint32_t quota = 0;
     std::uint32_t cpus = 0;
     /// The last sweep that knew of it.
@@ -75,6 +78,10 @@ struct QueueState {
   bool others_wait = false;
   /// The same for any job.
   bool cluster_is_full = false;
+  /// Those of all running jobs, at the last sweep.
+  std::uint64_t busy_cpus = 0;
+  /// The starts of all jobs, by account.
+  std::map<std::string, Gate::VoCounters, std::less<>> accounts;
   /// Until the first sweep has found the running jobs, the budgets are not known.
   bool has_counted = false;
   /// The number of the latest sweep.

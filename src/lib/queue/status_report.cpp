@@ -11,7 +11,12 @@ constexpr std::size_t kMaxNote = 300;
 
 /// Why the budget is what it is.
 std::string note_on(const QueueState& state, ResourceId id, const Moment& at) {
-  if (const Overrides::Entry* order = state.inputs.order(id)) return describe(*order, at.wall);
+  std::vector<std::string> orders;
+  for (const Overrides::Entry& entry : state.inputs.overrides().entries) {
+    if (!entry.is_over(at.wall) && state.config.find_resource(entry.resource) == id)
+      orders.push_back(describe(entry, at.wall));
+  }
+  if (!orders.empty()) return join(orders, "; ");
   const Inputs::Reading* reading = state.inputs.reading(id);
   if (!state.gate.resource(id).limits(at.now).fallback) {
     if (reading == nullptr) return "no monitor: the budget is fixed";
@@ -49,6 +54,7 @@ ResourceStatus status_of(const QueueState& state, ResourceId id, const Moment& a
   status.name = state.config.resources[id].name;
   status.is_storage = state.config.resources[id].is_storage();
   status.state = resource.limits(at.now).state;
+  status.is_closed = resource.limits(at.now).orders.is_closed;
   status.load = resource.limits(at.now).load;
   status.low = resource.low();
   status.high = resource.high();
@@ -76,6 +82,12 @@ Status report_status(const QueueState& state, bool shows_vos) {
     ResourceStatus& resource = status.resources.emplace_back(status_of(state, id, at));
     if (shows_vos) resource.vos = vos_on(state, id);
   }
+  status.cpus = state.host.cluster_cpus();
+  status.busy_cpus = state.busy_cpus;
+  status.warnings = stray_overrides(state.inputs.overrides(), state.config, at.wall);
+  for (const auto& [name, counters] : state.accounts) {
+    if (shows_vos) status.accounts.push_back({name, counters.started, counters.waited});
+  }
   return status;
 }
 
@@ -83,14 +95,16 @@ void log_status(const Status& status, Log& log, Time now) {
   // No resource's name has a space.
   log.state("the mode", name_of(status.mode), fmt::format("mode {}", name_of(status.mode)), now);
   if (status.mode == Mode::kOff) return;
+  if (const std::string all = join(status.warnings, "; "); !all.empty())
+    log.state("the warnings", all, "warning: " + all, now);
   for (const ResourceStatus& resource : status.resources) {
     const Usage& usage = resource.usage;
     // A note's first word tells a fallback or an override; the rest changes all the time.
-    const std::string gist = fmt::format("{} {} {}", name_of(resource.state), usage.held > 0,
+    const std::string gist = fmt::format("{} {} {}", resource.shown_state(), usage.held > 0,
                                          resource.note.substr(0, resource.note.find(' ')));
     const std::string line = fmt::format(
         "{} is {}:{} slots {:.5g} of {:.5g}, {} running, {} {}{}", resource.name,
-        name_of(resource.state), resource.load ? fmt::format(" load {:.2f},", *resource.load) : "",
+        resource.shown_state(), resource.load ? fmt::format(" load {:.2f},", *resource.load) : "",
         usage.slots_used, usage.slots, usage.running, usage.held,
         status.mode == Mode::kObserve ? "would be held" : "held",
         resource.note.empty() ? "" : "; " + resource.note);

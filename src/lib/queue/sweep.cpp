@@ -75,7 +75,8 @@ void Sweep::step() {
       const Waiting& planned = queue_[next_++];
       candidate.entry->notes = planned.notes;
       if (planned.verdict.admitted()) return release(candidate, planned);
-      return hold(candidate, planned.verdict);
+      hold(candidate, planned.verdict);
+      return show_place(candidate, planned.place);
     }
     case Stage::kDone:
       return;
@@ -95,6 +96,7 @@ void Sweep::enter(Stage stage) {
     std::erase_if(state_.entries,
                   [this](const auto& entry) { return entry.second.sweep != state_.sweep; });
     state_.has_counted = true;
+    state_.busy_cpus = busy_cpus_;
     state_.others_wait = others_wait_;
     state_.cluster_is_full = !first_for_nodes_.empty();
     if (!others_wait_) state_.boost_turns.forgive();
@@ -103,7 +105,7 @@ void Sweep::enter(Stage stage) {
       was_slow_ = true;
       return state_.host.probe(id);
     };
-    planner_.emplace(state_.gate, queue_, probe, at_.now);
+    planner_.emplace(state_.gate, queue_, probe, at_.now, at_.wall);
   } else if (stage == Stage::kApply) {
     state_.gate.adopt(planner_->take_plan(), at_.now);
     result_.next = std::min(result_.next, state_.gate.plan().retry_at);
@@ -157,6 +159,7 @@ void Sweep::measure(const LiveJobs::Job& measured) {
 void Sweep::review_started(const JobView& job) {
   const bool running = job.phase == JobView::Phase::kRunning;
   if (running) narrowest_ = std::min(narrowest_, job.cpus);
+  if (running && stage_ == Stage::kReview) busy_cpus_ += job.cpus;
   if (state_.has_counted || state_.mode == Mode::kOff || !job.since) return;
   const Time started = at_.steady(job.since);
   if (!running && started + state_.config.settings.same_file_window < at_.now) return;
@@ -186,6 +189,7 @@ void Sweep::review_waiting(const JobView& job) {
     candidates_.push_back({job, entry});
   } else if (entry != nullptr) {
     entry->quota = 0;
+    entry->place = {};
   }
 }
 
@@ -219,7 +223,8 @@ Waiting Sweep::describe(const Candidate& candidate) {
                   .is_behind = first != first_for_nodes_.end() && first->second.is_before(job.rank),
                   .is_wide = job.cpus > narrowest_,
                   .is_reserved = job.is_reserved,
-                  .notes = candidate.entry->notes};
+                  .notes = candidate.entry->notes,
+                  .later_tasks = job.later_tasks};
   if (job.wait == Wait::kOther) return waiting;
   const Verdict placement = state_.host.check_placement(job.id, demand);
   if (!placement.admitted() && !state_.is_deadlocked(job, demand, at_)) {
@@ -263,12 +268,29 @@ void Sweep::hold(const Candidate& candidate, const Verdict& verdict) {
   if ((job.wait == Wait::kParked) != (wait == Wait::kParked)) result_.wants_pass = true;
 }
 
+/// An estimate moves a little at every sweep, and the scheduler is told only of a real change.
+void Sweep::show_place(const Candidate& candidate, const Place& place) {
+  constexpr double kTolerance = 0.1;
+  Place& shown = candidate.entry->place;
+  shown.position = place.position;
+  const WallTime before = shown.expected_start.value_or(at_.wall);
+  const WallTime now = place.expected_start.value_or(at_.wall);
+  if (shown.expected_start.has_value() == place.expected_start.has_value() &&
+      candidate.job.is_held() &&
+      std::chrono::abs(now - before) <= Seconds(1) + kTolerance * (now - at_.wall)) {
+    return;
+  }
+  shown.expected_start = place.expected_start;
+  if (state_.enforces()) state_.host.expect_start(candidate.job.id, place.expected_start);
+}
+
 void Sweep::release(const Candidate& candidate, const Waiting& planned) {
   const JobView& job = candidate.job;
   QueueState::Entry& entry = *candidate.entry;
   const bool is_new = entry.quota == 0 || job.is_held();
   entry.verdict = planned.verdict;
   entry.quota = planned.quota;
+  entry.place = {};
   if (is_new) entry.changed_at = at_.now;
   if (!state_.enforces()) return;
   if (is_new && job.wait != Wait::kOther) {

@@ -59,6 +59,7 @@ class Sweep {
   Obstacle obstacle_seen(const Candidate& candidate) const;
 
   void hold(const Candidate& candidate, const Verdict& verdict);
+  void show_place(const Candidate& candidate, const Place& place);
   void release(const Candidate& candidate, const Waiting& planned);
   int set_boost(const JobView& job, int boost);
   void note_for_prestage(const Candidate& candidate);
@@ -85,6 +86,7 @@ class Sweep {
   std::unordered_map<std::uint32_t, Rank> first_for_nodes_;
   std::uint32_t narrowest_ = std::numeric_limits<std::uint32_t>::max();
   bool others_wait_ = false;
+  std::uint64_t busy_cpus_ = 0;
 
   std::vector<Waiting> queue_;
   std::optional<Planner> planner_;

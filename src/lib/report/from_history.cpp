@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
+#include "report/mode_tally.hpp"
 #include "report/report.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -17,9 +19,12 @@ struct Growth {
   std::optional<double> last;
   double total = 0;
 
-  void add(double value) {
-    if (last) total += value >= *last ? value - *last : value;
-    last = value;
+  /// Returns by how much it grew.
+  double add(double value) {
+    const double before = std::exchange(last, value).value_or(value);
+    const double growth = value >= before ? value - before : value;
+    total += growth;
+    return growth;
   }
 };
 
@@ -44,8 +49,8 @@ Point point_of(const Entry& entry) {
   if (!entry.gate_reports()) return point;
   point.budget = plausible(resource.usage.slots);
   point.slots_used = plausible(resource.usage.slots_used);
-  point.running = resource.usage.running;
-  point.held = resource.usage.held;
+  point.running = resource.usage.io_running.value_or(resource.usage.running);
+  (entry.status->mode == Mode::kObserve ? point.would_hold : point.held) = resource.usage.held;
   return point;
 }
 
@@ -59,19 +64,18 @@ class Tally {
     covered_ += span;
     if (resource.state == LoadState::kOverloaded) overloaded_ += span;
     if (resource.state == LoadState::kUnknown) unknown_ += span;
-    if (entry.status->mode == Mode::kObserve) {
-      section_.observed = true;
-      observing_ += span;
-    }
+    ModeTally& mode = modes_[entry.status->mode];
+    mode.add(*entry.status, resource, entry.gate_reports(), span);
     if (resource.high > 0) {
       section_.low = plausible(resource.low);
       section_.high = plausible(resource.high);
     }
     if (!entry.gate_reports()) return;
-    for (const auto& [cause, count] : resource.causes) causes_[cause] += count * span.count();
+    section_.counts_io_jobs = section_.counts_io_jobs && resource.usage.io_running;
+    add_accounts(*entry.status, mode);
     add_vos(resource);
-    started_.add(static_cast<double>(resource.usage.started));
-    would_hold_.add(static_cast<double>(resource.usage.would_hold));
+    mode.started += started_.add(static_cast<double>(resource.usage.started));
+    mode.would_hold += would_hold_.add(static_cast<double>(resource.usage.would_hold));
     most_held_ = std::max(most_held_, resource.usage.held);
     add_change(entry);
   }
@@ -82,27 +86,35 @@ class Tally {
                      {"unknown", "Time with unknown load", unknown_.count(), Unit::kSeconds},
                      {"started", "IO-bound jobs started", started_.total},
                      {"most_held", "Most jobs held", most_held_}};
-    if (section_.observed) {
-      track.figures.back().label = "Most jobs it would hold";
+    if (const auto observing = modes_.find(Mode::kObserve); observing != modes_.end()) {
       track.figures.push_back({"would_hold", "Starts it would have held", would_hold_.total});
-      track.figures.push_back({"observed", "Time observing", observing_.count(), Unit::kSeconds});
+      track.figures.push_back(
+          {"observed", "Time observing", observing->second.recorded().count(), Unit::kSeconds});
     }
     for (const auto& [name, vo] : vos_) {
       if (vo.started.total == 0 && vo.most_held == 0) continue;
       track.vos.push_back({name, vo.started.total, plausible(vo.waited.total / vo.started.total),
                            std::nullopt, vo.most_held});
     }
-    double total = 0;
-    for (const auto& [cause, time] : causes_) total += time;
-    for (const auto& [cause, time] : causes_) {
-      if (time > 0) section_.causes.emplace_back(cause, time / total);
+    for (const Mode mode : {Mode::kOff, Mode::kObserve, Mode::kEnforce}) {
+      if (modes_.contains(mode)) section_.parts.push_back(modes_.at(mode).finish(mode));
     }
-    std::stable_sort(
-        section_.causes.begin(), section_.causes.end(),
-        [](const auto& left, const auto& right) { return left.second > right.second; });
   }
 
  private:
+  void add_accounts(const Status& status, ModeTally& mode) {
+    std::map<std::string, AccountStatus> now;
+    for (const AccountStatus& account : status.accounts) {
+      now[account.name] = account;
+      if (!accounts_) continue;
+      AccountStatus before = (*accounts_)[account.name];
+      if (account.started < before.started) before = {};
+      mode.add_starts(account.name, static_cast<double>(account.started - before.started),
+                      account.waited - before.waited);
+    }
+    accounts_ = std::move(now);
+  }
+
   void add_vos(const ResourceStatus& resource) {
     for (const VoStatus& vo : resource.vos) {
       const auto [entry, fresh] = vos_.try_emplace(vo.name);
@@ -129,11 +141,13 @@ class Tally {
   }
 
   Section& section_;
-  Seconds covered_{0}, overloaded_{0}, unknown_{0}, observing_{0};
+  Seconds covered_{0}, overloaded_{0}, unknown_{0};
   Growth started_, would_hold_;
   int most_held_ = 0;
   std::map<std::string, VoTally> vos_;
-  std::map<std::string, double> causes_;
+  std::map<Mode, ModeTally> modes_;
+  /// As the record before had them.
+  std::optional<std::map<std::string, AccountStatus>> accounts_;
 };
 
 Section section_of(const std::vector<Entry>& entries) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/chart.hpp"
+#include "report/comparison.hpp"
 #include "report/report.hpp"
 
 namespace iogate::report {
@@ -30,6 +31,7 @@ small { display: block; font-size: 13px }
 .notice { padding: .5rem .8rem; border-left: 4px solid var(--orange); color: var(--ink) }
 .wide { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
+h3 { margin-bottom: 0 } tbody th { font-weight: 400 }
 th, td { padding: .25rem 1.4rem .25rem 0; text-align: right; border-bottom: 1px solid var(--rule) }
 thead th { font-weight: 400; font-size: 13px }
 tr > :first-child { text-align: left; white-space: nowrap }
@@ -71,12 +73,8 @@ class SectionWriter {
   std::string html(std::size_t index) const {
     std::string out = fmt::format("<h2 id=\"s{}\">{}</h2>\n<p>{}</p>\n", index,
                                   escaped(section_.name, 80), escaped(section_.summary));
-    if (section_.observed) {
-      out +=
-          "<p class=\"notice\">In observe mode the gate holds nothing. For that time, this page "
-          "shows what would have been held.</p>\n";
-    }
-    return out + figures() + "<div class=\"charts\">\n" + charts() + "</div>\n" + changes();
+    out += simulated_ ? figures() : comparison_html(section_.parts);
+    return out + "<div class=\"charts\">\n" + charts() + "</div>\n" + changes();
   }
 
  private:
@@ -143,12 +141,23 @@ class SectionWriter {
                   over_time({&Point::load}, Unit::kNumber, levels)) +
            figure("Budget", "Slots allowed (dashed) and in use (solid)",
                   over_time({&Point::slots_used, &Point::budget})) +
-           figure("Running jobs", "Those that are IO-bound", over_time({&Point::running})) +
-           figure(section_.observed ? "Jobs that would have been held" : "Held jobs",
-                  "Waiting for admission", over_time({&Point::held})) +
+           figure("Running jobs",
+                  section_.counts_io_jobs ? "Those that are IO-bound"
+                                          : "All that use it, IO-bound or not",
+                  over_time({&Point::running})) +
+           held("Held jobs", "Waiting for admission", &Point::held) +
+           held("Jobs that would have been held", "In observe mode, which holds nothing",
+                &Point::would_hold) +
            figure("Throughput", "All clients together",
                   over_time({&Point::throughput}, Unit::kRate)) +
            curve() + waits() + causes();
+  }
+
+  std::string held(std::string_view title, std::string_view note, Field field) const {
+    const auto has_it = [field](const Point& point) { return (point.*field).has_value(); };
+    return std::ranges::any_of(section_.tracks.front().points, has_it)
+               ? figure(title, note, over_time({field}))
+               : "";
   }
 
   std::string curve() const {
@@ -181,6 +190,9 @@ class SectionWriter {
 
   std::string waits() const {
     std::vector<VoWait> busiest = section_.tracks.front().vos;
+    // The site has named no VO, and the waits by account say more.
+    if (!simulated_ && std::ranges::count(busiest, "other", &VoWait::name) == std::ssize(busiest))
+      return "";
     std::stable_sort(busiest.begin(), busiest.end(), [](const VoWait& left, const VoWait& right) {
       return left.jobs > right.jobs;
     });
@@ -204,13 +216,18 @@ class SectionWriter {
   }
 
   std::string causes() const {
-    std::vector<Bar> bars;
-    for (const auto& [cause, part] : section_.causes) {
-      if (bars.size() < kMostBars) bars.push_back({cause, part, shown(part, Unit::kPart)});
+    std::string out;
+    for (const Part& part : section_.parts) {
+      std::vector<Bar> bars;
+      for (const auto& [cause, share] : part.causes) {
+        if (bars.size() < kMostBars) bars.push_back({cause, share, shown(share, Unit::kPart)});
+      }
+      if (bars.empty()) continue;
+      out += figure(
+          part.mode == Mode::kObserve ? "Why jobs would have been held" : "Why jobs were held",
+          "Each cause's part of the held time", bar_chart(bars));
     }
-    if (bars.empty()) return "";
-    return figure(section_.observed ? "Why jobs would have been held" : "Why jobs were held",
-                  "Each cause's part of the held time", bar_chart(bars));
+    return out;
   }
 
   std::string changes() const {

@@ -53,6 +53,21 @@ Json to_json(const Track& track) {
   return json;
 }
 
+Json to_json(const std::vector<Part>& parts) {
+  Json modes = Json::object();
+  for (const Part& part : parts) {
+    Json json = Json::object({{"accounts", Json::array()}});
+    for (const Figure& entry : part.figures) json.set(entry.key, entry.value);
+    for (const VoWait& account : part.accounts) {
+      json["accounts"].push(Json::object({{"name", account.name},
+                                          {"jobs", static_cast<std::uint64_t>(account.jobs)},
+                                          {"mean_wait", account.mean}}));
+    }
+    modes.set(name_of(part.mode), json);
+  }
+  return modes;
+}
+
 }  // namespace
 
 std::optional<double> plausible(std::optional<double> value) {
@@ -91,7 +106,11 @@ Report from_simulation(std::string_view text) {
 Json to_json(const Report& report) {
   Json tracks = Json::array();
   for (const Section& section : report.sections) {
-    for (const Track& track : section.tracks) tracks.push(to_json(track));
+    for (const Track& track : section.tracks) {
+      Json json = to_json(track);
+      if (!report.simulated) json.set("modes", to_json(section.parts));
+      tracks.push(json);
+    }
   }
   return Json::object({{"version", 1},
                        {"source", report.simulated ? "simulation" : "history"},

@@ -14,6 +14,8 @@ struct Point {
   /// Since 1970 in a history, and since the start in a simulation.
   Seconds time{0};
   std::optional<double> load{}, throughput{}, streams{}, budget{}, slots_used{}, running{}, held{};
+  /// In observe mode this stands in place of `held`.
+  std::optional<double> would_hold{};
 };
 
 struct Figure {
@@ -46,6 +48,17 @@ struct BudgetChange {
   std::string reason;
 };
 
+/// All the time that one resource spent in one mode.
+struct Part {
+  Mode mode = Mode::kEnforce;
+  /// The same keys in every part.
+  std::vector<Figure> figures{};
+  /// The waits of all jobs of the cluster.
+  std::vector<VoWait> accounts{};
+  /// Each cause's part of the time that jobs spent held.
+  std::vector<std::pair<std::string, double>> causes{};
+};
+
 /// Tracks that share their charts.
 struct Section {
   std::string name;
@@ -53,10 +66,9 @@ struct Section {
   std::vector<Track> tracks{};
   std::optional<double> low{}, high{};
   bool is_storage = true;
-  /// Whether "held" means, for some of the time, "would have been held".
-  bool observed = false;
-  /// Each cause's part of the time that jobs spent held.
-  std::vector<std::pair<std::string, double>> causes{};
+  /// Older records do not say which running jobs are IO-bound.
+  bool counts_io_jobs = true;
+  std::vector<Part> parts{};
   /// The latest few.
   std::vector<BudgetChange> changes{};
 };

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "slurm/inspect.hpp"
+#include "slurm/orders.hpp"
 #include "slurm/state_access.hpp"
 #include "slurm/unix_user.hpp"
 #include "util/file.hpp"
@@ -40,7 +41,12 @@ void inspect_state_dir(const SlurmConf& slurm, const Config& config,
   try {
     const std::string problem = access_state(
         config, config.state_dir, [&] { return state_dir_problem(config.state_dir, user); });
-    if (!problem.empty()) findings.push_back({Level::kWarning, problem});
+    if (!problem.empty()) return findings.push_back({Level::kWarning, problem});
+    const std::string unreadable = failure_of([&] {
+      for (std::string& stray : stray_overrides(read_overrides(config), config, wall_now()))
+        findings.push_back({Level::kWarning, std::move(stray)});
+    });
+    if (!unreadable.empty()) findings.push_back({Level::kWarning, unreadable});
   } catch (const Error& error) {
     findings.push_back({Level::kError, error.what()});
   }

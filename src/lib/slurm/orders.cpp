@@ -17,8 +17,7 @@ Overrides read_unexpired(const std::string& path) {
   try {
     if (!stamp_of(path).value_or(FileStamp{}).is_regular) throw Error("it is not a regular file");
     Overrides overrides = decode_overrides(read_file(path, kLimit));
-    std::erase_if(overrides.entries,
-                  [](const auto& entry) { return entry.until && *entry.until <= wall_now(); });
+    std::erase_if(overrides.entries, [](const auto& entry) { return entry.is_over(wall_now()); });
     return overrides;
   } catch (const Error& error) {
     throw Error("{}: {}; remove the file to clear all overrides", path, error.what());

@@ -32,7 +32,8 @@ Json resource_json(const ResourceStatus& resource) {
   }
   const Usage& usage = resource.usage;
   return Json::object({{"name", resource.name},
-                       {"state", name_of(resource.state)},
+                       {"state", resource.shown_state()},
+                       {"load_state", name_of(resource.state)},
                        {"load", resource.load},
                        {"throughput", resource.throughput},
                        {"streams", resource.streams},
@@ -41,6 +42,7 @@ Json resource_json(const ResourceStatus& resource) {
                        {"slots", rounded(usage.slots)},
                        {"slots_used", rounded(usage.slots_used)},
                        {"running", usage.running},
+                       {"io_running", usage.io_running},
                        {"held", usage.held},
                        {"held_for_budget", usage.held_for_budget},
                        {"started", usage.started},
@@ -58,8 +60,10 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
   ResourceStatus resource;
   resource.name = json["name"].text().value_or("");
   resource.is_storage = is_storage;
-  resource.state = named(json["state"], {LoadState::kUnknown, LoadState::kUnderused,
-                                         LoadState::kNormal, LoadState::kOverloaded});
+  resource.is_closed = json["state"].text() == "closed";
+  resource.state = named(
+      json[resource.is_closed ? "load_state" : "state"],
+      {LoadState::kUnknown, LoadState::kUnderused, LoadState::kNormal, LoadState::kOverloaded});
   resource.load = json["load"].number();
   resource.throughput = json["throughput"].number();
   resource.streams = json["streams"].number();
@@ -76,6 +80,7 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
                     json["would_hold"].count<std::uint64_t>(),
                     json["file_paced"].count<std::uint64_t>(),
                     json["cluster_is_full"].is_true()};
+  if (json["io_running"].number()) resource.usage.io_running = json["io_running"].count<int>();
   resource.note = json["note"].text().value_or("");
   for (const auto& [cause, count] : json["causes"].members()) {
     resource.causes.emplace_back(cause, count.count<int>());
@@ -95,6 +100,10 @@ std::string_view name_of(LoadState state) {
   return kNames.at(static_cast<std::size_t>(state));
 }
 
+std::string_view ResourceStatus::shown_state() const {
+  return is_closed ? "closed" : name_of(state);
+}
+
 std::string status_path(const std::string& state_dir) { return state_dir + "/status.json"; }
 
 Json to_json(const Status& status) {
@@ -103,10 +112,20 @@ Json to_json(const Status& status) {
   for (const ResourceStatus& resource : status.resources) {
     (resource.is_storage ? storage : others).push(resource_json(resource));
   }
+  Json accounts = Json::array();
+  for (const AccountStatus& account : status.accounts) {
+    accounts.push(Json::object({{"name", account.name},
+                                {"started", account.started},
+                                {"waited", rounded(account.waited.count())}}));
+  }
   return Json::object({{"version", kVersion},
                        {"time", unix_seconds(status.time)},
                        {"mode", name_of(status.mode)},
                        {"problem", status.problem},
+                       {"warnings", status.warnings},
+                       {"cpus", status.cpus},
+                       {"busy_cpus", status.busy_cpus},
+                       {"accounts", accounts},
                        {"storage", storage},
                        {"resources", others},
                        {"sweeps", status.sweeps},
@@ -126,6 +145,15 @@ Status decode_status(std::string_view text) {
   for (const Json& item : json["resources"].items()) {
     status.resources.push_back(resource_from(item, false));
   }
+  for (const Json& item : json["accounts"].items()) {
+    status.accounts.push_back({item["name"].text().value_or(""),
+                               item["started"].count<std::uint64_t>(),
+                               Seconds(item["waited"].number().value_or(0))});
+  }
+  for (const Json& item : json["warnings"].items())
+    status.warnings.push_back(item.text().value_or(""));
+  status.cpus = json["cpus"].count<std::uint64_t>();
+  status.busy_cpus = json["busy_cpus"].count<std::uint64_t>();
   status.sweeps = json["sweeps"].count<std::uint64_t>();
   status.sweep_time = Seconds(json["sweep_seconds"].number().value_or(0));
   status.longest_lock = Seconds(json["longest_lock_seconds"].number().value_or(0));

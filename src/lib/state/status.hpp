@@ -36,6 +36,17 @@ struct ResourceStatus {
   std::vector<std::pair<std::string, int>> causes;
   /// Empty under PrivateData.
   std::vector<VoStatus> vos;
+  bool is_closed = false;
+
+  /// An admin's closure hides the state of the load.
+  std::string_view shown_state() const;
+};
+
+/// Counters over all jobs that started, IO-bound or not.
+struct AccountStatus {
+  std::string name;
+  std::uint64_t started = 0;
+  Seconds waited{0};
 };
 
 /// The gate's public view. It names no job, user or file.
@@ -50,6 +61,12 @@ struct Status {
   Seconds sweep_time{0};
   /// The longest that it has held them at one time.
   Seconds longest_lock{0};
+  /// The cluster's CPUs, and those that running jobs have.
+  std::uint64_t cpus = 0;
+  std::uint64_t busy_cpus = 0;
+  /// Empty under PrivateData.
+  std::vector<AccountStatus> accounts{};
+  std::vector<std::string> warnings{};
 };
 
 std::string_view name_of(LoadState state);

@@ -71,7 +71,7 @@ std::optional<double> StorageStreams::engaged_at() const {
 
 int StorageStreams::transfer_limit() const {
   const Limits& limits = conditions_.limits;
-  if (limits.closed) return 0;
+  if (limits.orders.is_closed) return 0;
   const double all = std::min(limits.budget, capacity_.streams().value_or(limits.budget));
   return static_cast<int>(std::clamp(std::round(all - other_streams()), 1.0, kNoLimit));
 }
@@ -86,7 +86,7 @@ double StorageStreams::brake_limit() const {
 
 std::string StorageStreams::obstacle() const {
   const Limits& limits = conditions_.limits;
-  if (limits.closed) return "closed by an admin";
+  if (limits.orders.is_closed) return "closed by an admin";
   if (queue.held() + queue.awaited() >= transfer_limit()) {
     return fmt::format("{} of {} transfer slots are held, and {} more are wanted", queue.held(),
                        transfer_limit(), queue.awaited());

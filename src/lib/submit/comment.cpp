@@ -59,6 +59,7 @@ std::string describe(const Tag& tag, const Tag& kept, const SiteView& site, Comm
     if (value) add(name, fmt::format("{}", *value), overruled);
   };
   add_number("IOWeight", tag.io_weight, kept.io_weight.has_value());
+  add_number("IOStreams", tag.io_streams, kept.io_streams.has_value());
   add_number("ioIntensity", tag.io_intensity, kept.io_intensity.has_value());
   for (std::size_t i = 0; i < tag.site_weights.size(); ++i) {
     add_number(site.attributes.at(i), tag.site_weights[i], kept.site_weights.at(i).has_value());

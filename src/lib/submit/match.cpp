@@ -26,7 +26,7 @@ bool reads_only_from(const JobKind& payload, const std::string& storage) {
 }  // namespace
 
 JobKind weigh_payload(const Tag& tag, const SiteView& site, const JobFacts& facts) {
-  if (!site.is_known && !tag.io_weight) {
+  if (!site.is_known && !tag.io_weight && !tag.io_streams) {
     throw Error(
         "the payload gives no weight, and this host has none of the site's rules to weigh it by; "
         "copy iogate.conf to {}",

@@ -7,6 +7,7 @@
 
 #include "tags/characters.hpp"
 #include "tags/jdl.hpp"
+#include "tags/spelling.hpp"
 #include "tags/values.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -20,6 +21,7 @@ enum class Field {
   kIoBound,
   kCpuBound,
   kIntensity,
+  kStreams,
   kInputData,
   kInputSandbox,
   kInputKeys,
@@ -34,12 +36,13 @@ struct Known {
   Field field;
 };
 
-constexpr std::array<Known, 14> kKnown{{
+constexpr std::array<Known, 15> kKnown{{
     {"IOWeight", Field::kIoWeight},
     {"CPUWeight", Field::kCpuWeight},
     {"IOBound", Field::kIoBound},
     {"CPUBound", Field::kCpuBound},
     {"ioIntensity", Field::kIntensity},
+    {"IOStreams", Field::kStreams},
     {"InputData", Field::kInputData},
     {"Parameters.InputData", Field::kInputData},
     {"InputSandbox", Field::kInputSandbox},
@@ -98,6 +101,13 @@ struct Entry {
     const std::optional<double> number = jdl::number_of(*value);
     if (!number || *number < 0) refuse("one number of kB/s per core, 0 or more");
     return *number;
+  }
+
+  double streams() const {
+    const std::optional<double> number = jdl::number_of(*value);
+    if (!number || *number < 0 || *number > kMostStreams)
+      refuse("one number from 0 to 1000000, such as 1");
+    return std::abs(*number);
   }
 
   double boolean() const {
@@ -169,6 +179,7 @@ class Reader {
   Tag finish() && {
     tag_.io_weight = io_weight();
     if (intensity_.value > 0) tag_.io_intensity = intensity_.value;
+    tag_.io_streams = streams_.value;
     if (storage_.value) tag_.storage = std::move(*storage_.value);
     for (const Once<double>& weight : site_weights_) tag_.site_weights.push_back(weight.value);
     return std::move(tag_);
@@ -187,6 +198,8 @@ class Reader {
         return cpu_bound_.set(entry, entry.boolean());
       case Field::kIntensity:
         return intensity_.set(entry, entry.intensity());
+      case Field::kStreams:
+        return streams_.set(entry, entry.streams());
       case Field::kInputData:
         return add_files(entry, "");
       case Field::kInputSandbox:
@@ -255,7 +268,7 @@ class Reader {
 
   std::span<const std::string> site_attributes_;
   std::vector<Once<double>> site_weights_;
-  Once<double> io_weight_, cpu_weight_, io_bound_, cpu_bound_, intensity_;
+  Once<double> io_weight_, cpu_weight_, io_bound_, cpu_bound_, intensity_, streams_;
   Once<std::vector<std::string>> storage_;
   std::unordered_set<std::string> seen_files_;
   Tag tag_;
@@ -264,6 +277,7 @@ class Reader {
 }  // namespace
 
 std::optional<double> declared_weight(const Tag& tag, double intensity_scale) {
+  if (tag.io_streams) return *tag.io_streams > 0 ? 1 : 0;
   if (tag.io_weight || !tag.io_intensity) return tag.io_weight;
   return std::min(1.0, *tag.io_intensity / intensity_scale);
 }
@@ -285,6 +299,36 @@ Tag read_tag(std::string_view text, std::span<const std::string> site_attributes
   Tag untagged;
   untagged.site_weights.resize(site_attributes.size());
   return untagged;
+}
+
+Tag read_tag(std::string_view comment, const TagOptions& options,
+             std::span<const std::string> site_attributes) {
+  if (options.empty()) return read_tag(comment, site_attributes);
+  const std::string_view tags = options.io_tags.value_or("");
+  jdl::Document given = jdl::scan(tags);
+  std::string_view stray = given.prose;
+  for (const jdl::Attribute& attribute : given.attributes) {
+    const auto is_it = [&](const std::string& name) { return iequals(name, attribute.name); };
+    if (!is_tag_attribute(attribute.name) && std::ranges::none_of(site_attributes, is_it))
+      stray = attribute.name;
+  }
+  if (!stray.empty()) {
+    const std::string hint = spelling_hint(tags);
+    throw Error("--io-tags: {}",
+                hint.empty()
+                    ? fmt::format("'{}' is not a tag such as IOWeight=0.8", jdl::shown(stray))
+                    : hint);
+  }
+  if (options.io_weight) {
+    if (!parse_number(trim(*options.io_weight)))
+      throw Error(
+          "--io-weight={} is not valid: IOWeight must be one number from 0 to 1, such as 0.8",
+          jdl::shown(*options.io_weight));
+    given.attributes.push_back({"IOWeight", jdl::string_value(*options.io_weight)});
+  }
+  if (may_hold_tag(comment, site_attributes))
+    std::ranges::move(jdl::scan(comment).attributes, std::back_inserter(given.attributes));
+  return tag_of(given.attributes, site_attributes);
 }
 
 }  // namespace iogate

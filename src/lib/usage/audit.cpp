@@ -25,6 +25,18 @@ struct Group {
   }
 };
 
+History part_since(const History& whole, WallTime since) {
+  History part;
+  for (const MeasuredJob& job : whole.jobs) {
+    if (job.reported < since) continue;
+    part.jobs.push_back(job);
+    ++part.total_jobs;
+    part.total_bytes += job.used.io_bytes.value;
+    part.total_cpu_seconds += job.used.cpu_seconds.value;
+  }
+  return part;
+}
+
 std::string user_name(std::uint32_t uid) {
   const passwd* entry = getpwuid(uid);
   return entry != nullptr ? entry->pw_name : std::to_string(uid);
@@ -94,8 +106,12 @@ Json audit(const UsageStore& store, const Config& config, const AuditScope& scop
   std::map<std::string, Group> vos;
   std::map<JobClass, Group> classes;
   std::map<UserClass, Group> consumers;
-  for (const auto& [key, history] : store.classes()) {
-    if (scope.vo && !iequals(*scope.vo, key.jobs.vo)) continue;
+  for (const auto& [key, whole] : store.classes()) {
+    if (!iequals(scope.vo.value_or(key.jobs.vo), key.jobs.vo) ||
+        scope.uid.value_or(key.uid) != key.uid)
+      continue;
+    const History history = scope.since ? part_since(whole, *scope.since) : whole;
+    if (history.jobs.empty()) continue;
     vos[key.jobs.vo].add(key.uid, history);
     classes[key.jobs].add(key.uid, history);
     consumers[key].add(key.uid, history);

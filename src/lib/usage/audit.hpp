@@ -12,6 +12,9 @@ struct AuditScope {
   std::size_t top = 10;
   /// Whether to list the single jobs too.
   bool jobs = false;
+  std::optional<std::uint32_t> uid{};
+  /// Only the remembered jobs that ended from then on, also in the totals.
+  std::optional<WallTime> since{};
 };
 
 /// Declared against measured weights by VO and class, and the top consumers. Heavy ones come first.

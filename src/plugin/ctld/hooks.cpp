@@ -72,7 +72,10 @@ int tell_cost(const SlurmHost* host, JobId id, uid_t asker, char** message) {
   if (host == nullptr || job == nullptr || (job->user_id != asker && !validate_slurm_user(asker))) {
     return ESLURM_INVALID_JOB_ID;
   }
-  tell(message, encode_cost(host->cost_of(job), host->site().config));
+  const Place place = is_pending(job)
+                          ? host->engine().place_of(job->het_job_id != 0 ? job->het_job_id : id)
+                          : Place{};
+  tell(message, encode_cost(cost_answer(host->cost_of(job), host->site().config, place)));
   return ESLURM_ALREADY_DONE;
 }
 
@@ -86,7 +89,7 @@ int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message)
   if (const std::optional<JobId> asked = decode_cost_query(view(request->script))) {
     return tell_cost(host, *asked, uid, message);
   }
-  if (!site.may_weigh(request->comment)) return SLURM_SUCCESS;
+  if (!site.may_weigh(request)) return SLURM_SUCCESS;
   const Classification job = site.classify(request);
   if (const int refused = check_tag(*setup, job, request->comment, message);
       refused != SLURM_SUCCESS)
@@ -95,9 +98,8 @@ int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message)
   if (job.demand.can_be_held() || !site.config.rules.empty())
     runtime.sweeper.request(Urgency::kLazy);
 
-  const bool interactive = request->script == nullptr;
-  if (!interactive || host == nullptr || &host->site() != &site) return SLURM_SUCCESS;
-  const std::optional<std::string> reason = host->forecast(job);
+  if (host == nullptr || &host->site() != &site) return SLURM_SUCCESS;
+  const std::optional<std::string> reason = host->forecast(job, request);
   if (!reason) return SLURM_SUCCESS;
   const bool immediate = request->immediate != 0;
   tell(message,
@@ -112,8 +114,7 @@ int modify(Runtime& runtime, job_desc_msg_t* request, job_record_t* job, char** 
   const std::shared_ptr<const Setup> setup = runtime.loader.setup();
   const Site& site = *setup->site;
   // Any update clears the parking.
-  if (site.may_weigh(job->comment) || request->comment != nullptr)
-    runtime.sweeper.request(Urgency::kLazy);
+  if (site.may_weigh(job) || request->comment != nullptr) runtime.sweeper.request(Urgency::kLazy);
   if (request->comment == nullptr) return SLURM_SUCCESS;
   const Classification updated = site.classify(job, expected_cpus(job), request->comment);
   const int result = check_tag(*setup, updated, request->comment, message);
@@ -128,8 +129,8 @@ bool waits_for_engine(Runtime& runtime, const job_record_t* job) {
   const std::shared_ptr<const Setup> setup = runtime.loader.setup();
   const Site& site = *setup->site;
   return setup->mode == Mode::kEnforce &&
-         (job->het_job_id != 0 || (site.may_weigh(job->comment) &&
-                                   site.classify(job, expected_cpus(job)).demand.can_be_held()));
+         (job->het_job_id != 0 ||
+          (site.may_weigh(job) && site.classify(job, expected_cpus(job)).demand.can_be_held()));
 }
 
 StartAnswer may_start(Runtime& runtime, job_record_t* job) {

@@ -53,6 +53,7 @@ void keep_in_queue(job_record_t* job, const std::string& reason) {
 }
 
 void unpark(job_record_t* job) {
+  if (is_parked(job)) job->start_time = 0;
   clear_reason(job);
   last_job_update = time(nullptr);
 }

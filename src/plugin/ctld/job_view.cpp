@@ -58,13 +58,15 @@ std::uint32_t pool_of(const job_record_t* job) {
 }
 
 void add_waiting(const job_record_t* job, const Site& site, JobView& seen) {
-  if (site.may_weigh(job->comment)) seen.fingerprint = site.fingerprint(job) | 1;
+  if (site.may_weigh(job)) seen.fingerprint = site.fingerprint(job) | 1;
   seen.boost = boost_of(job);
   seen.is_reserved = job->resv_name != nullptr;
   seen.rank = rank_of(job, seen);
   seen.since = moment_of(job->details->begin_time);
   seen.cpus = expected_cpus(job);
   seen.tasks = startable_tasks(job);
+  if (job->array_recs != nullptr)
+    seen.later_tasks = std::max(job->array_recs->task_cnt, seen.tasks) - seen.tasks;
   seen.pool = pool_of(job);
   seen.wait = wait_of(job);
   seen.is_eligible = is_eligible(job);

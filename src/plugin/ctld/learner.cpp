@@ -14,9 +14,9 @@ constexpr std::string_view kStartName = "IOGATE_START_NAME";
 constexpr std::string_view kStartComment = "IOGATE_START_COMMENT";
 
 /// A job with a bad tag has run as an untagged one.
-Tag tag_in(std::string_view comment) {
+Tag tag_in(std::string_view comment, const TagOptions& options, const Site& site) {
   try {
-    return read_tag(comment);
+    return read_tag(comment, options, site.classifier.attributes());
   } catch (const Error&) {
     return {};
   }
@@ -59,14 +59,17 @@ int Learner::receive(const Site& site, const job_desc_msg_t* request, uid_t send
         std::max<Seconds>(report.used.wall, std::chrono::seconds(end - job->start_time - 1));
   }
   const std::string_view comment = get_variable(job, kStartComment).value_or(view(job->comment));
-  const Tag tag = tag_in(comment);
+  const Tag tag = tag_in(comment, tag_options_of(job), site);
+  const std::uint32_t cpus = std::max(job->total_cpus, 1U);
+  const std::optional<double> declared = tag.io_streams
+                                             ? std::min(*tag.io_streams / cpus, 1.0)
+                                             : declared_weight(tag, site.config.intensity_scale);
   const std::string_view name = get_variable(job, kStartName).value_or(view(job->name));
   const VoId vo = site.classify(job, 1, nullptr).demand.vo;
   Arrival arrival{
       {job->user_id, class_of(site_vo(site.config, vo, view(job->account)), tag, name, comment)},
-      {job->job_id, std::chrono::system_clock::from_time_t(job->start_time), wall_now(),
-       std::max(job->total_cpus, 1U), declared_weight(tag, site.config.intensity_scale),
-       report.used},
+      {job->job_id, std::chrono::system_clock::from_time_t(job->start_time), wall_now(), cpus,
+       declared, report.used},
       report.batch || job->batch_flag == 0};
   const std::lock_guard lock(mutex_);
   if (arrivals_.size() == kMaxArrivals) return ENOBUFS;

@@ -54,7 +54,8 @@ JobFacts Site::facts_of(const job_record_t* job, std::uint32_t cpus) const {
           .cpus = cpus,
           .learned = learned().get(),
           .work_dir = work_dir_of(job),
-          .first_id = first_id_of(job)};
+          .first_id = first_id_of(job),
+          .options = tag_options_of(job)};
 }
 
 Classification Site::classify(const job_record_t* job, std::uint32_t cpus,
@@ -83,7 +84,8 @@ Classification Site::classify(const job_desc_msg_t* request) const {
                               .uid = request->user_id,
                               .cpus = request->min_cpus == NO_VAL ? 1 : request->min_cpus,
                               .learned = learned().get(),
-                              .work_dir = view(request->work_dir)});
+                              .work_dir = view(request->work_dir),
+                              .options = tag_options_of(request)});
 }
 
 std::uint64_t Site::fingerprint(const job_record_t* job) const {

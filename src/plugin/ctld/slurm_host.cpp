@@ -55,15 +55,23 @@ SlurmHost::SlurmHost(std::shared_ptr<const Site> site, Mode mode, Roles roles,
   if (roles.select && mode_ != Mode::kOff) nodes_.emplace(site_->config);
 }
 
-std::optional<std::string> SlurmHost::forecast(const Classification& job) const {
-  const Verdict verdict = engine_.forecast(job.demand);
-  if (verdict.admitted()) return std::nullopt;
+std::optional<std::string> SlurmHost::forecast(const Classification& job,
+                                               const job_desc_msg_t* request) const {
+  // Slurm has yet to fill in the partition's default.
+  const Seconds limit =
+      request->time_limit == INFINITE
+          ? Seconds::max()
+          : Seconds(request->time_limit == NO_VAL ? 0 : 60.0 * request->time_limit);
+  const Verdict verdict = engine_.forecast(job.demand, limit);
+  // Batch jobs are meant to wait, so only a closure is news to their owner.
+  if (verdict.admitted() || (request->script != nullptr && !verdict.waits_for(Cause::Kind::kAdmin)))
+    return std::nullopt;
   return describe(verdict, site_->config,
                   verdict.waits_for(Cause::Kind::kFile) ? job.file_names[verdict.file] : "");
 }
 
 void SlurmHost::created(job_record_t* job) {
-  if (!site_->may_weigh(job->comment)) return;
+  if (!site_->may_weigh(job)) return;
   const Decision decision = engine_.admit_new(view_of(job, *site_));
   if (decision.answer == Answer::kStart) return;
   if (job->state_reason == WAIT_NO_REASON && job_independent(job)) {
@@ -98,7 +106,7 @@ int SlurmHost::select(job_record_t* job, bitstr_t* nodes, bool run_now, const St
   if (decision.answer == Answer::kKeepNodes && !run_now) return stock(nodes, true);
   // This ends the pass for the partition. The sweep parks the job and asks for another pass.
   if (decision.answer != Answer::kStart) return ESLURM_NODES_BUSY;
-  if (!engine_.enforces() || !nodes_ || !is_pending(job) || !site_->may_weigh(job->comment)) {
+  if (!engine_.enforces() || !nodes_ || !is_pending(job) || !site_->may_weigh(job)) {
     return stock(nodes, true);
   }
   const bool is_weighed = decision.demand != nullptr && job->het_job_id == 0;
@@ -119,7 +127,7 @@ void SlurmHost::began(job_record_t* job) {
   if (mode_ == Mode::kOff) return;
   const Demand demand =
       site_->classify(job, std::max(job->total_cpus, 1U), engine_.siblings()).demand;
-  const ResourceId storage = engine_.start(view_of(job, *site_), demand);
+  const ResourceId storage = engine_.start(view_of(job, *site_), demand, view(job->account));
   record_start(job, site_->config, demand, site_->classifier.is_io_bound(demand.weight), storage);
 }
 
@@ -155,7 +163,7 @@ std::optional<JobView> SlurmHost::review(JobId id) {
   for_whole(job, [&](job_record_t* part) {
     correct_reason(part);
     const bool may_be_parked = engine_.enforces() && is_pending(part) && part->priority != 0 &&
-                               site_->may_weigh(part->comment) && wait_of(part) != Wait::kOther;
+                               site_->may_weigh(part) && wait_of(part) != Wait::kOther;
     if (may_be_parked && !can_be_parked(part)) is_independent = false;
   });
   JobView seen = view_of_whole(job, *site_);
@@ -236,6 +244,15 @@ std::string SlurmHost::reason_for(const job_record_t* job, const Verdict& verdic
     }
   }
   return describe(verdict, site_->config, file);
+}
+
+/// squeue --start shows it.
+void SlurmHost::expect_start(JobId id, std::optional<WallTime> time) {
+  const double latest = std::numeric_limits<std::int32_t>::max();
+  for_each_reason(id, [&](job_record_t* part) {
+    if (is_parked(part))
+      part->start_time = time ? static_cast<time_t>(std::min(unix_seconds(*time), latest)) : 0;
+  });
 }
 
 void SlurmHost::release(JobId id) { for_each_reason(id, unpark); }

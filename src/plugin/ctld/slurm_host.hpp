@@ -27,10 +27,12 @@ class SlurmHost final : private Host {
             std::function<void(Urgency)> request_sweep);
 
   Engine& engine() { return engine_; }
+  const Engine& engine() const { return engine_; }
   const Site& site() const { return *site_; }
 
   /// Why a job that is being submitted could not start now, if so.
-  std::optional<std::string> forecast(const Classification& job) const;
+  std::optional<std::string> forecast(const Classification& job,
+                                      const job_desc_msg_t* request) const;
   /// What the job would be charged if it waits, and otherwise what it is or was charged.
   Classification cost_of(const job_record_t* job) const;
   /// Parks a new job at once if it has to wait.
@@ -49,6 +51,7 @@ class SlurmHost final : private Host {
   std::optional<JobView> review(JobId id) override;
   Classification weigh(JobId id) override;
   Obstacle probe(JobId id) override;
+  void expect_start(JobId id, std::optional<WallTime> time) override;
   void hold(JobId id, JobView::Wait wait, const Verdict& verdict, const Demand& demand) override;
   void release(JobId id) override;
   int set_boost(JobId id, int boost) override;

@@ -1,4 +1,5 @@
-// The SPANK plugin. It works only in slurmstepd, and every hook succeeds.
+// The SPANK plugin. It adds two options to the commands that submit jobs, and does the rest in
+// slurmstepd. Every hook succeeds.
 
 #include <dlfcn.h>
 
@@ -75,6 +76,22 @@ StepFacts facts_of(spank_t spank, std::uint32_t id) {
   return facts;
 }
 
+/// Slurm passes their values on to slurmctld, where they are read and checked with the comment.
+void register_options(spank_t spank) {
+  struct Text {
+    std::string name, argument, help;
+  };
+  // Slurm keeps the pointers.
+  static auto* const texts = new std::array<Text, 2>{
+      {{"io-weight", "WEIGHT", "How IO-bound the job is, from 0 to 1"},
+       {"io-tags", "TAGS", "iogate's tags, such as 'IOStreams=1; StorageElement=se1'"}}};
+  for (Text& text : *texts) {
+    spank_option option{text.name.data(), text.argument.data(), text.help.data(), 1, 0, nullptr};
+    if (spank_option_register(spank, &option) != ESPANK_SUCCESS)
+      throw Error("Slurm does not take the option --{}", text.name);
+  }
+}
+
 void begin_step(spank_t spank, int argc, char** argv) {
   if (spank_context() != S_CTX_REMOTE) return;
   const auto id = item<std::uint32_t>(spank, S_JOB_STEPID);
@@ -96,6 +113,8 @@ std::optional<double> weight_of(spank_t spank) {
 using namespace iogate::node;  // NOLINT(google-build-using-namespace)
 
 int slurm_spank_init(spank_t spank, int argc, char** argv) {
+  if (spank_context() != S_CTX_SLURMD && spank_context() != S_CTX_JOB_SCRIPT)
+    guarded("options", [&] { register_options(spank); });
   guarded("the job is not measured", [&] { begin_step(spank, argc, argv); });
   return ESPANK_SUCCESS;
 }

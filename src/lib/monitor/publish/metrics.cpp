@@ -78,10 +78,9 @@ void add_vo(MetricsPage& page, const VoStatus& vo, const std::vector<std::string
 
 void add_resource(MetricsPage& page, const ResourceStatus& resource) {
   const std::string name = label("resource", resource.name);
-  for (const LoadState state :
-       {LoadState::kUnknown, LoadState::kUnderused, LoadState::kNormal, LoadState::kOverloaded}) {
-    page.add("iogate_state", "1 for the state that the gate sees.", state == resource.state,
-             {name, label("state", name_of(state))});
+  for (const std::string_view state : {"unknown", "underused", "normal", "overloaded", "closed"}) {
+    page.add("iogate_state", "1 for the state that the gate sees.", state == resource.shown_state(),
+             {name, label("state", state)});
   }
   page.add("iogate_load_low", "The load under which it is underused.", resource.low, {name});
   page.add("iogate_load_high", "The load at which it is overloaded.", resource.high, {name});

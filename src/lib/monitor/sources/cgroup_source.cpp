@@ -64,7 +64,7 @@ class CgroupSource : public Source {
     }
     if (const auto usage = file("cpuacct.usage")) return parse_figure(*usage) * kNanosecond;
     if (const auto usage = file("cpu.stat", "usage_usec ")) {
-      return number_after(*usage, "usage_usec ").value_or(0) * kMicrosecond;
+      return node::number_after(*usage, "usage_usec ").value_or(0) * kMicrosecond;
     }
     throw Error("no CPU time is counted for {}", config_.cgroup);
   }
@@ -77,7 +77,7 @@ class CgroupSource : public Source {
 }  // namespace
 
 double cgroup_stall_seconds(std::string_view text) {
-  const std::optional<double> total = number_after(text, "total=");
+  const std::optional<double> total = node::number_after(text, "total=");
   if (!text.starts_with("some ") || !total) throw Error("io.pressure has no total");
   return checked_figure(*total) * kMicrosecond;
 }

@@ -83,7 +83,7 @@ class Builder {
   double weigh(const trace::Record& record, const Tag& tag) {
     if (const std::optional<double> weight = declared_weight(tag, options_.intensity_scale)) {
       ++trace_.tagged;
-      return *weight;
+      return tag.io_streams ? std::min(*tag.io_streams / record.cpus, 1.0) : *weight;
     }
     if (record.bytes) {
       ++trace_.measured;
