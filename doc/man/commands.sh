@@ -4,8 +4,9 @@
 set -eu
 iogate=$1
 
+# They follow the options, under one heading or several.
 subcommands() {
-  "$iogate" "$@" --help | sed -n '/^Subcommands:/I,$ s/^  \([a-z][a-z-]*\).*/\1/p'
+  "$iogate" "$@" --help | sed -n '/^Options:/I,$ s/^  \([a-z][a-z-]*\).*/\1/p'
 }
 
 describe() {
