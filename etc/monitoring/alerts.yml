@@ -43,13 +43,21 @@ groups:
         annotations:
           summary: "{{ $labels.resource }} has been overloaded for an hour"
       - alert: IogateNothingStarts
+        # Nothing is meant to start on a closed SE.
         expr: >-
           iogate_jobs_held > 0 and iogate_jobs_running == 0
           and increase(iogate_jobs_started_total[30m]) == 0
+          unless ignoring (state) iogate_state{state="closed"} == 1
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "Jobs are held for {{ $labels.resource }}, and none runs or starts"
+      - alert: IogateStillClosed
+        expr: iogate_state{state="closed"} == 1
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.resource }} has been closed for a day; iogate override says why"
       - alert: IogatePrestageFailing
         expr: >-
           increase(iogate_prestage_failed_total[30m])
