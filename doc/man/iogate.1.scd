@@ -20,6 +20,9 @@ because of load.
 sbatch --comment='IOWeight=0.8; StorageElement="se1"' job.sh
 ```
 
+Where spank_iogate.so is installed, *sbatch*, *srun* and *salloc* also take
+*--io-weight*=_weight_ and *--io-tags*=_text_, which leave the comment free.
+
 A held job's reason in *squeue*(1) starts with "iogate". This command shows and
 steers the gate, and runs the monitor that reads the storage's load.
 
@@ -29,7 +32,8 @@ steers the gate, and runs the monitor that reads the storage's load.
 # ENVIRONMENT
 
 *SLURM_CONF*
-	The path of slurm.conf. *iogate.conf*(5) lies beside it.
+	The path of slurm.conf. *iogate.conf*(5) lies beside it. A configless host
+	uses the copy of slurm.conf in /run/slurm/conf.
 
 *IOGATE_WEIGHT*, *IOGATE_CLASS*, *IOGATE_SE*
 	Set in every job: its weight, its class ("io" or "cpu") and, if it has one,

@@ -14,8 +14,8 @@ times are in seconds.
 *iogate check* validates the file and *scontrol reconfigure* applies it. A bad
 file is logged with its line and cause, and the last good one stays in use.
 
-A job costs its IO weight times its CPUs, in _slots_. _Load_ is scaled so that
-1.0 is the optimum of a storage element (SE).
+A job costs its IO weight times its CPUs, or else its IOStreams, in _slots_.
+_Load_ is scaled so that 1.0 is the optimum of a storage element (SE).
 
 This page lists the keys. The manual in share/doc/iogate explains them.
 
@@ -31,11 +31,12 @@ SchedulerParameters=iogate_low=0.6,iogate_high=1.0
 in *SchedulerParameters*:
 
 *iogate_mode*
-	enforce (default), observe (decide and report, but hold nothing) or off.
+	enforce (default), observe (decide and report, but affect no job) or off.
 
 *iogate_low*, *iogate_high*
 	Under the first an SE is underused (0.6). At or over the second no IO-bound
-	job starts (1.0).
+	job starts (1.0). *Controller=auto* lets the cluster's own jobs take the load
+	to 1.25 times the second.
 
 *iogate_cpu_bound*
 	The weight at or under which a job is never held for load (0.1).
@@ -45,14 +46,14 @@ in *SchedulerParameters*:
 
 *iogate_same_file*, *iogate_same_file_window*
 	Starts allowed per file, per this time (10). If the first is not set, six
-	starts are spaced evenly over that time, and *Controller=auto* may slow them.
+	starts are spaced evenly over that time, and *Controller=auto* adjusts that pace.
 
 *iogate_same_file_running*
 	Running jobs allowed per file (no limit).
 
 *iogate_burst*
-	Starts per window of one user's IO-bound jobs that name no file (follows the
-	budget).
+	Starts per window of one user's IO-bound jobs that name no file (20, or a
+	quarter of the budget if that is more).
 
 *iogate_node_slots*
 	Slots per node (no limit). Needs the select wrapper.
@@ -74,7 +75,7 @@ in *SchedulerParameters*:
 	The weight of a job that nothing else weighs (0).
 
 *IntensityScale*
-	The ioIntensity, in kB/s per core, that is weight 1.
+	The ioIntensity, in kB/s per core, that is weight 1 (1000).
 
 *BadTag*
 	refuse (default) or warn.
@@ -137,13 +138,14 @@ in *SchedulerParameters*:
 	Replace iogate_low and iogate_high.
 
 *Pace*
-	The part of the budget that may start in one poll interval (0.25).
+	The part of the budget that may start between two readings (0.25, or 1 under
+	*Controller=auto*).
 
 *Shares*
 	_vo_:_percent_ pairs, which bind only under contention.
 
 *AllowVos*
-	The VOs that may choose this replica (all).
+	The VOs that may name this SE in their tags (all).
 
 *SameFile*, *LeaderTime*
 	pace (default), or leader: one job warms the cache for this time, and the
@@ -171,7 +173,7 @@ in *SchedulerParameters*:
 These keys go on the line of an SE, a resource or a server.
 
 *Monitor*
-	json, command, prometheus, metrics, xrootd, dcache or cgroup.
+	json, command, prometheus, metrics, xrootd, dcache, cgroup or none (default).
 
 *Url*, *Command*, *Cgroup*
 	What to read.
@@ -198,11 +200,15 @@ These keys go on the line of an SE, a resource or a server.
 	The deadline of a poll, the age at which data is stale, and the time over
 	which a counter's rate is taken.
 
+*RenewedEvery*
+	How often a slow source collects its figures (60 for dcache, or else 0).
+
 *ThroughputUnit*
 	Bytes in one unit of the source's throughput.
 
 *Combine*, *MinServers*
-	max (default) or mean of several loads, and how many servers must answer.
+	How several loads become one: max (default), mean, median, or a percentile
+	from p1 to p100. And how many servers must answer (all).
 
 *TokenFile*, *CaFile*, *CaDir*, *CertFile*, *KeyFile*
 	A bearer token, authorities to trust, and a client certificate.
@@ -221,13 +227,29 @@ These keys go on the line of an SE, a resource or a server.
 	The Slurm accounts and Unix groups of a VO, if not those of its name.
 
 *RuleName*=_name_
-	Gives *IOWeight* and *Storage* to jobs whose tag lacks them, and *MinIOWeight*
-	as a floor that no tag can undercut. It matches by *Vo*, *JobType*, *Account*,
+	Gives *IOWeight* or *IOStreams*, and *Storage*, to jobs whose tag lacks them.
+	*MinIOWeight* is a floor that no tag can undercut. It matches by *Vo*, *JobType*, *Account*,
 	*Partition*, *Qos*, *JobName*, *Comment* and *WorkDir*, which take patterns,
 	and by *User*. With *Brake*=no its jobs are never paused.
 
 *NodeName*=_hostlist_ *Slots*=_number_
 	Replaces iogate_node_slots for these nodes.
+
+# IN PLUGSTACK.CONF
+
+These options follow the path of spank_iogate.so.
+
+*service*=_host_:_port_
+	The job service's addresses, as in *JobService*.
+
+*monitor_user*=_name_
+	*MonitorUser*, for a node with no iogate.conf.
+
+*no_sockets*
+	TCP traffic does not count as storage traffic.
+
+*io_weight*, *io_weight*=_light_:_heavy_
+	Sets the cgroup IO weight for jobs of weight 0 and 1 (50:500).
 
 # EXAMPLE
 
