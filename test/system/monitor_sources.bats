@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Each kind of source, against a real server where Debian has one.
+# The sources that are read over HTTP, against a real server where Debian has one.
 
 load helpers
 load monitor
@@ -84,22 +84,16 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   wait_until entry se1 '(.load - 1 | fabs) < 0.02'
 }
 
-@test "dCache's fullest queue sets the load" {
-  web_start 8080
-  put queues '{"costDataForPools": {"pool1": {"mover": {"active": 25, "queued": 5, "maxActive": 520},
-    "extendedMoverHash": {"webdav": {"active": 20, "queued": 5, "maxActive": 20}}}}}'
-  configure "$(served se1 dcache http://localhost:8080/queues)"
-  monitor_start
-  wait_until entry se1 '.load == 1.25 and .streams == 25'
-}
-
 @test "a real Prometheus is queried, and old or missing samples are unknown" {
   web_start 8080
-  put metrics 'busy{disk="a"} 0.25' 'busy{disk="b"} 0.75' "frozen 0.1 $((($(date +%s) - 60) * 1000))"
+  put metrics 'busy{disk="a"} 0.25' 'busy{disk="b"} 0.75' 'reads 0.2' 'writes 0.4' \
+    "frozen 0.1 $((($(date +%s) - 60) * 1000))"
   prometheus_start localhost:8080
   configure "$(scraped series 'LoadQuery=busy StreamsQuery="4 * busy"')" \
     "$(scraped mean "LoadQuery='scalar(avg by (job) (busy{disk=~\"a|b\"} * on(job) group_left up))'")" \
     "$(scraped old 'LoadQuery="sum(frozen) + 0 * sum(busy)" MaxAge=30')" \
+    "$(scraped names "LoadQuery='max({__name__=~\"reads|writes\"})'")" \
+    "$(scraped old-names "LoadQuery='max({__name__=~\"reads|frozen\"})' MaxAge=30")" \
     "$(scraped patient 'LoadQuery=frozen MaxAge=280')" \
     "$(scraped empty LoadQuery=absent_metric)" "$(scraped nan 'LoadQuery=scalar(absent_metric)')" \
     "$(scraped range 'LoadQuery=busy[1m]')" "$(scraped wrong 'LoadQuery=sum(')" \
@@ -111,6 +105,8 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   wait_until reads mean 0.5
   wait_until reads patient 0.1
   wait_until unknown old stale
+  wait_until reads names 0.4
+  wait_until unknown old-names stale
   wait_until unknown empty 'no series'
   wait_until unknown nan NaN
   wait_until unknown range matrix
@@ -122,42 +118,30 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   wait_until unknown series connect
 }
 
-@test "real XRootD servers add up to one SE, through a restart" {
-  truncate -s 2G "$CLUSTER_DIR/data/big"
-  xrootd_start 4m 1095
-  xrootd_start 4m 1096
-  configure "StorageName=se1 Slots=1 Monitor=xrootd OptimalStreams=4 RateWindow=3" \
-    "ServerName=a Storage=se1 Url=root://localhost:1095" \
-    "ServerName=b Storage=se1 Url=root://localhost:1096"
+@test "an answer that is marked as partial gives no load" {
+  answer() {
+    put api/v1/query "{\"status\": \"success\", \"isPartial\": $1, \"data\": {
+      \"resultType\": \"vector\", \"result\": [{\"metric\": {}, \"value\": [$(date +%s), \"$2\"]}]}}"
+  }
+  mkdir -p api/v1
+  answer true 0.1
+  web_start 9090
+  configure "$(scraped se1 'LoadQuery="sum(busy)" MaxAge=0')"
   monitor_start
-  wait_until entry se1 '.load == 0 and .streams == 0 and .throughput < 1e5'
-  for port in 1095 1096; do
-    daemon_start "reader-$port" xrdcp -sf "root://localhost:$port//big" /dev/null
-  done
-  wait_until entry se1 '.load == 0.5 and .streams == 2 and .throughput > 1e6'
-  daemon_stop reader-1096 KILL
-  daemon_stop xrootd-1096 KILL
-  wait_until entry se1 '.load != null and (.problem | test("^b: "))'
-  xrootd_start 4m 1096
-  wait_until reads se1 0.25
-  daemon_signal xrootd-1096 STOP
-  sed -i s/StaleAfter=20/StaleAfter=2/ "$CLUSTER_DIR/iogate.conf"
-  wait_until unknown se1 '^b: '
-  daemon_signal xrootd-1096 CONT
-  wait_until reads se1 0.25
+  wait_until unknown se1 'partial answer'
+  answer false 1.5
+  wait_until reads se1 1.5
+  answer true 0.1
+  wait_until stands se1 1.5 'partial answer'
 }
 
-@test "without xrd.report, the throughput of open files is unknown" {
-  truncate -s 2G "$CLUSTER_DIR/data/big"
-  put plain.cfg "all.export /" "oss.localroot $CLUSTER_DIR/data" "all.adminpath $PWD" \
-    "all.pidpath $PWD" "xrootd.fslib throttle default" "throttle.throttle data 4m"
-  daemon_start xrootd setpriv --reuid nobody xrootd -c "$PWD/plain.cfg" -I v4
-  STALE_AFTER=5 configure "$(served bytes xrootd root://localhost OptimalThroughput=8M)" \
-    "$(served streams xrootd root://localhost OptimalStreams=2)"
-  monitor_start
-  wait_until reads bytes 0
-  daemon_start reader xrdcp -sf root://localhost//big /dev/null
-  wait_until unknown bytes xrd.report
-  wait_until reads streams 0.5
-  entry streams '.throughput == null'
+@test "check reads 400 web sources with 1,024 file descriptors" {
+  prometheus_start localhost:9090
+  wait_until curl -fso /dev/null localhost:9090/-/ready
+  cluster_start --iogate "StorageName=se1 Slots=1"
+  for n in {1..400}; do
+    scraped "web$n" "LoadQuery=vector($n) OptimalLoad=$((2 * n))"
+  done >>"$CLUSTER_DIR/iogate.conf"
+  run -0 prlimit --nofile=1024 iogate check
+  (($(grep -c 'web[0-9]* monitor: load 0\.50' <<<"$output") == 400))
 }
