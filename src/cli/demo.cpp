@@ -24,7 +24,8 @@ int run_demo(const Options& options) {
 void define(Command command) {
   auto options = std::make_shared<Options>();
   command.option("parts", options->parts,
-                 "Only these: gate, same-file, boost, nodes, shares, resource; or none");
+                 "Only these: gate, same-file, boost, nodes, shares, resource, untagged, transfer, "
+                 "brake; or none");
   command.flag("--keep", options->keep, "Afterwards open a shell on the cluster");
   command.flag("--observe", options->observe, "Hold nothing, to see the difference");
   command.flag("--json", options->json, "Print the summary as JSON, and the rest on stderr");

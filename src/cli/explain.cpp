@@ -61,7 +61,9 @@ std::string would_say(const Config& config, const Status& status, const Demand& 
   for (const ResourceStatus& resource : status.resources) {
     const std::optional<ResourceId> id = config.find_resource(resource.name);
     if (!id) continue;
-    gate.observe(*id, {resource.load, std::nullopt}, now);
+    // Under Controller=auto, the gate may be open a little past High.
+    const bool is_open = resource.state != LoadState::kOverloaded && resource.load >= resource.high;
+    gate.observe(*id, {is_open ? resource.low : resource.load, std::nullopt}, now);
     gate.set_override(*id, {.is_closed = resource.is_closed, .budget = resource.usage.slots});
     const Claim used{*id, true, false, static_cast<float>(resource.usage.slots_used)};
     if (resource.usage.running > 0) gate.restore(*id, {{used}, {}, 0, 0, 0, *id}, now);
@@ -203,15 +205,19 @@ Json examine(const Job& job) {
   return report;
 }
 
+std::string counted(double number, std::string_view thing) {
+  return fmt::format("{:g} {}{}", number, thing, number == 1 ? "" : "s");
+}
+
 void print_cost(const Json& cost) {
-  fmt::print("  {} {:g} slots on {}", cost["replica"].is_true() ? "may cost" : "costs",
-             cost["cost"].number().value_or(0), cost["name"].text().value_or(""));
+  fmt::print("  {} {} on {}", cost["replica"].is_true() ? "may cost" : "costs",
+             counted(cost["cost"].number().value_or(0), "slot"), cost["name"].text().value_or(""));
   if (const std::optional<std::string> state = cost["state"].text()) {
     const std::optional<double> load = cost["load"].number();
-    fmt::print(", which is {}: {}{:g} of {:g} slots used, {} jobs held", *state,
+    fmt::print(", which is {}: {}{:g} of {:g} slots used, {} held", *state,
                load ? fmt::format("load {:.2f}, ", *load) : "",
                cost["slots_used"].number().value_or(0), cost["slots"].number().value_or(0),
-               cost["held"].count<int>());
+               counted(cost["held"].count<int>(), "job"));
   }
   const std::string note = cost["note"].text().value_or("");
   fmt::print("{}\n", note.empty() ? "" : " (" + note + ")");
@@ -243,8 +249,9 @@ void print_text(const Job& job, const Json& report) {
     fmt::print("  enforce mode would hold it. {}\n", *verdict);
   if (const std::optional<double> weight = report["io_weight"].number()) {
     const std::optional<std::string> rule = report["rule"].text();
-    fmt::print("  IO weight {:g} ({}{}) on {} CPUs: {}\n", *weight,
-               report["weight_source"].text().value_or(""), rule ? " " + *rule : "", job.cpus,
+    fmt::print("  IO weight {:g} ({}{}) on {}: {}\n", *weight,
+               report["weight_source"].text().value_or(""), rule ? " " + *rule : "",
+               counted(report["cpus"].count<int>(), "CPU"),
                report["class"].text() == "io" ? "IO-bound" : "CPU-bound, never held for load");
   }
   if (report["learned_weight_hidden"].is_true())

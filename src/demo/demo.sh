@@ -119,7 +119,7 @@ run_parts() {
   done
   trap - EXIT
   summarise || status=1
-  if $keep; then open_shell; fi
+  if $keep; then unset SLURM_TIME_FORMAT && open_shell; fi
   return "$status"
 }
 

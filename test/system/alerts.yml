@@ -87,3 +87,26 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, resource: se1}
             exp_annotations: {summary: PrestageCommand fails for most files on se1}
+  - interval: 1m
+    input_series:
+      - {series: 'iogate_state{resource="se1",state="closed"}', values: 1x1500}
+      - {series: 'iogate_state{resource="se2",state="closed"}', values: 0x1500}
+      - {series: 'iogate_jobs_held{resource="se1"}', values: 5x90}
+      - {series: 'iogate_jobs_held{resource="se2"}', values: 5x90}
+      - {series: 'iogate_jobs_running{resource="se1"}', values: 0x90}
+      - {series: 'iogate_jobs_running{resource="se2"}', values: 0x90}
+      - {series: 'iogate_jobs_started_total{resource="se1"}', values: 7x90}
+      - {series: 'iogate_jobs_started_total{resource="se2"}', values: 7x90}
+    alert_rule_test:
+      - eval_time: 75m
+        alertname: IogateNothingStarts
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: se2}
+            exp_annotations: {summary: "Jobs are held for se2, and none runs or starts"}
+      - eval_time: 23h
+        alertname: IogateStillClosed
+      - eval_time: 1450m
+        alertname: IogateStillClosed
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: se1, state: closed}
+            exp_annotations: {summary: se1 has been closed for a day; iogate override says why}

@@ -143,3 +143,34 @@ refused() {
   run -0 unshare --mount bash -c 'mount --bind /dev/null "$(command -v slurmctld)" && iogate check'
   [[ $output == *"warning  $LIBRARY was not loaded, because this host has no slurmctld"* ]]
 }
+
+@test "check refuses what Slurm refuses, and sees a line that undoes an earlier one" {
+  cluster_create --iogate 'StorageName=se1 Slots=8'
+  cp "$SLURM_CONF" good.conf
+  echo 'SchedulerParameters=bf_continue, iogate_mode=observe' >>"$SLURM_CONF"
+  run -1 iogate check --offline
+  [[ $output == *'Slurm refuses'* ]]
+
+  echo SchedulerParameters=bf_continue >later.conf
+  printf '%s\n' JobSubmitPlugins=lua "$(<good.conf)" SchedulerParameters=iogate_mode=observe \
+    "Include $PWD/later.conf" >"$SLURM_CONF"
+  run -0 iogate check --offline
+  grep '^warning .*later.conf.*iogate_mode=observe no longer applies' <<<"$output"
+  grep '^warning .*lua no longer applies' <<<"$output"
+}
+
+@test "missing plugins are an error on a controller that has a backup" {
+  cluster_create --iogate 'StorageName=se1 Slots=8'
+  sed -i -e "/^PluginDir=/s|$(cluster_plugins):||" -e '/^SlurmctldHost=/a SlurmctldHost=spare(127.0.0.2)' "$SLURM_CONF"
+  run -1 iogate check --offline
+  grep '^error .*job_submit_iogate' <<<"$output"
+}
+
+@test "a FIFO in place of the overrides is an error" {
+  cluster_create --iogate 'StorageName=se1 Slots=8'
+  iogate override se1 --close
+  overrides=$(find "$CLUSTER_ROOT/" "$CLUSTER_DIR/" -name overrides.json -print -quit)
+  rm "$overrides" && mkfifo "$overrides"
+  run -1 timeout 20 iogate override
+  [[ $output == *'not a regular file'* ]]
+}

@@ -90,3 +90,51 @@ load gate_helpers
   [[ $output == *'"held": 1'* && $output != *secret* ]]
   refute as_user user2 touch "$CLUSTER_DIR/state/overrides.json"
 }
+
+@test "explain gives the place in line, and a start only if there is something to go by" {
+  gate_start Slots=2 1.5
+  jobs_of 2 early 600 IOWeight=1 -t 10
+  first=$(job first 600 IOWeight=1 -t 10)
+  jobs_of 8 between 600 IOWeight=1 -t 10
+  last=$(job last 600 IOWeight=1 -t 10)
+  explained() { iogate explain --json "$1" | jq -e "$2" >/dev/null; }
+  wait_until explained "$last" '.position == 12 and .expected_start == null'
+  iogate explain "$last" | grep 'number 12 in line; there is nothing to go by'
+
+  load_set se1 0.7
+  wait_until started 2 'early.'
+  wait_until explained "$first" '.position == 1 and (.expected_start - now | . > 0 and . <= 600)'
+  wait_until explained "$last" '.position == 10 and (.expected_start - now | . > 2400 and . <= 3000)'
+  agrees() {
+    local shown
+    shown=$(date -d "$(squeue -h --start -j "$last" -o %S)" +%s) &&
+      explained "$last" ".expected_start - $shown | fabs < 120"
+  }
+  wait_until agrees
+}
+
+@test "status counts every task of a throttled array" {
+  gate_start Slots=8 1.5
+  job tasks 600 IOWeight=1 --array=1-30%4
+  wait_until se_is se1 '.held == 30'
+}
+
+@test "a misspelt tag gets a hint, and observe mode refuses no job" {
+  gate_start Slots=8 0.7
+  for comment in IOWeigth=0.8 io_weight=0.8 IOWeight:0.8; do
+    run -0 job typo 1 "$comment"
+    [[ $output == *'did you mean IOWeight'* ]]
+  done
+  run ! job foreign 1 lr=0.01,cpuweight=5
+  cluster_set SchedulerParameters=iogate_mode=observe
+  ctld_reconfigure
+  wait_until job foreign 1 lr=0.01,cpuweight=5
+}
+
+@test "the tasks of an array read the files that their numbers name" {
+  gate_start 'Slots=40 Pace=1' 0.7 --sched iogate_same_file=1,iogate_same_file_window=600
+  job own 600 'IOWeight=1; InputData="/in/s_%a.fq"' --array=1-4
+  job shared 600 'IOWeight=1; InputData="/in/all.fq"' --array=1-4
+  wait_until jobs_number 5 -t R
+  wait_until held_number 3
+}

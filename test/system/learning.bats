@@ -32,6 +32,9 @@ is_held() { reason_matches "$1" '^iogate'; }
   wait_until audited '[.top_consumers[] | select(.learned != null)] | length == 2'
   audited '.top_consumers[0] | .user == "user1" and .name == "skim_#" and .learned > 0.8'
   audited '.classes[0] | .declared == null and .tags == "untagged"'
+  iogate audit --json --user user1 --since 1h | jq -e '.top_consumers | length == 2'
+  iogate audit --json --user user2 | jq -e '.top_consumers == []'
+  iogate audit --json --since now+1hour | jq -e '.top_consumers == []'
 
   heavy=$(submit_as user1 -J skim_4 reader 1)
   wait_until is_held "$heavy"

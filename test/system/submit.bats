@@ -115,3 +115,23 @@ END
   [[ $output == *'do not exist: absent.sh'* ]]
   jobs_number 0 -t all
 }
+
+@test "JDL from a word processor, or with a missing sandbox file, is refused with the cause" {
+  local -A causes=(
+    [$'Executable = \xe2\x80\x9c/bin/ls\xe2\x80\x9d;']='curly quotes'
+    [$'Executable = "/bin/ls"; Arguments = "\xe2\x80\x93l";']='a dash'
+    [$'Executable = "/bin/ls"; Arguments = "-l\xc2\xa0-a";']='no-break space'
+    ['Executable = "/bin/ls"; InputSandbox = {"absent.txt"};']=absent.txt
+  )
+  for text in "${!causes[@]}"; do
+    echo "$text" >job.jdl
+    run -1 iogate submit --dry-run job.jdl
+    [[ $output == *"${causes[$text]}"* ]]
+  done
+}
+
+@test "a list inside a DIRAC argument stays one word" {
+  echo 'Executable="/bin/echo"; Arguments="-p Files=%(Files)s"; Parameters=1;
+    Parameters.Files={{/vo/a,/vo/b}};' >job.jdl
+  iogate submit --dry-run job.jdl | grep -F "'Files={/vo/a,/vo/b}'"
+}

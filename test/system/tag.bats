@@ -50,13 +50,16 @@ parsed() { iogate tag parse --json "${@:2}" | jq -c "$1"; }
 
 @test "match answers by exit status, with a reason" {
   echo 'IOWeight = 0.9; StorageElement = "se1";' >io.jdl
-  echo 'Executable = "generate";' >cpu.jdl
+  echo 'Executable = "generate"; IOWeight = 0;' >cpu.jdl
+  echo 'Executable = "merge";' >untagged.jdl
   run -2 iogate match io.jdl
 
   export IOGATE_WEIGHT=0 IOGATE_CLASS=cpu
   run -0 iogate match cpu.jdl
+  run -1 iogate match untagged.jdl
+  [[ $output == *"none of the site's rules"* ]]
   run -1 iogate match io.jdl
-  [[ $output == 'does not fit: the payload is IO-bound (weight 0.9) and the pilot is CPU-bound'* ]]
+  [[ $output == *'does not fit: the payload is IO-bound (weight 0.9) and the pilot is CPU-bound'* ]]
 
   IOGATE_WEIGHT=0.8 IOGATE_CLASS=io
   IOGATE_SE=se1 run -0 iogate match io.jdl
@@ -73,4 +76,17 @@ parsed() { iogate tag parse --json "${@:2}" | jq -c "$1"; }
   run -0 "${pilot[@]}" SLURM_JOB_ACCOUNT=cms iogate match merge.jdl
   run -1 "${pilot[@]}" SLURM_JOB_ACCOUNT=atlas iogate match merge.jdl
   [[ $output == *'weight 0.5'* ]]
+}
+
+@test "a comment that is JSON stays JSON, and is a tag" {
+  for kept in '{"site":{}}' '{}' '[1, 2]'; do
+    comment=$(iogate tag make IOWeight=0.8 InputData=/vo/a --keep "$kept")
+    jq -e --argjson kept "$kept" 'contains($kept)' <<<"$comment"
+    [[ $(parsed '[.io_weight, .files]' "$comment") == '[0.8,["/vo/a"]]' ]]
+  done
+}
+
+@test "output that cannot be written gives status 1" {
+  run -1 sh -c 'iogate tag make IOWeight=1 >/dev/full'
+  [[ $output == *'No space left'* ]]
 }

@@ -58,6 +58,17 @@ TEST(live, a_charge_stays_over_its_floor) {
   ck_assert_double_eq_tol(charged(cluster), 0.5, 1e-6);
 }
 
+TEST(live, a_job_keeps_its_io_streams_while_it_computes) {
+  FakeCluster cluster(16, site());
+  cluster.measures = true;
+  FakeJob job = named("idle", 0, kLong, "IOStreams=1");
+  job.cpus = 16;
+  cluster.submit(job);
+  cluster.run(Seconds(120));
+  ck_assert_double_eq_tol(charged(cluster), 1, 1e-6);
+  ck_assert_int_eq(cluster.engine().gate().account(0).io_running, 1);
+}
+
 TEST(live, a_charge_only_rises_on_storage_that_nodes_may_not_see) {
   FakeCluster cluster(8, std::string("Slots=4") + kService);
   cluster.measures = true;
@@ -161,10 +172,10 @@ TEST(live, a_cost_survives_the_way_through_sbatch) {
   ck_assert(decode_cost_query(encode_cost_query(41)) == 41U);
   ck_assert(!decode_cost_query("#!/bin/sh\n#iogate-cost 41\n"));
   const Classification sent = Classifier(config).classify("", {.cpus = 3});
-  Classification got;
-  ck_assert(!decode_cost("sbatch: Job 7 to start at 2026-01-01\n", config, got));
-  ck_assert(decode_cost("sbatch: error: " + encode_cost(sent, config) + "\nallocation failure\n",
-                        config, got));
-  ck_assert(got.source == WeightSource::kFloor && got.rule == config.rules.data());
-  ck_assert_double_eq(got.demand.claims.at(0).slots, 1.5);
+  ck_assert(!decode_cost("sbatch: Job 7 to start at 2026-01-01\n"));
+  const CostAnswer got = decode_cost("sbatch: error: " + encode_cost(cost_answer(sent, config)) +
+                                     "\nallocation failure\n")
+                             .value_or(CostAnswer{});
+  ck_assert(got.source == WeightSource::kFloor && got.rule == "r");
+  ck_assert_double_eq(got.claims.at(0).slots, 1.5);
 }

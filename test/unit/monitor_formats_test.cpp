@@ -1,9 +1,11 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <random>
 
 #include "cgroup/io_bytes.hpp"
+#include "folder.hpp"
 #include "monitor/sources/exposition.hpp"
 #include "monitor/sources/formats.hpp"
 #include "unit.hpp"
@@ -107,7 +109,7 @@ TEST(monitor, prometheus_warnings_of_missing_data) {
   ck_assert_uint_eq(prometheus_values(200, with_warning("PromQL info: not a counter")).size(), 1);
 }
 
-TEST(monitor, age_query_names_every_selector_and_nothing_else) {
+TEST(monitor, age_query_names_every_named_selector_and_nothing_else) {
   const auto selectors = [](const std::string& query) {
     const std::string age = prometheus_age_query({query}, Seconds(150));
     std::string found;
@@ -120,8 +122,7 @@ TEST(monitor, age_query_names_every_selector_and_nothing_else) {
   ASSERT_TEXT(selectors("load"), "load;");
   ASSERT_TEXT(selectors("sum by (se) (rate(b:out {x=\"}\"}[5m:1s] offset 1h)) / 1.5e9"),
               "b:out{x=\"}\"};");
-  ASSERT_TEXT(selectors("a / on(i) group_left(j) b > bool 0 or {job='z'} unless a"),
-              "a;b;{job='z'};");
+  ASSERT_TEXT(selectors("a / on(i) group_left(j) b > bool 0 or {job='z'} unless a"), "a;b;");
   ASSERT_TEXT(selectors("label_replace(max(a) without (i), \"b\", \"c\\\" d\", \"\", \"\")"), "a;");
   ASSERT_TEXT(prometheus_age_query({"vector(1) + time()", ""}, Seconds(150)), "");
 }
@@ -227,4 +228,13 @@ TEST(monitor, captured_replies) {
     const std::string body = file(fmt::format("prometheus_api_{}.json", bad));
     ck_assert(prometheus_error(200, body) != "(no exception)");
   }
+}
+
+TEST(monitor, bytes_on_a_volume_count_once) {
+  const unit::Folder devices;
+  std::filesystem::create_directories(devices.path + "/253:0/slaves/sda");
+  replace_file(devices.path + "/253:0/slaves/sda/dev", "8:0\n", 0600);
+  ck_assert(cgroups::io_bytes(
+                "253:0 rbytes=10 wbytes=5\n8:0 rbytes=10 wbytes=5\n8:16 rbytes=1 wbytes=0\n",
+                devices.path) == 16);
 }

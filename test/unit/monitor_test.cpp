@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "folder.hpp"
 #include "monitor/daemon/prestage.hpp"
 #include "monitor/publish/history.hpp"
 #include "monitor/sources/combine.hpp"
@@ -13,6 +14,7 @@
 
 using namespace iogate;
 using unit::error_of;
+using unit::Folder;
 
 namespace {
 
@@ -31,15 +33,6 @@ MonitorConfig three_servers(const std::string& keys, const std::string& last_ser
 Figures load(double value) { return {value, {}, {}, ""}; }
 Figures traffic(double throughput, double streams) { return {{}, throughput, streams, ""}; }
 Figures down() { return {{}, {}, {}, "refused"}; }
-
-struct Folder {
-  Folder() { ck_assert_ptr_nonnull(mkdtemp(path.data())); }
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder() { run_process({"rm", "-r", path}); }
-
-  std::string path = "/tmp/iogate-test.XXXXXX";
-};
 
 Status status_at(int second) {
   Status status;
@@ -119,6 +112,15 @@ TEST(monitor, servers_add_up) {
   ck_assert(
       combine_sources(three_servers("Monitor=dcache Url=http://h Combine=mean"), loads, 1).load ==
       0.5);
+}
+
+TEST(monitor, a_quantile_leaves_out_the_busiest_servers) {
+  const std::vector loads{load(9), load(0.25), load(0.5)};
+  const auto combined = [&](const std::string& how) {
+    return combine_sources(three_servers("Monitor=dcache Url=http://h Combine=" + how), loads, 1)
+        .load;
+  };
+  ck_assert(combined("median") == 0.5 && combined("p50") == 0.5 && combined("p100") == 9);
 }
 
 TEST(monitor, a_server_that_is_down_is_not_idle) {

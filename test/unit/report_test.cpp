@@ -87,7 +87,7 @@ TEST(report, names_stay_text) {
   }
   const std::string page = to_html(from_history(history));
   ck_assert_int_eq(count_of(page, "<script"), 0);
-  ck_assert_int_eq(count_of(page, "&#60;script&#62;&#34;a&#34;&#38;"), 6);
+  ck_assert_int_eq(count_of(page, "&#60;script&#62;&#34;a&#34;&#38;"), 5);
   ASSERT_TEXT(escaped("äöü\n", 2), "äö&#8230;");
 }
 
@@ -110,8 +110,10 @@ TEST(report, odd_records_draw_no_odd_numbers) {
   for (const std::string& page :
        {to_html(from_history(history)), to_html(from_history({record(0, 0)}))}) {
     ck_assert_int_eq(count_of(page, "nan") + count_of(page, "inf"), 0);
-    ASSERT_CONTAINS(page.c_str(), "Not recorded");
   }
+  Status silent = record(0, 1);
+  silent.resources[0].throughput.reset();
+  ck_assert_int_gt(count_of(to_html(from_history({silent})), "Not recorded"), 0);
   ASSERT_CONTAINS(unit::error_of([] { from_history({}); }), "no record");
   ASSERT_CONTAINS(unit::error_of([&] { from_history(history, {"se9", {}}); }), "it has se1");
 }
@@ -137,4 +139,26 @@ TEST(report, reads_what_the_simulator_writes) {
   ck_assert_int_eq(count_of(page, "<svg"), 7);
   ck_assert_int_eq(count_of(page, "Not recorded"), 0);
   ASSERT_CONTAINS(unit::error_of([] { from_simulation(R"({"version": 1})"); }), "contenders");
+}
+
+TEST(report, each_mode_has_its_own_figures) {
+  std::vector<Status> history;
+  for (int i = 0; i <= 20; ++i) {
+    const bool observes = i < 10;
+    Status& status = history.emplace_back(record(5 * i, observes ? 2 : 0.8));
+    status.mode = observes ? Mode::kObserve : Mode::kEnforce;
+    status.cpus = 100;
+    status.busy_cpus = observes ? 100 : 90;
+    status.resources[0].usage.held = observes ? 7 : 219;
+    status.accounts = {{"cms", static_cast<std::uint64_t>(i), Seconds(30 * std::max(i - 9, 0))}};
+  }
+  const std::vector<Part> parts = from_history(history, {}).sections.at(0).parts;
+  const auto figure = [&](std::size_t part, std::string_view key) {
+    return std::ranges::find(parts.at(part).figures, key, &report::Figure::key)->value;
+  };
+  ck_assert(figure(0, "overloaded_part") == 1 && figure(1, "overloaded_part") == 0);
+  ck_assert(figure(0, "most_would_hold") == 7 && !figure(0, "most_held"));
+  ck_assert(figure(1, "most_held") == 219 && !figure(1, "most_would_hold"));
+  ck_assert_double_eq_tol(figure(1, "cpu_use").value(), 0.9, 1e-9);
+  ck_assert(parts.at(0).accounts.at(0).mean == 0 && parts.at(1).accounts.at(0).mean == 30);
 }

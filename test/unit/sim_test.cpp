@@ -104,3 +104,21 @@ TEST(sim, a_bad_trace_is_refused_with_its_cause) {
   ASSERT_CONTAINS(problem("Submit|Elapsed|NCPUS\n1740823200|400-00:00:00|1\n"), "than a year");
   ASSERT_CONTAINS(problem("Submit|Elapsed|NCPUS\n45717.42|00:01|1\n"), "is not a time");
 }
+
+TEST(sim, free_text_in_sacct_may_hold_separators_and_lines) {
+  const Trace trace = read_trace(
+      "JobID|Comment|Submit|Elapsed|AllocCPUS|SubmitLine\n"
+      "1||2025-03-01T10:00:00|00:10:00|1|sbatch --wrap=ls | wc\n"
+      "2||2025-03-01T10:00:05|00:10:00|3|sbatch --wrap=echo a\necho b\n",
+      "t");
+  ck_assert_uint_eq(trace.workload.jobs.size(), 2);
+  ck_assert_int_eq(trace.widest_job, 3);
+  ASSERT_CONTAINS(summary_of(trace), "AccountingStoreFlags=job_comment");
+}
+
+TEST(sim, swf_may_have_a_row_of_column_names) {
+  const Trace trace = read_trace(
+      "JobID Submit Wait Run Procs\n1 0 0 60 5 -1 -1 5 600 -1 1 1 1 -1 1 1 -1 -1\n", "t");
+  ck_assert_int_eq(trace.widest_job, 5);
+  ck_assert(!trace.lacks_comments);
+}

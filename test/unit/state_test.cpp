@@ -3,6 +3,7 @@
 #include "state/snapshot.hpp"
 #include "state/status.hpp"
 #include "unit.hpp"
+#include "util/calendar.hpp"
 
 using namespace iogate;
 
@@ -24,7 +25,7 @@ TEST(state, reads_overrides) {
             {"name":"a","action":"budget","slots":3,"until":100,"reason":"test"}]})")));
   ck_assert(overrides.released_at == from_unix(7));
   ASSERT_TEXT(describe(overrides.entries.at(0), from_unix(40)),
-              "budget set to 3 by an admin for another 60 s: test");
+              "budget set to 3 by an admin until " + local_time(from_unix(100)) + ": test");
 }
 
 TEST(state, release_all_covers_the_jobs_that_were_queued_and_eligible) {

@@ -299,7 +299,7 @@ void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named
                             const Weighing& weighed, double cpus, Demand& demand) const {
   const bool io_bound = weighed.streams > 0 || is_io_bound(demand.weight);
   const double slots = weighed.streams.value_or(weighed.weight.value_or(0) * cpus);
-  demand.counts_streams = weighed.streams.has_value();
+  demand.has_io_streams = weighed.streams.has_value();
   if (weighed.siblings != nullptr) {
     for (const Siblings::Use& use : weighed.siblings->uses) {
       demand.claims.push_back(

@@ -50,7 +50,7 @@ struct Demand {
   /// It names files that no other job reads, which are not in `files`.
   bool has_own_files = false;
   /// Its slots come from IOStreams, and are not its weight times its CPUs.
-  bool counts_streams = false;
+  bool has_io_streams = false;
 
   bool has_replicas() const { return !claims.empty() && claims.front().replica; }
   bool io_bound() const {

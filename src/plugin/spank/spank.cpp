@@ -92,6 +92,15 @@ void register_options(spank_t spank) {
   }
 }
 
+/// Or sbatch inside the job would take the job's options for its own.
+void hide_options(spank_t spank) {
+  for (const char* prefix : {"", "SLURM_SPANK_"}) {
+    for (const char* name : {"weight", "tags"})
+      spank_unsetenv(spank,
+                     fmt::format("{}_SLURM_SPANK_OPTION_iogate_io_{}", prefix, name).c_str());
+  }
+}
+
 void begin_step(spank_t spank, int argc, char** argv) {
   if (spank_context() != S_CTX_REMOTE) return;
   const auto id = item<std::uint32_t>(spank, S_JOB_STEPID);
@@ -116,6 +125,11 @@ int slurm_spank_init(spank_t spank, int argc, char** argv) {
   if (spank_context() != S_CTX_SLURMD && spank_context() != S_CTX_JOB_SCRIPT)
     guarded("options", [&] { register_options(spank); });
   guarded("the job is not measured", [&] { begin_step(spank, argc, argv); });
+  return ESPANK_SUCCESS;
+}
+
+int slurm_spank_user_init(spank_t spank, int /*argc*/, char** /*argv*/) {
+  guarded("options", [&] { hide_options(spank); });
   return ESPANK_SUCCESS;
 }
 
