@@ -16,9 +16,6 @@ teardown_file() {
   nfs_stop
 }
 
-freezer() { cat /sys/fs/cgroup/system.slice/*slurmstepd.scope/"job_$1"/step_batch/user/cgroup.freeze; }
-is_frozen() { [[ $(freezer "$1") == 1 ]]; }
-is_thawed() { [[ $(freezer "$1") == 0 ]]; }
 freshly_frozen() { wait_until -t 120 is_thawed "$1" && wait_until -t 120 is_frozen "$1"; }
 reader() { submit --wrap "dd if=/nfs/input$1 of=/dev/null bs=256k iflag=direct"; }
 was_paused() { iogate audit --jobs --json | jq -e 'any(.jobs[]; .paused_seconds > 1)'; }

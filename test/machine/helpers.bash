@@ -9,6 +9,7 @@
 #   nfs_start             exports /export, and mounts it on /nfs; nfs_stop undoes that
 #   nfs_throttle RATE     limits the server's answers, such as to 800kbit; 0 drops them all
 #   nfs_unthrottle
+#   is_frozen JOB, is_thawed JOB   what the kernel says of its batch step
 #
 # wait_until, refute, stays, submit, job_is and the like are those of the system tests.
 
@@ -35,9 +36,8 @@ site_set() {
 
 _node_is_idle() { [[ $(sinfo -h -o %T 2>/dev/null) == idle ]]; }
 
-site_start() {
-  local plugins
-  plugins=$(CLUSTER_PREFIX=$IOGATE_PREFIX cluster_plugins)
+# slurm_configure LINE...: writes Slurm's files for this machine, with these lines in slurm.conf.
+slurm_configure() {
   cat >/etc/slurm/slurm.conf <<END
 ClusterName=machine
 SlurmctldHost=machine
@@ -54,13 +54,18 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
 ReturnToService=2
 MailProg=/bin/true
-PluginDir=$plugins:$(_stock_plugins)
-JobSubmitPlugins=iogate
-BurstBufferType=burst_buffer/iogate
 NodeName=machine Sockets=1 CoresPerSocket=16 RealMemory=1500
 PartitionName=main Nodes=ALL Default=YES State=UP
 END
+  printf '%s\n' "$@" >>/etc/slurm/slurm.conf
   echo CgroupPlugin=cgroup/v2 >/etc/slurm/cgroup.conf
+}
+
+site_start() {
+  local plugins
+  plugins=$(CLUSTER_PREFIX=$IOGATE_PREFIX cluster_plugins)
+  slurm_configure "PluginDir=$plugins:$(_stock_plugins)" JobSubmitPlugins=iogate \
+    BurstBufferType=burst_buffer/iogate
   echo "required $plugins/spank_iogate.so service=127.0.0.1:7700" >/etc/slurm/plugstack.conf
   systemd-sysusers iogate.conf
   systemd-tmpfiles --create iogate.conf
@@ -86,6 +91,10 @@ nfs_stop() {
   umount -l /nfs
   systemctl stop nfs-server
 }
+
+freezer() { cat /sys/fs/cgroup/system.slice/*slurmstepd.scope/"job_$1"/step_batch/user/cgroup.freeze; }
+is_frozen() { [[ $(freezer "$1") == 1 ]]; }
+is_thawed() { [[ $(freezer "$1") == 0 ]]; }
 
 nfs_unthrottle() { tc qdisc del dev lo root 2>/dev/null || true; }
 
