@@ -84,6 +84,8 @@ JobKind payload_kind(const std::string& path, const SiteView& site) {
                          .user = variable("SLURM_JOB_USER"),
                          .name = name ? std::string_view(*name) : variable("SLURM_JOB_NAME"),
                          .uid = getuid(),
+                         .cpus = static_cast<std::uint32_t>(std::clamp(
+                             parse_number(variable("SLURM_CPUS_ON_NODE")).value_or(1), 1.0, 1e6)),
                          .work_dir = pilot.work_dir,
                          .comment = pilot.comment};
     return weigh_payload(tag_of(payload.attributes(), site.attributes), site, facts);

@@ -34,7 +34,8 @@ report::Report read_simulation(const std::string& path) {
 void write_page(const std::string& path, const std::string& page) {
   std::FILE* file = path == "-" ? stdout : std::fopen(path.c_str(), "we");
   const bool written = file != nullptr && std::fwrite(page.data(), page.size(), 1, file) == 1;
-  if (file == nullptr || std::fclose(file) != 0 || !written) {
+  if (file == nullptr || (file == stdout ? std::fflush(file) : std::fclose(file)) != 0 ||
+      !written) {
     throw Error("cannot write {}: {}", path, errno_text());
   }
 }

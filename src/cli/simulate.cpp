@@ -187,7 +187,7 @@ int run_seeds(const Options& options) {
     std::vector<double> sorted = own;
     std::ranges::sort(sorted);
     const double worst = sorted.front();
-    const double low = sorted[sorted.size() / 20];
+    const double low = sorted[(sorted.size() - 1) / 20];
     against.set(name_of(contenders[i]),
                 Json::object({{"mean", mean}, {"p5", low}, {"worst", worst}, {"by_seed", own}}));
     if (!options.json)

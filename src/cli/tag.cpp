@@ -45,7 +45,7 @@ void print_tag(const Tag& tag) {
     fmt::print("{:<10}{}\n", label, printable(value, value.size()));
   };
   const std::optional<double> weight = declared_weight(tag, kDefaultIntensityScale);
-  line("IO weight", weight ? fmt::format("{}", *weight) : "not given");
+  if (!tag.io_streams) line("IO weight", weight ? fmt::format("{}", *weight) : "not given");
   if (tag.io_streams) line("Streams", fmt::format("{} for the whole job", *tag.io_streams));
   if (tag.io_intensity) line("Intensity", fmt::format("{} kB/s per core", *tag.io_intensity));
   if (!tag.storage.empty()) line("Storage", join(tag.storage, ", "));

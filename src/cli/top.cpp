@@ -121,7 +121,12 @@ std::string screen(const View& view, Grouping grouping) {
   for (const std::string& note : view.notes) text += note + '\n';
   text.pop_back();
   std::string cut;
-  for (const std::string_view line : split(text, '\n')) cut.append(line.substr(0, width)) += '\n';
+  for (const std::string_view line : split(text, '\n')) {
+    std::size_t end = std::min(width, line.size());
+    // A character of several bytes stays whole.
+    while (end > 0 && end < line.size() && (line[end] & 0xC0) == 0x80) --end;
+    cut.append(line.substr(0, end)) += '\n';
+  }
   return cut;
 }
 

@@ -54,7 +54,7 @@ most_at_once() {
 
 # resource NAME JQ_FILTER
 resource() {
-  iogate status --json | jq -r --arg name "$1" "first(.[] | arrays[] | select(.name == \$name)) | $2"
+  iogate status --json | jq -r --arg name "$1" "first((.storage + .resources)[] | select(.name == \$name)) | $2"
 }
 state_is() { [[ $(resource "$1" .state) == "$2" ]]; }
 

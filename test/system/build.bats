@@ -101,7 +101,7 @@ complete_words() {
   run -0 iogate check
   cluster_set "$good:$PWD/absent"
   run -1 iogate check
-  [[ $output == *"PluginDir names $PWD/absent, which is no folder"* ]]
+  [[ $output == *"Slurm refuses"*"PluginDir: $PWD/absent"* ]]
   cluster_set "PluginDir=$(cluster_plugins)"
   run -1 iogate check
   [[ $output == *"PluginDir lacks Slurm's own plugins; add :${good##*:}"* ]]

@@ -165,12 +165,3 @@ refused() {
   run -1 iogate check --offline
   grep '^error .*job_submit_iogate' <<<"$output"
 }
-
-@test "a FIFO in place of the overrides is an error" {
-  cluster_create --iogate 'StorageName=se1 Slots=8'
-  iogate override se1 --close
-  overrides=$(find "$CLUSTER_ROOT/" "$CLUSTER_DIR/" -name overrides.json -print -quit)
-  rm "$overrides" && mkfifo "$overrides"
-  run -1 timeout 20 iogate override
-  [[ $output == *'not a regular file'* ]]
-}

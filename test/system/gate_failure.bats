@@ -123,7 +123,7 @@ load gate_helpers
   load_set se1 0.7
   iogate override se1 --slots 3 --for 8s
   wait_until started 3 'io.'
-  expired() { [[ $(iogate override) == 'No overrides.' ]]; }
+  expired() { [[ $(iogate override) == 'se1: opened by an admin' ]]; }
   wait_until expired
   wait_until se_is se1 '.slots == 2'
 }

@@ -134,7 +134,7 @@ load gate_helpers
 @test "the tasks of an array read the files that their numbers name" {
   gate_start 'Slots=40 Pace=1' 0.7 --sched iogate_same_file=1,iogate_same_file_window=600
   job own 600 'IOWeight=1; InputData="/in/s_%a.fq"' --array=1-4
-  job shared 600 'IOWeight=1; InputData="/in/all.fq"' --array=1-4
+  job shared 600 'IOWeight=1; InputData="/in/my%20all.fq"' --array=1-4
   wait_until jobs_number 5 -t R
   wait_until held_number 3
 }

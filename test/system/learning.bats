@@ -76,7 +76,7 @@ is_held() { reason_matches "$1" '^iogate'; }
   refute as_user user2 cat "$CLUSTER_DIR/state/usage.json"
   as_user user2 iogate explain "$job" | grep 'learned from earlier jobs may apply'
   run -0 as_user user1 iogate explain "$job"
-  [[ $output =~ IO\ weight\ ([0-9.]+)\ \(learned\).*costs\ ([0-9.]+)\ slots ]]
+  [[ $output =~ IO\ weight\ ([0-9.]+)\ \(learned\).*costs\ ([0-9.]+)\ slot ]]
   [[ ${BASH_REMATCH[1]} == "${BASH_REMATCH[2]}" && $output != *'may apply'* ]]
 
   mv "$CLUSTER_DIR/state/usage.json" saved

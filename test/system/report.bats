@@ -15,7 +15,7 @@ trace() {
 
 # passes_check JSON: the suggested lines are valid as they stand.
 passes_check() {
-  jq -r .slurm_conf <<<"$1" >slurm.conf
+  jq -r '"ClusterName=c\nSlurmctldHost=elsewhere", .slurm_conf' <<<"$1" >slurm.conf
   jq -r .iogate_conf <<<"$1" >iogate.conf
   SLURM_CONF=$PWD/slurm.conf iogate check --offline
 }

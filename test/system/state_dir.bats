@@ -89,9 +89,9 @@ names_hang() { [[ $output == *"StateDir $STATE hangs"* ]]; }
   highest=$(squeue -h -n io2 -o %F | sort -u)
   mkfifo "$CLUSTER_DIR/state/overrides.json"
   ends 1 override se1 --close
-  [[ $output == *StateDir*overrides.json* ]]
+  [[ $output == *overrides.json*'not a regular file'* ]]
   ends 1 release-all
-  [[ $output == *StateDir*overrides.json*'set iogate_mode=off'* ]]
+  [[ $output == *overrides.json*'remove the file'* ]]
   ends 0 check
   [[ $output == *'has a FIFO, overrides.json'* ]]
 

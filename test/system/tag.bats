@@ -64,7 +64,7 @@ parsed() { iogate tag parse --json "${@:2}" | jq -c "$1"; }
   IOGATE_WEIGHT=0.8 IOGATE_CLASS=io
   IOGATE_SE=se1 run -0 iogate match io.jdl
   IOGATE_SE=se1 run -1 iogate match cpu.jdl
-  IOGATE_SE=se2 run -1 iogate match --json io.jdl
+  IOGATE_SE=se2 run -1 --separate-stderr iogate match --json io.jdl
   [[ $(jq -r .reason <<<"$output") == 'the payload reads from se1 and the pilot is counted on se2' ]]
 }
 

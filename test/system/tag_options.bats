@@ -37,6 +37,8 @@ start() {
   [[ $output == *IOWeight*1.5* ]]
   run ! submit --io-weight=0 --comment=IOWeight=1 --wrap true
   [[ $output == *ambiguous* ]]
+  run ! submit --io-tags="IOWeight=1$(printf %2000s '')" --wrap true
+  [[ $output == *'at most 1024 bytes'* ]]
   run ! submit --io-tags=StorageElement=se9 --wrap true
   [[ $output == *'"se9" is unknown'* ]]
   run ! submit --io-tags=IOWeigth=1 --wrap true

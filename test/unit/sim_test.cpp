@@ -122,3 +122,11 @@ TEST(sim, swf_may_have_a_row_of_column_names) {
   ck_assert_int_eq(trace.widest_job, 5);
   ck_assert(!trace.lacks_comments);
 }
+
+TEST(sim, the_steps_of_an_unreadable_job_count_for_no_other) {
+  const Trace trace = read_trace(
+      "JobID|Submit|Elapsed|AllocCPUS|MaxDiskRead\n1|2025-03-01T10:00:00|01:40|1|\n"
+      "2|2025-03-01T10:00:00|01:40|many|\n2.0|2025-03-01T10:00:00|01:40|1|9G\n",
+      "t");
+  ck_assert(trace.measured == 0 && trace.skipped == 1);
+}

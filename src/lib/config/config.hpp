@@ -62,7 +62,7 @@ struct ResourceConfig {
   MonitorConfig monitor;
   ControlConfig control;
 
-  /// The part of the budget that may start in one poll interval. Controller=auto learns the
+  /// The part of the budget that may start per reading. Controller=auto learns the
   /// monitor's lag, and so can do without a slow pace.
   double pace_or_default() const {
     return pace.value_or(control.kind == ControllerKind::kAuto ? 1 : 0.25);

@@ -277,7 +277,8 @@ int Planner::boost_for(const Waiting& job, ResourceId storage) {
   const double taken = real_.ledger.accounts[storage].used + boosted;
   if (limits.state != LoadState::kUnderused || !fits(taken + slots, limits.budget)) return 0;
   boosted += slots * job.tasks;
-  const double weight = job.demand->weight;
+  // A tiny IOStreams has the weight 1, and must not buy the whole boost.
+  const double weight = job.demand->io_streams > 0 ? std::min(slots, 1.0) : job.demand->weight;
   return first_in_line_.limit_boost(
       job, static_cast<int>(std::lround(real_.config.settings.boost * weight)));
 }

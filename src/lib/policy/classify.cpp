@@ -63,7 +63,8 @@ bool add_file(std::vector<FileUse>& files, const FileUse& file) {
 bool names_task(std::string_view name) {
   for (std::size_t at = name.find('%'); at != std::string_view::npos; at = name.find('%', at + 1)) {
     const std::size_t letter = name.find_first_not_of("0123456789", at + 1);
-    if (letter != std::string_view::npos && name[letter] == 'a') return true;
+    // Two digits are a URL's escape, as in my%20analysis.
+    if (letter < name.size() && letter <= at + 2 && name[letter] == 'a') return true;
   }
   return false;
 }
@@ -299,7 +300,7 @@ void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named
                             const Weighing& weighed, double cpus, Demand& demand) const {
   const bool io_bound = weighed.streams > 0 || is_io_bound(demand.weight);
   const double slots = weighed.streams.value_or(weighed.weight.value_or(0) * cpus);
-  demand.has_io_streams = weighed.streams.has_value();
+  demand.io_streams = static_cast<float>(weighed.streams.value_or(0));
   if (weighed.siblings != nullptr) {
     for (const Siblings::Use& use : weighed.siblings->uses) {
       demand.claims.push_back(
@@ -347,6 +348,8 @@ void add_component(Demand& whole, const Demand& component) {
   for (const FileUse& file : component.files) {
     add_file(whole.files, {file.key, file.storage_given(component.storage)});
   }
+  whole.has_own_files = whole.has_own_files || component.has_own_files;
+  whole.io_streams += component.io_streams;
   if (whole.storage == kNoResource || component.weight > whole.weight) {
     whole.storage = component.storage;
     whole.weight = component.weight;

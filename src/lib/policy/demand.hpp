@@ -49,8 +49,8 @@ struct Demand {
   bool is_known_cpu_bound = false;
   /// It names files that no other job reads, which are not in `files`.
   bool has_own_files = false;
-  /// Its slots come from IOStreams, and are not its weight times its CPUs.
-  bool has_io_streams = false;
+  /// Over 0, its slots on storage. They are then not its weight times its CPUs.
+  float io_streams = 0;
 
   bool has_replicas() const { return !claims.empty() && claims.front().replica; }
   bool io_bound() const {

@@ -23,9 +23,9 @@ Engine::Conditions Engine::conditions() const {
   Conditions current{{}, state_.inputs.overrides().released_at};
   for (ResourceId id = 0; id < state_.config.resources.size(); ++id) {
     Limits& limits = current.limits.emplace_back(state_.gate.resource(id).limits(now));
-    // These two only show in reasons.
+    // Of the load, only the side of High that it is on decides anything.
+    limits.threshold = limits.load >= state_.gate.resource(id).high() ? 1 : 0;
     limits.load.reset();
-    limits.threshold = 0;
     // This changes with every reading, and matters only to the jobs that wait for one.
     limits.occupancy.reset();
   }

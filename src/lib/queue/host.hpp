@@ -56,6 +56,8 @@ struct JobView {
   bool shows_reason = true;
   /// It has an advance reservation.
   bool is_reserved = false;
+  /// It has an expected start. Slurm's backfill clears that.
+  bool shows_start = false;
 
   bool is_held() const { return wait == Wait::kParked || wait == Wait::kKept; }
 };

@@ -106,12 +106,8 @@ Demand LiveCharges::charge_for(const Job& job) const {
   double total = 0;
   for (const Claim& claim : demand.claims) total += is_storage(claim) ? claim.slots : 0;
   // IOStreams limits how many such jobs run, so a job keeps it while it computes.
-  double least = 0;
-  for (const Claim& claim : job.started.claims)
-    least +=
-        demand.has_io_streams && is_storage(claim) && claim.binds(demand.storage) ? claim.slots : 0;
-  const bool has_streams = least > 0;
-  const double lacking = std::max(std::max(job.least_weight * job.cpus, least) - total, 0.0);
+  const double least = std::max<double>(job.least_weight * job.cpus, demand.io_streams);
+  const double lacking = std::max(least - total, 0.0);
   if (lacking > 0 && demand.storage != kNoResource) {
     add_claim(demand.claims, {demand.storage, false, false, static_cast<float>(lacking)});
   }
@@ -119,7 +115,8 @@ Demand LiveCharges::charge_for(const Job& job) const {
   demand.weight = static_cast<float>(std::min(weight, 1.0));
   for (Claim& claim : demand.claims) {
     if (is_storage(claim))
-      claim.io_bound = claim.slots > 0 && (has_streams || is_io_bound(config_.settings, weight));
+      claim.io_bound =
+          claim.slots > 0 && (demand.io_streams > 0 || is_io_bound(config_.settings, weight));
   }
   return demand;
 }

@@ -276,7 +276,7 @@ void Sweep::show_place(const Candidate& candidate, const Place& place) {
   const WallTime before = shown.expected_start.value_or(at_.wall);
   const WallTime now = place.expected_start.value_or(at_.wall);
   if (shown.expected_start.has_value() == place.expected_start.has_value() &&
-      candidate.job.is_held() &&
+      candidate.job.is_held() && (candidate.job.shows_start || !place.expected_start) &&
       std::chrono::abs(now - before) <= Seconds(1) + kTolerance * (now - at_.wall)) {
     return;
   }

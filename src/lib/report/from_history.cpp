@@ -103,6 +103,8 @@ class Tally {
 
  private:
   void add_accounts(const Status& status, ModeTally& mode) {
+    // Only some records have them.
+    if (status.accounts.empty()) return;
     std::map<std::string, AccountStatus> now;
     for (const AccountStatus& account : status.accounts) {
       now[account.name] = account;

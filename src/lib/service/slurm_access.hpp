@@ -14,7 +14,7 @@ struct SlurmAccess {
   std::string slurm_user = "root";
   /// PrivateData hides jobs from other users.
   bool private_jobs = true;
-  /// The last SlurmctldHost.
+  /// The first SlurmctldHost.
   std::string controller = "localhost";
 };
 

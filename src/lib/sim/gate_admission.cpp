@@ -14,7 +14,7 @@ class GateAdmission final : public Admission {
  public:
   GateAdmission(const Scenario& scenario, Extra extra, const Admission* earlier)
       : scenario_(&scenario),
-        has_tags_(extra != Extra::kMeasuring),
+        has_tags_(scenario.has_tags && extra != Extra::kMeasuring),
         jobs_(scenario.workload.jobs.size()) {
     const std::vector<Json> learned = earlier != nullptr ? earlier->learned() : std::vector<Json>();
     for (int i = 0; i < scenario.cluster.count; ++i) {

@@ -126,8 +126,11 @@ std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& c
   const JobServiceConfig& service = config.job_service;
   const std::string plugstack = slurm.get("PlugStackConfig").text;
   const std::string path = slurm.beside(plugstack.empty() ? "plugstack.conf" : plugstack);
-  inspect_plugstack(path, config, findings);
-  inspect_brake(slurm, config, path, findings);
+  // A configuration that came from the controller has no files beside it.
+  if (access(slurm.path().c_str(), F_OK) == 0) {
+    inspect_plugstack(path, config, findings);
+    inspect_brake(slurm, config, path, findings);
+  }
   for (std::size_t id = 0; id < config.resources.size(); ++id) {
     const ResourceConfig& storage = config.resources[id];
     if (!service.addresses.empty() && storage.is_storage() && storage.traffic.empty() &&

@@ -97,16 +97,25 @@ std::string overrides_path(const std::string& state_dir) { return state_dir + "/
 
 std::string encode_overrides(const Overrides& overrides) {
   Json entries = Json::array();
-  for (const Overrides::Entry& entry : overrides.entries) {
-    entries.push(Json::object({{"name", entry.resource},
-                               {"action", kActions.at(static_cast<std::size_t>(entry.action))},
-                               {"slots", entry.slots},
-                               {"from", time_json(entry.from)},
-                               {"until", time_json(entry.until)},
-                               {"reason", entry.reason}}));
+  // A gate of the first release, which runs until slurmctld restarts, obeys the first entry for a
+  // resource and knows no "from". So closures come first, and planned ones stand apart.
+  Json planned = Json::array();
+  std::vector<Overrides::Entry> sorted = overrides.entries;
+  std::ranges::stable_partition(sorted, [](const Overrides::Entry& entry) {
+    return entry.action == Overrides::Action::kClose;
+  });
+  for (const Overrides::Entry& entry : sorted) {
+    (entry.from ? planned : entries)
+        .push(Json::object({{"name", entry.resource},
+                            {"action", kActions.at(static_cast<std::size_t>(entry.action))},
+                            {"slots", entry.slots},
+                            {"from", time_json(entry.from)},
+                            {"until", time_json(entry.until)},
+                            {"reason", entry.reason}}));
   }
   return Json::object({{"version", kVersion},
                        {"overrides", entries},
+                       {"planned", planned},
                        {"released_at", time_json(overrides.released_at)},
                        {"released_through", overrides.released_through}})
       .dump();
@@ -117,8 +126,9 @@ Overrides decode_overrides(std::string_view text) {
   Overrides overrides{{}, time_from(document["released_at"]), std::nullopt};
   if (const Json through = document["released_through"]; !through.is_null())
     overrides.released_through = through.count<std::uint32_t>();
-  for (const Json& entry : document["overrides"].items())
-    overrides.entries.push_back(entry_from(entry));
+  for (const char* list : {"overrides", "planned"}) {
+    for (const Json& entry : document[list].items()) overrides.entries.push_back(entry_from(entry));
+  }
   return overrides;
 }
 

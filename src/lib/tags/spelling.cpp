@@ -36,10 +36,10 @@ std::string spelling_hint(std::string_view comment) {
   for (std::string_view rest = comment; !rest.empty();) {
     const std::string_view word = leading(rest, is_word);
     rest.remove_prefix(std::max<std::size_t>(word.size(), 1));
+    if (word.empty()) continue;
     const std::string_view sign =
         rest.substr(std::min(rest.find_first_not_of(" \"'"), rest.size()), 1);
-    if (word.empty() || (sign != "=" && sign != ":") || (sign == "=" && is_tag_attribute(word)))
-      continue;
+    if ((sign != "=" && sign != ":") || (sign == "=" && is_tag_attribute(word))) continue;
     std::string letters = lower(word);
     std::erase_if(letters, [](char c) { return !is_alnum(c); });
     for (const std::string_view name : kNames) {

@@ -305,6 +305,10 @@ Tag read_tag(std::string_view comment, const TagOptions& options,
              std::span<const std::string> site_attributes) {
   if (options.empty()) return read_tag(comment, site_attributes);
   const std::string_view tags = options.io_tags.value_or("");
+  // Slurm limits the comment to this, but not the options.
+  constexpr std::size_t kMaxOptionBytes = 1024;
+  if (std::max(tags.size(), options.io_weight.value_or("").size()) > kMaxOptionBytes)
+    throw Error("--io-tags and --io-weight take at most {} bytes", kMaxOptionBytes);
   jdl::Document given = jdl::scan(tags);
   std::string_view stray = given.prose;
   for (const jdl::Attribute& attribute : given.attributes) {

@@ -11,7 +11,7 @@ namespace iogate::top {
 /// An array with an object for each row.
 Json to_json(std::span<const Row> rows, Grouping grouping);
 
-/// A heading and a line for each row, in printable ASCII.
+/// A heading and a line for each row, with no control characters.
 std::string table(std::span<const Row> rows, Grouping grouping);
 
 }  // namespace iogate::top

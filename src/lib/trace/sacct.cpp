@@ -141,6 +141,9 @@ class Table {
 
   bool is_step() const { return cell(id_).find('.') != std::string_view::npos; }
 
+  /// The same for a job and its steps.
+  std::string_view job_id() const { return cell(id_).substr(0, cell(id_).find('.')); }
+
   Record job() const {
     const std::optional<Seconds> submit = read_time(cell(submit_));
     if (!submit) throw Error("the job has no Submit time");
@@ -221,6 +224,7 @@ void read_sacct(Lines& lines, const RecordSink& sink) {
     throw Error(
         "sacct's output needs the columns Submit, Elapsed (or Start and End) and AllocCPUS");
   std::optional<Record> job;
+  std::string job_id;
   std::size_t good = 0;
   std::size_t wrong = 0;
   // The first row that could not be read, and why.
@@ -240,9 +244,10 @@ void read_sacct(Lines& lines, const RecordSink& sink) {
     if (!table.is_step()) {
       if (job) sink(*job);
       job = table.job();
+      job_id = table.job_id();
     }
     const std::optional<double> bytes = table.bytes();
-    if (job && bytes) job->bytes = job->bytes.value_or(0) + *bytes;
+    if (job && bytes && table.job_id() == job_id) job->bytes = job->bytes.value_or(0) + *bytes;
   }
   if (job) sink(*job);
   // Free text can hold whole scripts, so any number of lines may have another shape. But if most

@@ -16,7 +16,11 @@ constexpr std::size_t kMaxPart = 64;
 std::string shown(std::string text) {
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
   if (text.size() <= kMaxPart && std::all_of(text.begin(), text.end(), is_plain)) return text;
-  return printable(text, kMaxPart) + '~' + std::to_string(stable_hash(text) % 1000000);
+  const std::string mark = '~' + std::to_string(stable_hash(text) % 1000000);
+  // Stored classes have this spelling.
+  std::ranges::replace_if(
+      text, [&](char c) { return !is_plain(c); }, '?');
+  return printable(text, kMaxPart) + mark;
 }
 
 /// A star in a class name marks a family.

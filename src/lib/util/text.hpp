@@ -28,7 +28,7 @@ std::optional<double> parse_number(std::string_view text);
 /// From the environment. Empty if it is not set.
 std::string_view variable(const char* name);
 
-/// Users' text made fit for a log line or terminal: printable ASCII only, cut to `limit` bytes.
+/// Users' text made fit for a log line or terminal: visible UTF-8 only, cut to `limit` bytes.
 std::string printable(std::string_view text, std::size_t limit = 80);
 
 }  // namespace iogate

@@ -60,6 +60,7 @@ std::uint32_t pool_of(const job_record_t* job) {
 void add_waiting(const job_record_t* job, const Site& site, JobView& seen) {
   if (site.may_weigh(job)) seen.fingerprint = site.fingerprint(job) | 1;
   seen.boost = boost_of(job);
+  seen.shows_start = job->start_time != 0;
   seen.is_reserved = job->resv_name != nullptr;
   seen.rank = rank_of(job, seen);
   seen.since = moment_of(job->details->begin_time);

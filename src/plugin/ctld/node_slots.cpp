@@ -45,12 +45,7 @@ float slots_of(const Demand& demand, std::uint32_t cpus) {
   const bool io_bound = std::any_of(demand.claims.begin(), demand.claims.end(), [&](Claim claim) {
     return claim.io_bound && claim.resource == demand.storage;
   });
-  if (io_bound && demand.has_io_streams) {
-    float streams = 0;
-    for (const Claim& claim : demand.claims)
-      streams += claim.binds(demand.storage) ? claim.slots : 0;
-    return streams;
-  }
+  if (io_bound && demand.io_streams > 0) return demand.io_streams;
   return io_bound ? demand.weight * static_cast<float>(cpus) : 0;
 }
 

@@ -7,7 +7,6 @@
 
 namespace iogate::node {
 
-// config/locate.cpp would bring the whole of the configuration into every srun.
 SiteFile read_site_file(const std::string& path) {
   if (access(path.c_str(), F_OK) != 0) return {};
   SiteFile site;

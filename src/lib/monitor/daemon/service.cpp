@@ -161,10 +161,12 @@ void Service::read_wanted_files() {
 void Service::record(Time now) {
   const std::size_t size = config_->service.history_size;
   if (size == 0) return;
+  Status status = gate_.with_readings(*config_, snapshot_);
+  // The accounts' counters are most of a record, and would crowd out older records.
+  constexpr int kRecordsPerAccounts = 12;
+  if (records_++ % kRecordsPerAccounts != 0) status.accounts.clear();
   log_.attempt(
-      "history",
-      [&] { append_history(config_->state_dir, gate_.with_readings(*config_, snapshot_), size); },
-      now);
+      "history", [&] { append_history(config_->state_dir, status, size); }, now);
 }
 
 std::map<std::string, Json> Service::controller_states() const {

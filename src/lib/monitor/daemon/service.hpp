@@ -49,6 +49,7 @@ class Service {
   Time next_round_;
   Time next_record_;
   Time next_save_;
+  std::uint64_t records_ = 0;
 };
 
 }  // namespace iogate

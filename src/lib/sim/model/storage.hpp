@@ -71,7 +71,6 @@ class Storage {
 
   Seconds now() const { return now_; }
   const StorageSpec& spec() const { return spec_; }
-  const Epoch& epoch() const { return epoch_; }
   /// The streams at which throughput peaks in this epoch.
   double optimum() const { return spec_.curve.optimum() * epoch_.capacity; }
   /// Open now, those of other clients included.
