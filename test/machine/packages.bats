@@ -126,6 +126,8 @@ enforce() {
 }
 
 add_job_service() {
+  # A node trusts the service only if it knows the monitor's user, which its packages do not create.
+  on_node id iogate || on_node sudo useradd --system --uid "$(id -u iogate)" iogate
   printf '%s\n' JobService=machine:7700 'StorageName=home Slots=1 Mount=/nfs Brake=yes' |
     sudo tee -a /etc/slurm/iogate.conf
   sudo sed -i 's/$/ service=machine:7700/' /etc/slurm/plugstack.conf
