@@ -134,7 +134,7 @@ std::vector<Named> trials() {
       {"steady",
        "Jobs that read all their life",
        {{kIogate, kLicences, 1.03}, {kBrake, kStock, 0.7}}},
-      {"changing", "The same, while capacity falls", {{kIogate, kLicences, 1.03}}},
+      {"changing", "Readers, while capacity falls", {{kIogate, kLicences, 1.03}}},
       {"cores", "Jobs of four cores", {{kIogate, kLicences, 1.03}}},
       {"noisy", "Other clients, and only a noisy throughput", {{kIogate, kLicences, 1.08}}},
       {"xrootd", "Throttled server, CPU-bound jobs behind", {{kIogate, kLicences, 1.03}}},

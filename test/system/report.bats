@@ -73,6 +73,7 @@ passes_check() {
 }
 
 @test "the benchmark's summary judges iogate by the median over the fastest licence count" {
+  # shellcheck disable=SC2016
   run -0 jq -nr -L "$IOGATE_SOURCE/test/bench" 'include "summary";
     def result: {makespan: ., first_pass: 130, overloaded: 0, cpu_use: 0.5, longest_wait: 1};
     {runs: [([1, 101], [2, 120], [3, 106]) as [$seed, $own]

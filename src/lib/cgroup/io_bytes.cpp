@@ -21,7 +21,7 @@ void add_parts(const fs::path& top, std::set<std::string>& parts) {
     const fs::directory_iterator listed(left.back() / "slaves", ignored);
     left.pop_back();
     for (const fs::directory_entry& entry : listed) {
- const fs::path& part = entry.path();
+      const fs::path& part = entry.path();
       // A partition's IO is counted on its disk.
       std::string number;
       std::ifstream(part / (fs::exists(part / "partition", ignored) ? "../dev" : "dev")) >> number;
@@ -38,7 +38,8 @@ std::optional<double> io_bytes(std::string_view text, const std::string& devices
     const std::string device(line.substr(0, line.find(' ')));
     if (device.find_first_not_of("0123456789:") != std::string::npos) continue;
     for (const char* key : {" rbytes=", " wbytes=", " Read ", " Write "}) {
-      if (const std::optional<double> bytes = node::number_after(line, key)) by_device[device] += *bytes;
+      if (const std::optional<double> bytes = node::number_after(line, key))
+        by_device[device] += *bytes;
     }
   }
   std::set<std::string> parts;
