@@ -101,7 +101,7 @@ std::string encode_overrides(const Overrides& overrides) {
   // resource and knows no "from". So closures come first, and planned ones stand apart.
   Json planned = Json::array();
   std::vector<Overrides::Entry> sorted = overrides.entries;
-  std::ranges::stable_partition(sorted, [](const Overrides::Entry& entry) {
+  std::stable_partition(sorted.begin(), sorted.end(), [](const Overrides::Entry& entry) {
     return entry.action == Overrides::Action::kClose;
   });
   for (const Overrides::Entry& entry : sorted) {
