@@ -46,6 +46,37 @@ TEST(classify, applies_a_floor_whatever_vo_the_tag_claims) {
   ck_assert_int_eq(weigh(R"(VirtualOrganisation="atlas")").demand.vo, 0);
 }
 
+TEST(classify, a_floor_never_lowers_a_cost_or_frees_a_job) {
+  const std::string storage =
+      "StorageName=a Slots=8 Default=yes\nStorageName=b Slots=8\n"
+      "JobService=ctl1:7700\n";
+  const Config plain = read_config(storage, "");
+  Siblings siblings;
+  siblings.add(7, 1, {{0, 0.01}, {1, 0.2}});
+  siblings.conclude({}, Seconds(60));
+  for (const double floor : {0.01, 0.05, 0.1, 0.5, 1.0}) {
+    const Config floored =
+        read_config(storage + "RuleName=r MinIOWeight=" + std::to_string(floor), "");
+    for (const char* tag : {"", "IOWeight=0", "IOWeight=0.2", "IOStreams=0", "IOStreams=0.5",
+                            "IOStreams=1", "IOStreams=40"}) {
+      for (const std::uint32_t cpus : {1, 4, 24, 200}) {
+        const JobFacts facts{.cpus = cpus, .siblings = &siblings, .first_id = 7};
+        const Demand before = Classifier(plain).classify(tag, facts).demand;
+        const Demand after = Classifier(floored).classify(tag, facts).demand;
+        double total = 0;
+        for (const Claim& claim : after.claims) total += claim.slots;
+        ck_assert_double_ge(total, 0.999 * floor * cpus);
+        for (const Claim& claim : before.claims) {
+          const auto same = std::ranges::find(after.claims, claim.resource, &Claim::resource);
+          ck_assert_msg(same != after.claims.end() && same->slots >= claim.slots &&
+                            same->io_bound >= claim.io_bound,
+                        "'%s' on %u CPUs, under a floor of %g", tag, cpus, floor);
+        }
+      }
+    }
+  }
+}
+
 TEST(classify, counts_the_threshold_itself_as_cpu_bound) {
   ck_assert(!weigh("CPUWeight=0.9").demand.io_bound());
   ck_assert(weigh("IOWeight=0.11").demand.io_bound());

@@ -252,3 +252,42 @@ TEST(engine, starts_between_the_slices_of_a_sweep_keep_the_budget) {
     }
   }
 }
+
+TEST(engine, jobs_that_change_between_the_slices_of_a_sweep_are_judged_as_they_are_now) {
+  const std::vector<std::string> tags{"IOWeight=0",
+                                      "IOWeight=1",
+                                      "IOWeight=0.5",
+                                      "IOStreams=1",
+                                      R"(IOWeight=0; InputData="/a")",
+                                      R"(IOWeight=1; InputData={"/a", "/b", "/c"})",
+                                      R"(IOWeight=1; StorageElement={"se2", "se1"})",
+                                      R"(IOWeight=1; StorageElement="se2"; InputData="/b")"};
+  for (unsigned seed = 0; seed < kSeeds; ++seed) {
+    Dice dice(seed);
+    const auto any_tag = [&] { return tags[dice.between(0, tags.size() - 1)]; };
+    FakeCluster cluster(48, "Slots=8 Default=yes\nStorageName=se2 Slots=4", "iogate_max_wait=2");
+    // Every look at a job ends a slice, so the changes fall into every stage of a sweep.
+    cluster.cost_per_job = SweepTimer::kSlice;
+    cluster.time_per_clock_reading = SweepTimer::kSlice;
+    for (int i = 0; i < 60; ++i) {
+      cluster.submit({.cpus = dice.between(1, 4),
+                      .runtime = dice.seconds(20, 60),
+                      .name = "job",
+                      .comment = any_tag()});
+    }
+    int changes = 0;
+    cluster.between_slices = [&] {
+      for (int i = 0; i < 3 && changes < 3000; ++i, ++changes) {
+        cluster.update(dice.between(0, 59), [&](FakeJob& job) {
+          if (dice.between(0, 2) > 0) job.comment = any_tag();
+          if (dice.between(0, 2) == 0) job.cpus = dice.between(1, 4);
+        });
+      }
+      const Gate& gate = cluster.engine().gate();
+      ck_assert_msg(fits(gate.account(0).used, 8) && fits(gate.account(1).used, 4),
+                    "seed %u went over a budget", seed);
+    };
+    ck_assert_msg(cluster.run_to_end(Seconds(20'000)), "seed %u left jobs waiting", seed);
+    ck_assert_int_gt(changes, 100);
+  }
+}

@@ -43,6 +43,17 @@ void FakeCluster::set_blocked(JobId id, bool is_blocked) {
   wants_pass_ = true;
 }
 
+void FakeCluster::update(JobId id, const std::function<void(FakeJob&)>& change) {
+  FakeJob& job = jobs[id];
+  if (job.started) return;
+  const FakeJob before = job;
+  change(job);
+  if (job.weight != before.weight || job.comment != before.comment) ++job.updates;
+  release(id);
+  request_sweep(Urgency::kLazy);
+  pass();
+}
+
 void FakeCluster::close_storage() {
   inputs_.overrides.entries.push_back({"se1", Overrides::Action::kClose});
 }
@@ -108,6 +119,7 @@ void FakeCluster::sweep_until(Time end) {
     longest_slice = std::max(longest_slice, now_ - began);
     sweeping_time += now_ - began;
     if (result.wants_pass) pass();
+    if (!result.finished && between_slices) between_slices();
   }
 }
 
@@ -174,7 +186,7 @@ JobView FakeCluster::view_of(JobId id) const {
   const Seconds since = job.started.value_or(job.submitted).time_since_epoch();
   return {.id = id,
           .first_id = job.array.value_or(id),
-          .fingerprint = job.weight > 0 ? 1U : 0U,
+          .fingerprint = job.weight > 0 ? 1U + job.updates : 0U,
           .rank = {(job.is_reserved ? std::uint64_t{1} << 32 : 0) + job.priority, id},
           .since = from_unix(std::floor(since.count())),
           .time_limit = job.time_limit,

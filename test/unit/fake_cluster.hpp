@@ -40,6 +40,7 @@ struct FakeJob {
   std::optional<JobId> child{};
   iogate::JobView::Wait wait = iogate::JobView::Wait::kUntried;
   int boost = 0;
+  std::uint32_t updates = 0;
   std::string reason{};
 
   Seconds waited() const { return started.value_or(Time::max()) - submitted; }
@@ -55,6 +56,8 @@ class FakeCluster final : private iogate::Host {
 
   JobId submit(FakeJob job);
   void set_blocked(JobId id, bool is_blocked);
+  /// As "scontrol update" does to a waiting job: it is no longer parked, and Slurm tries it.
+  void update(JobId id, const std::function<void(FakeJob&)>& change);
   void close_storage();
   /// Advances the clock by a tenth of a second.
   void step();
@@ -62,7 +65,7 @@ class FakeCluster final : private iogate::Host {
   /// Returns whether all jobs ended within `limit`.
   bool run_to_end(Seconds limit);
 
-  Time now() const override { return now_; }
+  Time now() const override { return now_ += time_per_clock_reading; }
   const iogate::Engine& engine() const { return engine_; }
   double slots_in_use() const;
   std::uint32_t idle_cpus() const { return idle_; }
@@ -75,6 +78,10 @@ class FakeCluster final : private iogate::Host {
   bool measures = false;
   /// What each look at a job adds to the clock.
   Seconds cost_per_job{0};
+  /// The same for each look at the clock itself.
+  Seconds time_per_clock_reading{0};
+  /// Called whenever a sweep lets go of the scheduler's lock before it has finished.
+  std::function<void()> between_slices;
   Seconds longest_slice{0};
   Seconds sweeping_time{0};
 
@@ -110,7 +117,7 @@ class FakeCluster final : private iogate::Host {
   const iogate::Classifier classifier_{config_};
   const std::uint32_t cpus_;
   std::uint32_t idle_;
-  Time now_{Seconds(1000)};
+  mutable Time now_{Seconds(1000)};
   Time next_poll_ = now_;
   iogate::Inputs inputs_;
   std::vector<JobId> waiting_;

@@ -215,7 +215,13 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
   if (!found.weight) found.weight = config_->default_weight;
   if (floor != nullptr) job.least_weight = floor->min_weight.value_or(0);
   if (job.least_weight > (found.streams ? *found.streams / facts.cpus : found.weight)) {
-    found = {job.least_weight, found.storage};
+    if (found.streams > 0) {
+      // As a weight, so few streams could make the job CPU-bound, and it would never be held.
+      found.streams = job.least_weight * facts.cpus;
+    } else {
+      found.weight = job.least_weight;
+      found.streams.reset();
+    }
     job.source = WeightSource::kFloor;
     job.rule = floor;
   }
@@ -303,8 +309,8 @@ void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named
   demand.io_streams = static_cast<float>(weighed.streams.value_or(0));
   if (weighed.siblings != nullptr) {
     for (const Siblings::Use& use : weighed.siblings->uses) {
-      demand.claims.push_back(
-          {use.storage, io_bound, false, static_cast<float>(use.weight * cpus)});
+      const double part = use.weight / weighed.siblings->weight;
+      demand.claims.push_back({use.storage, io_bound, false, static_cast<float>(part * slots)});
     }
   } else if (named.size() > 1) {
     for (const ResourceId id : named) {

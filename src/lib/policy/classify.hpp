@@ -114,7 +114,7 @@ class Classifier {
     std::optional<double> weight;
     /// The SE that the rules name, or else that of the working directory.
     std::optional<ResourceId> storage{};
-    /// Set if the weight is theirs.
+    /// Set if they say how the cost divides among the SEs.
     const Siblings::Estimate* siblings = nullptr;
     /// If set, it takes the place of the job's CPUs.
     std::optional<double> streams{};

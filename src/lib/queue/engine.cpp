@@ -80,7 +80,7 @@ Place Engine::place_of(JobId id) const {
 }
 
 Verdict Engine::judge(const JobView& job, const QueueState::Entry& entry) const {
-  const Demand& demand = entry.demand;
+  const Demand& demand = *entry.demand;
   const Moment at = state_.moment();
   Verdict verdict = gate().admit(demand, entry.quota > 0 ? &entry.verdict : nullptr, at.now,
                                  limit_end(at.wall, job.time_limit));
@@ -103,12 +103,12 @@ Decision Engine::ask(const JobView& job) {
   state_.finish(job, state_.host.now());
   QueueState::Entry* entry = state_.entry_for(job);
   if (entry == nullptr) return {};
-  if (!enforces()) return {.demand = &entry->demand};
+  if (!enforces()) return {.demand = entry->demand.get()};
   const Verdict verdict = judge(job, *entry);
-  if (verdict.admitted()) return {Answer::kStart, verdict, &entry->demand};
+  if (verdict.admitted()) return {Answer::kStart, verdict, entry->demand.get()};
   entry->quota = 0;
   entry->verdict = verdict;
-  return {Answer::kPark, verdict, &entry->demand};
+  return {Answer::kPark, verdict, entry->demand.get()};
 }
 
 Decision Engine::admit_new(const JobView& job) {
@@ -160,7 +160,7 @@ ResourceId Engine::start(const JobView& job, const Demand& demand, std::string_v
     const Verdict judged = judge(job, entry);
     // In enforce mode a refusal here means that the host overruled it, or came a moment too late.
     if (judged.admitted() || !enforces()) verdict = judged;
-    if (verdict.admitted() && !entry.demand.has_replicas()) verdict.resource = demand.storage;
+    if (verdict.admitted() && !entry.demand->has_replicas()) verdict.resource = demand.storage;
     if (entry.quota > 0) --entry.quota;
     entry.notes = {};
   }

@@ -13,7 +13,7 @@ namespace iogate {
 struct Decision {
   Answer answer = Answer::kStart;
   Verdict verdict{};
-  /// Null if the job has no weight or file. It lasts until the next sweep.
+  /// Null if the job has no weight or file. It lasts until the next call to the engine.
   const Demand* demand = nullptr;
 };
 

@@ -41,7 +41,7 @@ QueueState::Entry* QueueState::entry_for(const JobView& job) {
   Classification weighed = weigh(job.id);
   // Siblings can keep changing, so this is part of a sweep's cost.
   if (is_same) weighing_time = earlier_time;
-  entry.demand = std::move(weighed.demand);
+  entry.demand = std::make_shared<const Demand>(std::move(weighed.demand));
   entry.kind = weighed.kind;
   entry.siblings_version = siblings.version(job.first_id, entry.kind);
   // The scheduler may adjust a job's CPUs as it tries to start it, and the ticket outlasts that.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <unordered_map>
 
 #include "policy/boost_turns.hpp"
@@ -25,7 +26,8 @@ struct Moment {
 struct QueueState {
   /// A waiting job that has a weight or a file.
   struct Entry {
-    Demand demand;
+    /// Never null. A new weighing replaces it whole, because a sweep may be planning with it.
+    std::shared_ptr<const Demand> demand = std::make_shared<const Demand>();
     std::uint64_t fingerprint = 0;
     /// Classification::kind, and the version of its siblings' estimate when it was weighed.
     std::uint64_t kind = 0;

@@ -72,11 +72,7 @@ void Sweep::step() {
     case Stage::kApply: {
       if (next_ == order_.size()) return enter(Stage::kDone);
       const Candidate& candidate = candidates_[order_[next_].second];
-      const Waiting& planned = queue_[next_++];
-      candidate.entry->notes = planned.notes;
-      if (planned.verdict.admitted()) return release(candidate, planned);
-      hold(candidate, planned.verdict);
-      return show_place(candidate, planned.place);
+      return apply(candidate, queue_[next_++]);
     }
     case Stage::kDone:
       return;
@@ -179,14 +175,14 @@ void Sweep::review_waiting(const JobView& job) {
   if (job.is_eligible && waits_for_nodes) {
     Rank& first = first_for_nodes_.try_emplace(job.pool, job.rank).first->second;
     if (job.rank.is_before(first)) first = job.rank;
-    others_wait_ = others_wait_ || entry == nullptr || !entry->demand.io_bound();
+    others_wait_ = others_wait_ || entry == nullptr || !entry->demand->io_bound();
   }
-  const bool gated = entry != nullptr && entry->demand.can_be_held() && job.is_eligible &&
+  const bool gated = entry != nullptr && entry->demand->can_be_held() && job.is_eligible &&
                      !state_.is_released_by_admin(job, at_.wall);
   if (!gated || !state_.enforces()) let_go(job);
   if (gated) {
     order_.emplace_back(job.rank, candidates_.size());
-    candidates_.push_back({job, entry});
+    candidates_.push_back({job, entry, entry->demand});
   } else if (entry != nullptr) {
     entry->quota = 0;
     entry->place = {};
@@ -210,7 +206,7 @@ void Sweep::sort() {
 
 Waiting Sweep::describe(const Candidate& candidate) {
   const JobView& job = candidate.job;
-  const Demand& demand = candidate.entry->demand;
+  const Demand& demand = *candidate.demand;
   const auto first = first_for_nodes_.find(job.pool);
   Waiting waiting{.id = job.id,
                   .demand = &demand,
@@ -245,6 +241,18 @@ Obstacle Sweep::obstacle_seen(const Candidate& candidate) const {
   return tried ? Obstacle::kBusyNodes : Obstacle::kNone;
 }
 
+void Sweep::apply(const Candidate& candidate, const Waiting& planned) {
+  // The job has been retagged since it was reviewed, so this verdict is for what it no longer is.
+  if (candidate.entry->fingerprint != candidate.job.fingerprint) {
+    result_.next = at_.now;
+    return;
+  }
+  candidate.entry->notes = planned.notes;
+  if (planned.verdict.admitted()) return release(candidate, planned);
+  hold(candidate, planned.verdict);
+  show_place(candidate, planned.place);
+}
+
 void Sweep::hold(const Candidate& candidate, const Verdict& verdict) {
   const JobView& job = candidate.job;
   QueueState::Entry& entry = *candidate.entry;
@@ -261,7 +269,7 @@ void Sweep::hold(const Candidate& candidate, const Verdict& verdict) {
   const bool recent =
       at_.now - entry.changed_at < static_cast<double>(queue_.size()) * kRefreshPerJob;
   if (shown && (recent || entry.verdict == verdict)) return;
-  state_.host.hold(job.id, wait, verdict, entry.demand);
+  state_.host.hold(job.id, wait, verdict, *candidate.demand);
   entry.verdict = verdict;
   entry.changed_at = at_.now;
   // Each pass overwrites a kept job's reason, and writing it again must not cause another.
@@ -313,7 +321,7 @@ int Sweep::set_boost(const JobView& job, int boost) {
 }
 
 void Sweep::note_for_prestage(const Candidate& candidate) {
-  const Demand& demand = candidate.entry->demand;
+  const Demand& demand = *candidate.demand;
   if (demand.files.empty()) return;
   const std::vector<ResourceConfig>& resources = state_.config.resources;
   const ResourceId first = demand.files.front().storage_given(demand.storage);

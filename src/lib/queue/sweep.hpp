@@ -41,6 +41,8 @@ class Sweep {
   struct Candidate {
     JobView job;
     QueueState::Entry* entry;
+    /// As it was when the job was reviewed. Between two slices, the entry may get another.
+    std::shared_ptr<const Demand> demand;
   };
 
   void step();
@@ -58,6 +60,7 @@ class Sweep {
   Waiting describe(const Candidate& candidate);
   Obstacle obstacle_seen(const Candidate& candidate) const;
 
+  void apply(const Candidate& candidate, const Waiting& planned);
   void hold(const Candidate& candidate, const Verdict& verdict);
   void show_place(const Candidate& candidate, const Place& place);
   void release(const Candidate& candidate, const Waiting& planned);
