@@ -41,6 +41,7 @@ include src/lib/slurm/local.am
 include src/lib/top/local.am
 include src/plugin/ctld/local.am
 include src/plugin/spank/local.am
+include src/brake/local.am
 include src/demo/local.am
 include etc/local.am
 include etc/packaging/local.am

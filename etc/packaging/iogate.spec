@@ -102,6 +102,7 @@ fi
 %license COPYING
 %dir %{_libdir}/iogate
 %dir %{_libdir}/iogate/select
+%{_libdir}/iogate/iogate-brake
 %{_libdir}/iogate/spank_iogate.so
 
 %files client

@@ -14,7 +14,6 @@
 #include "usage/store_file.hpp"
 #include "util/calendar.hpp"
 #include "util/error.hpp"
-#include "util/process.hpp"
 #include "util/text.hpp"
 
 namespace iogate {
@@ -90,14 +89,10 @@ std::optional<LearnedWeights> learned_weights(const Config& config,
 }
 
 /// The gate answers the job's owner, root and SlurmUser.
-std::optional<CostAnswer> ask_gate(const Job& job) {
-  // A job_submit plugin before ours has let the job in, so the request looks like it.
-  std::vector<std::string> command{"sbatch", "--test-only", "--job-name=iogate-cost", "--time=1",
-                                   "--partition=" + job.partition};
-  if (!job.account.empty()) command.push_back("--account=" + job.account);
+std::optional<CostAnswer> ask_for_cost(const Job& job) {
   const auto number = static_cast<JobId>(parse_number(job.number).value_or(0));
   try {
-    return decode_cost(run_process(command, {.input = encode_cost_query(number)}).err);
+    return decode_cost(ask_gate(encode_cost_query(number), job.partition, job.account));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -195,9 +190,12 @@ Json examine(const Job& job) {
   } catch (const Error& error) {
     problems.emplace_back(error.what());
   }
-  const std::optional<CostAnswer> answer = ask_gate(job);
+  const std::optional<CostAnswer> answer = ask_for_cost(job);
   report.set("cost_from_gate", answer.has_value());
-  if (answer) add_cost(*answer, status, report);
+  if (answer) {
+    add_cost(*answer, status, report);
+    add_lost_time(*answer, report);
+  }
   const std::string problem =
       failure_of([&] { add_site_view(job, answer, status, report, problems); });
   if (!problem.empty()) problems.push_back(problem);

@@ -53,10 +53,12 @@ void serve(ConfigFile file, const Descriptor& signals, const DetachedThreads& th
   Time next_step = steady_now();
   Time next_check = next_step + kConfigCheckInterval;
   for (;;) {
-    const bool has_result =
-        threads.wait_for_result(std::min(next_step, next_check) - steady_now(), signals.get());
+    const Seconds wait =
+        std::min(std::min(next_step, next_check) - steady_now(), kExchangeInterval);
+    const bool has_result = threads.wait_for_result(wait, signals.get());
     const std::optional<int> signal = next_signal(signals);
     if (signal && signal != SIGHUP) break;
+    service.exchange_delays(steady_now());
     const bool check = steady_now() >= next_check;
     if (check) next_check = steady_now() + kConfigCheckInterval;
     const bool changed = signal || (check && file.changed());

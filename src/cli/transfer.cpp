@@ -1,12 +1,15 @@
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdlib>
 #include <limits>
 #include <memory>
 
 #include "cli/command.hpp"
 #include "tags/file_name.hpp"
+#include "transfer/locations.hpp"
 #include "transfer/wait_for_slot.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -40,11 +43,19 @@ void check(const Options& options) {
   }
 }
 
-service::Transfer request_for(const Options& options) {
+/// A shell gives the commands of a pipeline one process group.
+std::string pipeline_name() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}:{}", printable(host.data(), kMaxName / 2), getpgrp());
+}
+
+service::Transfer request_for(const Options& options, const Config& config) {
   service::Transfer request{.storage = options.storage,
                             .job_storage = printable(variable("IOGATE_SE"), kMaxName / 2),
                             .streams = options.streams,
-                            .account = printable(variable("SLURM_JOB_ACCOUNT"), kMaxName / 2)};
+                            .account = printable(variable("SLURM_JOB_ACCOUNT"), kMaxName / 2),
+                            .group = pipeline_name()};
   const double job = parse_number(variable("SLURM_JOB_ID")).value_or(0);
   if (job >= 1 && job <= std::numeric_limits<std::uint32_t>::max())
     request.job = static_cast<std::uint32_t>(job);
@@ -52,6 +63,12 @@ service::Transfer request_for(const Options& options) {
   if (const std::optional<FileName> file = normalise_file_name(options.file)) {
     request.file_host = file->host;
     request.file_path = file->path;
+  }
+  // Looking them up takes time, which a site with a single SE is spared.
+  if (options.storage.empty() && config.resources.size() != 1) {
+    std::vector<std::string> words{options.file};
+    words.insert(words.end(), options.command.begin() + 1, options.command.end());
+    request.locations = transfer::locations_in(words);
   }
   return request;
 }
@@ -65,9 +82,8 @@ void take_turn(const Options& options) {
   failure_of([&] { config = service::config_if_any(); });
   try {
     transfer::wait_for_slots(
-        service::locate_service(options.service, config), request_for(options),
-        options.max_wait ? std::optional(Seconds(*options.max_wait)) : std::nullopt,
-        [](const std::string& reason) { say("waiting for a transfer slot; " + reason); });
+        service::locate_service(options.service, config), request_for(options, config),
+        options.max_wait ? std::optional(Seconds(*options.max_wait)) : std::nullopt, say);
   } catch (const Error& error) {
     say(fmt::format("running without a transfer slot: {}", error.what()));
   }
@@ -89,7 +105,8 @@ int run(Options options) {
 
 void define(Command command) {
   const auto options = std::make_shared<Options>();
-  command.option("--storage", options->storage, "The SE, if not the file's or the job's own");
+  command.option("--storage", options->storage,
+                 "The SE, if no URL or path of the command shows it");
   command.option("--streams", options->streams, "How many slots the command needs (1)");
   command.option("--file", options->file, "The file that it reads, for the same-file rules");
   command.option("--max-wait", options->max_wait, "Run it after this many seconds, slot or not");

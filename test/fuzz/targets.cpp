@@ -170,6 +170,7 @@ void serve_frames(std::string_view bytes) {
   Time now;
   service::ClientId client = 0;
   steering.configure(config, {}, now);
+  steering.expect_gate();
   for (std::size_t at = 0; at < bytes.size(); at += kPiece) {
     reader.append(bytes.substr(at, kPiece));
     while (const std::optional<service::Message> message = reader.next(service::kMaxRequestBytes)) {
@@ -185,7 +186,13 @@ void serve_frames(std::string_view bytes) {
       if (const auto* transfer = std::get_if<service::Transfer>(&*message))
         steering.transfer(client + 3, {}, *transfer, now);
       if (std::holds_alternative<service::Pause>(*message)) steering.leave(client + 3, now);
-      must([&] { steering.decide(now, {}); });
+      must([&] {
+        std::vector<Allowance> allowances;
+        for (const Delay& delay : steering.delays(now))
+          allowances.push_back({.job = delay.job, .uid = delay.uid, .most = Seconds(9)});
+        steering.allow(allowances, now);
+        steering.decide(now, {});
+      });
     }
   }
   // A rate that is not finite could not be decoded.

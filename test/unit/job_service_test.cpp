@@ -180,6 +180,7 @@ TEST(job_service, the_gate_reads_only_streams_on_configured_storage) {
                   at(5));
   steering.report(2, {8, 0, 9, "n", false, Seconds(5), {{"gone", 1, 1, 1}}}, at(5));
   steering.transfer(3, {4}, {.storage = "a", .streams = 2, .job = 6}, at(3));
+  steering.decide(at(3), {});
   const LiveJobs live = steering.live_jobs(at(5), from_unix(100));
   const std::string text = encode_live_jobs(live);
   ASSERT_CONTAINS(text.c_str(),

@@ -19,6 +19,8 @@ struct Group {
   std::string controller;
   std::string path;
 
+  /// Empty if the controller is not mounted.
+  std::optional<std::string> folder() const;
   /// Empty if the file is missing or has no line.
   std::optional<std::string> read(const std::string& file) const;
 

@@ -54,13 +54,6 @@ const std::map<std::string, Hierarchy>& hierarchies() {
   return *all;
 }
 
-/// Empty if the controller is not mounted.
-std::optional<std::string> folder_of(const Group& group) {
-  const auto found = hierarchies().find(group.controller);
-  if (found == hierarchies().end()) return std::nullopt;
-  return found->second.folder + '/' + group.path;
-}
-
 }  // namespace
 
 std::vector<std::string> mounted_controllers() {
@@ -69,22 +62,28 @@ std::vector<std::string> mounted_controllers() {
   return names;
 }
 
+std::optional<std::string> Group::folder() const {
+  const auto found = hierarchies().find(controller);
+  if (found == hierarchies().end()) return std::nullopt;
+  return found->second.folder + '/' + path;
+}
+
 std::optional<std::string> Group::read(const std::string& file) const {
-  const std::optional<std::string> folder = folder_of(*this);
-  std::string text = folder ? content_of(*folder + '/' + file) : "";
+  const std::optional<std::string> own = folder();
+  std::string text = own ? content_of(*own + '/' + file) : "";
   return text.empty() ? std::nullopt : std::optional(std::move(text));
 }
 
 bool Group::write(const std::string& file, const std::string& value) const {
-  const std::optional<std::string> folder = folder_of(*this);
-  if (!folder) return false;
-  const Descriptor target(open((*folder + '/' + file).c_str(), O_WRONLY | O_CLOEXEC));
+  const std::optional<std::string> own = folder();
+  if (!own) return false;
+  const Descriptor target(open((*own + '/' + file).c_str(), O_WRONLY | O_CLOEXEC));
   return target.get() >= 0 && write_all(target.get(), value);
 }
 
 bool Group::create() const {
-  const std::optional<std::string> folder = folder_of(*this);
-  if (!folder || (mkdir(folder->c_str(), 0755) != 0 && errno != EEXIST)) return false;
+  const std::optional<std::string> own = folder();
+  if (!own || (mkdir(own->c_str(), 0755) != 0 && errno != EEXIST)) return false;
   if (!hierarchies().at(controller).is_v2) return true;
   // A group has a controller only if each of its ancestors hands it down.
   for (std::size_t end = 0; end != std::string::npos; end = path.find('/', end + 1)) {
@@ -101,8 +100,8 @@ bool Group::remove() const {
   const Group parent{controller, path.substr(0, path.rfind('/'))};
   for (const std::string_view pid : split(trim(members), '\n'))
     parent.write("cgroup.procs", std::string(pid));
-  const std::optional<std::string> folder = folder_of(*this);
-  return folder && rmdir(folder->c_str()) == 0;
+  const std::optional<std::string> own = folder();
+  return own && rmdir(own->c_str()) == 0;
 }
 
 }  // namespace iogate::cgroups

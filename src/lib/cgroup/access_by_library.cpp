@@ -1,6 +1,8 @@
 #include <libcgroup.h>
 
 #include <array>
+#include <cstdlib>
+#include <memory>
 
 #include "cgroup/access.hpp"
 #include "util/text.hpp"
@@ -33,6 +35,13 @@ std::vector<std::string> mounted_controllers() {
     names.emplace_back(mount.name);
   cgroup_get_controller_end(&handle);
   return names;
+}
+
+std::optional<std::string> Group::folder() const {
+  char* mount = nullptr;
+  if (cgroup_get_subsys_mount_point(controller.c_str(), &mount) != 0) return std::nullopt;
+  const std::unique_ptr<char, void (*)(void*)> owned(mount, std::free);
+  return std::string(mount) + '/' + path;
 }
 
 std::optional<std::string> Group::read(const std::string& file) const {

@@ -123,4 +123,13 @@ Config load_site_config(const std::optional<std::string>& path) {
                      readable ? SlurmConf(slurm_conf).settings() : Settings{});
 }
 
+std::optional<Mode> load_site_mode() {
+  std::optional<Mode> mode;
+  failure_of([&] {
+    const std::string parameters = SlurmConf(slurm_conf_path()).get("SchedulerParameters").text;
+    mode = read_mode(parameters).value_or(Settings().mode);
+  });
+  return mode;
+}
+
 }  // namespace iogate

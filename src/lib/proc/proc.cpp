@@ -5,20 +5,19 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <climits>
 #include <cstdint>
-#include <memory>
 
 #include "util/file.hpp"
 
 namespace iogate::node {
 namespace {
 
-/// These bound the work of one sample, whatever the job does.
+/// This bounds the work of one sample, whatever the job does.
 constexpr std::size_t kMaxProcBytes = std::size_t{1} << 20;
-constexpr std::size_t kMaxEntries = 1024;
 
 std::string path_of(pid_t pid, std::string_view name) {
   return fmt::format("/proc/{}/{}", pid, name);
@@ -49,15 +48,21 @@ std::string read_proc_link(pid_t pid, std::string_view link) {
   return size < 0 ? std::string() : std::string(target.data(), static_cast<std::size_t>(size));
 }
 
-std::vector<int> list_proc(pid_t pid, std::string_view folder) {
-  const auto close = [](DIR* open) { closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> listing(opendir(path_of(pid, folder).c_str()), close);
+// Not readdir(): it asks for a thousand entries at once, and the kernel makes an inode for each.
+std::vector<int> list_proc(pid_t pid, std::string_view folder, std::size_t most) {
+  constexpr std::size_t kEntryBytes = 32;
+  const Descriptor listing(open(path_of(pid, folder).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   std::vector<int> numbers;
-  while (listing && numbers.size() < kMaxEntries) {
-    const dirent* entry = readdir(listing.get());
-    if (entry == nullptr) break;
-    if (const auto number = number_after(entry->d_name, "")) {
-      numbers.push_back(static_cast<int>(*number));
+  alignas(dirent64) std::array<char, 4096> block;
+  while (numbers.size() < most) {
+    const std::size_t wanted = std::min(block.size(), (most - numbers.size() + 2) * kEntryBytes);
+    const ssize_t size = getdents64(listing.get(), block.data(), wanted);
+    if (size <= 0) break;
+    for (const char* at = block.data(); at < block.data() + size && numbers.size() < most;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(at);
+      if (const auto number = number_after(entry->d_name, ""))
+        numbers.push_back(static_cast<int>(*number));
+      at += entry->d_reclen;
     }
   }
   return numbers;

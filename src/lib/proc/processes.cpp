@@ -13,8 +13,14 @@
 namespace iogate::node {
 namespace {
 
-/// This bounds the work of one sample, whatever the job does.
+/// These bound the work and the memory of one sample, whatever the job does.
 constexpr std::size_t kMaxProcesses = 4096;
+constexpr std::size_t kMaxThreads = 8192;
+constexpr std::size_t kMaxDescriptors = 4096;
+/// Far longer than the path of any mount.
+constexpr std::size_t kMaxPathBytes = 400;
+/// The standard streams, and one more.
+constexpr std::size_t kFewestDescriptors = 4;
 constexpr double kNanosecond = 1e-9;
 
 /// The fields of a "stat" that matter here.
@@ -85,6 +91,13 @@ Thread read_thread(pid_t pid, pid_t id, std::string runs, const Status* status) 
   return thread;
 }
 
+/// It stays on its mount, and apart from other paths.
+std::string shortened(std::string path) {
+  if (path.size() <= kMaxPathBytes) return path;
+  return fmt::format("{}#{:x}", std::string_view(path).substr(0, kMaxPathBytes),
+                     std::hash<std::string>()(path));
+}
+
 void read_descriptor(int fd, Process& process) {
   std::string target = read_proc_link(process.pid, fmt::format("fd/{}", fd));
   const auto inode = [&] { return static_cast<ino_t>(number_after(target, ":[").value_or(0)); };
@@ -105,11 +118,37 @@ void read_descriptor(int fd, Process& process) {
   const bool readable = (link.st_mode & S_IRUSR) != 0;
   if (pipe) (readable ? process.pipes_read : process.pipes_written).insert(inode());
   if (endless && readable) process.reads_device = true;
-  if (file) process.files[fd] = {std::move(target), readable, (link.st_mode & S_IWUSR) != 0};
+  if (file)
+    process.files[fd] = {shortened(std::move(target)), readable, (link.st_mode & S_IWUSR) != 0};
+}
+
+std::size_t descriptors_of(const Process& process) {
+  return process.files.size() + process.sockets.size() + process.pipes_read.size() +
+         process.pipes_written.size();
+}
+
+/// What is left for the rest of one sample.
+struct Budget {
+  std::size_t threads = kMaxThreads;
+  std::size_t descriptors = kMaxDescriptors;
+  /// So that the first few processes do not use them all.
+  std::size_t descriptors_each = kMaxEntries;
+};
+
+/// Those that its threads sleep on are always read, and as many others as the budget allows.
+void read_descriptors(Process& process, Budget& budget) {
+  const std::vector<int> listed =
+      list_proc(process.pid, "fd", std::min(budget.descriptors, budget.descriptors_each));
+  budget.descriptors -= listed.size();
+  std::set<int> all(listed.begin(), listed.end());
+  for (const Thread& thread : process.threads)
+    all.insert({thread.sleep.fd, thread.sleep.target_fd});
+  all.erase(-1);
+  for (const int fd : all) read_descriptor(fd, process);
 }
 
 /// `earlier` is the process at the previous sample, or an empty one.
-Process read_process(pid_t pid, Process earlier) {
+Process read_process(pid_t pid, Process earlier, Budget& budget) {
   std::map<pid_t, std::pair<Thread*, std::string>> known;
   bool asleep = !earlier.threads.empty();
   for (Thread& thread : earlier.threads) {
@@ -118,11 +157,18 @@ Process read_process(pid_t pid, Process earlier) {
     asleep = asleep && has_slept(thread, known[thread.id].second);
   }
   earlier.added = {};
-  if (asleep) return earlier;
+  const std::size_t kept = descriptors_of(earlier);
+  if (asleep && earlier.threads.size() <= budget.threads &&
+      kept <= budget.descriptors + 2 * earlier.threads.size()) {
+    budget.threads -= earlier.threads.size();
+    budget.descriptors -= std::min(kept, budget.descriptors);
+    return earlier;
+  }
 
   Process process;
   process.pid = pid;
-  const std::vector<int> ids = list_proc(pid, "task");
+  const std::vector<int> ids = list_proc(pid, "task", std::min(budget.threads, kMaxEntries));
+  budget.threads -= ids.size();
   for (const pid_t id : ids)
     known.try_emplace(id, nullptr, known.contains(id) ? "" : read_runs(pid, id));
   const Status status = parse_status(read_proc(pid, "stat"));
@@ -139,7 +185,7 @@ Process read_process(pid_t pid, Process earlier) {
     process.added += thread.added;
     process.threads.push_back(std::move(thread));
   }
-  for (const int fd : list_proc(pid, "fd")) read_descriptor(fd, process);
+  read_descriptors(process, budget);
   return process;
 }
 
@@ -170,13 +216,16 @@ bool Process::has_thread_in(char state) const {
 const std::vector<Process>& ProcessTree::read(const std::vector<pid_t>& roots) {
   std::map<pid_t, Process> earlier;
   for (Process& process : std::exchange(processes_, {})) earlier[process.pid] = std::move(process);
+  Budget budget;
+  budget.descriptors_each = std::clamp(kMaxDescriptors / std::max<std::size_t>(earlier.size(), 1),
+                                       kFewestDescriptors, kMaxEntries);
   std::set<pid_t> seen;
   std::vector<pid_t> waiting(roots.rbegin(), roots.rend());
-  while (!waiting.empty() && processes_.size() < kMaxProcesses) {
+  while (!waiting.empty() && processes_.size() < kMaxProcesses && budget.threads > 0) {
     const pid_t pid = waiting.back();
     waiting.pop_back();
     if (!seen.insert(pid).second) continue;
-    processes_.push_back(read_process(pid, std::move(earlier[pid])));
+    processes_.push_back(read_process(pid, std::move(earlier[pid]), budget));
     for (const Thread& thread : processes_.back().threads) {
       waiting.insert(waiting.end(), thread.children.begin(), thread.children.end());
     }

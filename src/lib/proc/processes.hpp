@@ -45,6 +45,7 @@ inline constexpr int kScriptDescriptor = 255;
 
 /// A file or folder outside /dev, /proc and /sys.
 struct OpenFile {
+  /// The end of a very long one is replaced by a hash.
   std::string path;
   bool readable = false;
   bool writable = false;
@@ -59,7 +60,7 @@ struct Process {
   /// What its living threads have added since the previous sample.
   Counters added;
 
-  /// By descriptor; a socket is its inode.
+  /// By descriptor; a socket is its inode. Of a step that has thousands, only some are here.
   std::map<int, OpenFile> files;
   std::map<int, ino_t> sockets;
   /// It has an endless device such as /dev/zero open for reading.
@@ -77,6 +78,7 @@ class ProcessTree {
   /// These processes and their descendants. A parent is read before its children, so a child that
   /// ends meanwhile is never counted twice. No file of the job is touched, as its storage may hang.
   const std::vector<Process>& read(const std::vector<pid_t>& roots);
+  const std::vector<Process>& latest() const { return processes_; }
 
  private:
   std::vector<Process> processes_;

@@ -92,6 +92,7 @@ Sleep sleep_in(const Call& call) {
     // A wait for a file lock is one for another job, though it is spent in the file system.
     case SYS_flock:
     case SYS_fcntl:
+      return on(Kind::kPartner);
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
     case SYS_wait4:
@@ -113,6 +114,10 @@ bool waits_for_page(std::string_view stack) {
   return has("folio_wait") || has("filemap_fault") || has("wait_on_page") || has("lock_page");
 }
 
+bool waits_for_named_pipe(std::string_view stack) {
+  return stack.find("wait_for_partner") != stack.npos || stack.find("fifo_open") != stack.npos;
+}
+
 }  // namespace
 
 Sleep read_sleep(pid_t pid, pid_t thread, char state) {
@@ -123,6 +128,7 @@ Sleep read_sleep(pid_t pid, pid_t thread, char state) {
   const bool on_descriptor = sleep.kind == Kind::kRead || sleep.kind == Kind::kWrite;
   if (!on_descriptor && sleep.kind != Kind::kPage && sleep.kind != Kind::kLookup) return sleep;
   const std::string stack = stack_of(pid, thread);
+  if (sleep.kind == Kind::kLookup && waits_for_named_pipe(stack)) return on(Kind::kPartner);
   sleep.driver = traffic::driver_in(stack);
   // Disk sleep has other causes as well: the kernel's own locks, vfork() and the freezer.
   const bool on_disk =

@@ -24,6 +24,8 @@ struct Sleep {
     kEpoll,
     /// Another thread.
     kFutex,
+    /// Another process, which holds a file lock or has yet to open a named pipe.
+    kPartner,
   };
 
   Kind kind = Kind::kOther;

@@ -55,6 +55,9 @@ std::string encode_cost(const CostAnswer& answer) {
                                   {"source", name_of(answer.source)},
                                   {"rule", answer.rule},
                                   {"claims", claims},
+                                  {"waited", answer.waited.count()},
+                                  {"paused", answer.paused.count()},
+                                  {"given", answer.given.count()},
                                   {"position", answer.place.position},
                                   {"expected_start", start ? Json(unix_seconds(*start)) : Json()}});
   return std::string(kAnswerStart) + json.dump();
@@ -72,6 +75,9 @@ std::optional<CostAnswer> decode_cost(std::string_view messages) {
                              static_cast<float>(claim["slots"].number().value_or(0)),
                              claim["io_bound"].is_true(), claim["replica"].is_true()});
   }
+  answer.waited = Seconds(json["waited"].number().value_or(0));
+  answer.paused = Seconds(json["paused"].number().value_or(0));
+  answer.given = Seconds(json["given"].number().value_or(0));
   answer.place.position = json["position"].count<std::uint32_t>();
   if (const std::optional<double> time = json["expected_start"].number())
     answer.place.expected_start = from_unix(*time);

@@ -31,6 +31,10 @@ struct CostAnswer {
   std::optional<std::string> rule{};
   std::vector<Claim> claims{};
   Place place{};
+  Seconds waited{0};
+  Seconds paused{0};
+  /// What has been added to its time limit.
+  Seconds given{0};
 };
 CostAnswer cost_answer(const Classification& job, const Config& config, const Place& place = {});
 std::string encode_cost(const CostAnswer& answer);

@@ -33,7 +33,7 @@ void LiveCharges::follow(const JobView& job, Time started_at, Classification sta
   jobs_.emplace(job.id,
                 Job{std::move(demand), started_at, job.time_limit, started.kind,
                     job.first_id != job.id ? job.first_id : 0, static_cast<double>(job.cpus),
-                    started.least_weight, std::move(levels)});
+                    started.least_weight, started.brake.value_or(true), std::move(levels)});
 }
 
 /// Nodes give the default SE the traffic that no Mount or Hosts names. The job knows better.
@@ -82,7 +82,8 @@ void LiveCharges::update(Job& job, Level& level, const LiveJobs::Job& measured,
     level.slots = use.slots;
     level.mean_slots = use.slot_seconds / age.count();
   }
-  const bool is_braked = measured.can_be_paused && config_.resources[level.storage].brake;
+  const bool is_braked =
+      measured.can_be_paused && job.may_be_paused && config_.resources[level.storage].brake;
   const double kept = std::exp2(-passed / ((is_braked ? kBrakedHalfLife : kHalfLife) * interval));
   level.recent = streams + std::max(level.recent - streams, 0.0) * kept;
   level.stream_seconds += streams * passed.count();

@@ -53,6 +53,8 @@ class LiveCharges {
     JobId array;
     double cpus;
     double least_weight;
+    /// No rule says Brake=no.
+    bool may_be_paused;
     std::vector<Level> levels{};
     std::optional<Time> measured_at{};
     Seconds observed{0};

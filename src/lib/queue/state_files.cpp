@@ -65,6 +65,19 @@ bool StateFiles::read_live_jobs(const Config& config) {
   });
 }
 
+bool StateFiles::read_delays(const Config& config) {
+  if (config.job_service.addresses.empty()) {
+    delay_file_ = {};
+    return std::exchange(delays_, nullptr) != nullptr;
+  }
+  const std::string path = delays_path(config.state_dir);
+  return follow(delay_file_, path, kMaxDelayFileBytes, [&](const std::optional<std::string>& text) {
+    delays_ = text ? std::make_shared<const std::vector<Delay>>(decode_delays(*text)) : nullptr;
+    // A monitor that has just started takes only what is written after its own list.
+    written_allowances_.clear();
+  });
+}
+
 void StateFiles::take_snapshot(const Snapshot& snapshot, Seconds stale_after) {
   std::unordered_map<std::string_view, const Inputs::Reading*> before;
   for (const Inputs::Reading& reading : inputs_.readings) before[reading.entry.name] = &reading;
@@ -99,14 +112,22 @@ void StateFiles::write(const Config& config, const Status& status,
   });
 }
 
+void StateFiles::write(const Config& config, const std::vector<Allowance>& allowances) {
+  if (allowances.empty() || allowances == written_allowances_) return;
+  write_problem_ = failure_of([&] {
+    replace_file(allowances_path(config.state_dir), encode_allowances(allowances), 0640);
+    written_allowances_ = allowances;
+  });
+}
+
 void StateFiles::forget_versions() {
-  snapshot_.stamp = overrides_.stamp = live_jobs_.stamp = std::nullopt;
+  snapshot_.stamp = overrides_.stamp = live_jobs_.stamp = delay_file_.stamp = std::nullopt;
   written_private_status_.clear();
 }
 
 std::string StateFiles::problem() const {
   std::vector<std::string> problems{snapshot_.problem, overrides_.problem, live_jobs_.problem,
-                                    write_problem_};
+                                    delay_file_.problem, write_problem_};
   std::erase(problems, "");
   return join(problems, "; ");
 }

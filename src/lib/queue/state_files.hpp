@@ -4,6 +4,7 @@
 #include <string>
 
 #include "queue/inputs.hpp"
+#include "state/delays.hpp"
 #include "state/private_status.hpp"
 #include "state/status.hpp"
 #include "util/file.hpp"
@@ -16,12 +17,16 @@ class StateFiles {
   /// Reads the files that have changed. Returns whether any had. A file that cannot be read leaves
   /// what it last said in force.
   bool read(const Config& config);
+  /// The same for the list of delayed jobs.
+  bool read_delays(const Config& config);
   /// `private_status` may be null.
   void write(const Config& config, const Status& status, const PrivateStatus* private_status);
+  void write(const Config& config, const std::vector<Allowance>& allowances);
   /// Makes the next read() and write() do their work even if nothing seems to have changed.
   void forget_versions();
 
   const Inputs& inputs() const { return inputs_; }
+  const std::shared_ptr<const std::vector<Delay>>& delays() const { return delays_; }
   /// Empty if all is well.
   std::string problem() const;
 
@@ -41,8 +46,11 @@ class StateFiles {
   Followed snapshot_;
   Followed overrides_;
   Followed live_jobs_;
+  Followed delay_file_;
+  std::shared_ptr<const std::vector<Delay>> delays_;
   std::string write_problem_;
   std::string written_private_status_;
+  std::vector<Allowance> written_allowances_;
 };
 
 }  // namespace iogate

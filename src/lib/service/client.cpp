@@ -189,6 +189,8 @@ class Reporter::Link {
     }
     if (const auto* order = std::get_if<Pause>(&message); order != nullptr && obeys)
       shared_->orders.pause(*order);
+    if (const auto* notice = std::get_if<Notice>(&message); notice != nullptr && obeys)
+      shared_->orders.notice(*notice);
     if (!std::holds_alternative<Received>(message)) return true;
     service_.finished = shared_->confirmed = true;
     shared_->changed.notify_all();

@@ -21,6 +21,7 @@ class Reporter {
   struct Orders {
     std::function<void(const Braking&)> braking;
     std::function<void(const Pause&)> pause;
+    std::function<void(const Notice&)> notice;
   };
 
   /// Every address gets every report, so that a backup controller's monitor is ready to take over.

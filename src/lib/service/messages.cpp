@@ -42,6 +42,7 @@ Json encode(const Received& /*m*/) { return typed("received", {}); }
 Json encode(const ListJobs& /*m*/) { return typed("list", {}); }
 Json encode(const Braking& m) { return typed("braking", {{"storage", m.storage}}); }
 Json encode(const Pause& m) { return typed("pause", {{"length", m.length.count()}}); }
+Json encode(const Notice& m) { return typed("notice", {{"text", m.text}}); }
 Json encode(const AskRoom& /*m*/) { return typed("ask_room", {}); }
 Json encode(const Unknown& m) { return typed(m.type, {}); }
 
@@ -65,7 +66,17 @@ Json encode(const NodeSettings& m) {
   return typed("settings", {{"interval", m.interval.count()}, {"storage", all}});
 }
 
+Json count_of(std::optional<Seconds> time) { return time ? figure(time->count()) : Json(); }
+
 Json encode(const Transfer& m) {
+  Json locations = Json::array();
+  for (const Location& location : m.locations) {
+    locations.push(Json::object({{"authority", location.authority},
+                                 {"host", location.host},
+                                 {"port", location.port},
+                                 {"addresses", location.addresses},
+                                 {"path", location.path}}));
+  }
   return typed("transfer", {{"storage", m.storage},
                             {"job_storage", m.job_storage},
                             {"file_host", m.file_host},
@@ -73,8 +84,12 @@ Json encode(const Transfer& m) {
                             {"streams", m.streams},
                             {"job", m.job},
                             {"account", m.account},
-                            {"running", m.is_running},
-                            {"bytes", byte_count(m.bytes)}});
+                            {"group", m.group},
+                            {"locations", locations},
+                            {"unseen_wait", count_of(m.unseen_wait)},
+                            {"running", m.progress != Progress::kNotBegun},
+                            {"blocked", m.progress == Progress::kBlocked},
+                            {"idle", m.progress == Progress::kIdle}});
 }
 
 Json encode(const Turn& m) { return typed("turn", {{"granted", m.granted}, {"reason", m.reason}}); }
@@ -85,23 +100,6 @@ Json encode(const Room& m) {
     all.push(Json::object({{"name", storage.name}, {"obstacle", storage.obstacle}}));
   }
   return typed("room", {{"storage", all}});
-}
-
-Json count_of(std::optional<Seconds> time) { return time ? figure(time->count()) : Json(); }
-
-Json to_json(const PauseState& pause) {
-  Json json = Json::object({{"now", pause.is_paused},
-                            {"total", count_of(pause.total)},
-                            {"allowance", count_of(pause.allowance)}});
-  if (!pause.job) return json;
-  json.set("job", Json::object({{"gid", pause.job->gid},
-                                {"account", pause.job->account},
-                                {"partition", pause.job->partition},
-                                {"qos", pause.job->qos},
-                                {"name", pause.job->name},
-                                {"comment", pause.job->comment},
-                                {"work_dir", pause.job->work_dir}}));
-  return json;
 }
 
 Json to_json(const Pauses& pauses) {
@@ -125,7 +123,7 @@ Json encode(const StepUsage& m) {
                         {"last", m.last},
                         {"wall", figure(m.wall.count())},
                         {"traffic", all},
-                        {"pause", to_json(m.pause)}});
+                        {"can_be_paused", m.can_be_paused}});
 }
 
 Json encode(const JobUsage& m) {
@@ -177,28 +175,38 @@ std::optional<Seconds> seconds_in(const Json& json, std::string_view key,
   return json[key].is_null() ? std::nullopt : std::optional(Seconds(number_in(json, key, most)));
 }
 
-PauseState decode_pause_state(const Json& json) {
-  if (json.is_null()) return {};
-  PauseState pause{json["now"].is_true(), Seconds(number_in(json, "total", kMaxSeconds)),
-                   seconds_in(json, "allowance")};
-  if (const Json job = json["job"]; !job.is_null()) {
-    const auto text = [&](std::string_view key) { return text_in(job, key, kMaxText); };
-    pause.job = {id_in(job, "gid"), text("account"), text("partition"), text("qos"),
-                 text("name"),      text("comment"), text("work_dir")};
+Location decode_location(const Json& json) {
+  constexpr double kLastPort = 65535;
+  Location location{.authority = text_in(json, "authority", kMaxText),
+                    .host = text_in(json, "host", kMaxText),
+                    .port = static_cast<int>(number_in(json, "port", kLastPort)),
+                    .path = text_in(json, "path", kMaxText)};
+  for (const Json& address : json["addresses"].items()) {
+    if (location.addresses.size() < kMaxLocations)
+      location.addresses.push_back(address.text().value_or(""));
   }
-  return pause;
+  return location;
 }
 
 Transfer decode_transfer(const Json& json) {
-  return {text_in(json, "storage"),
-          text_in(json, "job_storage"),
-          text_in(json, "file_host", kMaxText),
-          text_in(json, "file_path", kMaxText),
-          static_cast<int>(number_in(json, "streams", kMaxTransferStreams, 1)),
-          json["job"].is_null() ? std::nullopt : std::optional(id_in(json, "job")),
-          text_in(json, "account"),
-          json["running"].is_true(),
-          number_in(json, "bytes", kMaxBytes)};
+  Transfer transfer{.storage = text_in(json, "storage"),
+                    .job_storage = text_in(json, "job_storage"),
+                    .file_host = text_in(json, "file_host", kMaxText),
+                    .file_path = text_in(json, "file_path", kMaxText),
+                    .streams = static_cast<int>(number_in(json, "streams", kMaxTransferStreams, 1)),
+                    .account = text_in(json, "account"),
+                    .unseen_wait = seconds_in(json, "unseen_wait")};
+  if (!json["job"].is_null()) transfer.job = id_in(json, "job");
+  if (!json["group"].is_null()) transfer.group = text_in(json, "group");
+  for (const Json& location : json["locations"].items()) {
+    if (transfer.locations.size() == kMaxLocations)
+      throw Error("'locations' must have up to {} items", kMaxLocations);
+    transfer.locations.push_back(decode_location(location));
+  }
+  if (json["running"].is_true()) transfer.progress = Progress::kBusy;
+  if (json["blocked"].is_true()) transfer.progress = Progress::kBlocked;
+  if (json["idle"].is_true()) transfer.progress = Progress::kIdle;
+  return transfer;
 }
 
 Braking decode_braking(const Json& json) {
@@ -241,7 +249,7 @@ StepUsage decode_step(const Json& json) {
                   .last = json["last"].is_true(),
                   .wall = Seconds(number_in(json, "wall", kMaxSeconds)),
                   .traffic = {},
-                  .pause = decode_pause_state(json["pause"])};
+                  .can_be_paused = json["can_be_paused"].is_true()};
   for (const Json& item : json["traffic"].items()) {
     usage.traffic.push_back({text_in(item, "storage"), number_in(item, "read", kMaxBytes),
                              number_in(item, "written", kMaxBytes),
@@ -277,6 +285,7 @@ Message decode(std::string_view text) {
   if (type == "transfer") return decode_transfer(json);
   if (type == "turn") return Turn{json["granted"].is_true(), text_in(json, "reason", kMaxText)};
   if (type == "pause") return Pause{Seconds(number_in(json, "length", kMaxSeconds))};
+  if (type == "notice") return Notice{text_in(json, "text", kMaxText)};
   if (type == "braking") return decode_braking(json);
   if (type == "ask_room") return AskRoom{};
   if (type == "room") return decode_room(json);

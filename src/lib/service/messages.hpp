@@ -27,8 +27,8 @@ inline constexpr int kProtocolVersion = 1;
 inline constexpr std::size_t kMaxRequestBytes = 4096;
 /// for a report, which may name all of 1,000 SEs,
 inline constexpr std::size_t kMaxReportBytes = std::size_t{256} << 10;
-/// for a transfer, which may name a long path,
-inline constexpr std::size_t kMaxTransferBytes = std::size_t{32} << 10;
+/// for a transfer, which may name long paths,
+inline constexpr std::size_t kMaxTransferBytes = std::size_t{256} << 10;
 /// and for what a genuine service sends, which may be most of the longest iogate.conf.
 inline constexpr std::size_t kMaxAnswerBytes = std::size_t{4} << 20;
 
@@ -40,6 +40,7 @@ inline constexpr std::string_view kPurposeTransfer = "transfer";
 /// For paths, comments and the like.
 inline constexpr std::size_t kMaxText = 4096;
 inline constexpr int kMaxTransferStreams = 1000;
+inline constexpr std::size_t kMaxLocations = 16;
 
 /// Slurm's number for the step that runs the batch script. Its end is the job's.
 inline constexpr std::uint32_t kBatchStep = 0xfffffffb;
@@ -102,26 +103,6 @@ struct Traffic {
   bool operator==(const Traffic&) const = default;
 };
 
-/// What the site's rules can ask about a job, as slurmctld has told its node.
-struct JobRecord {
-  gid_t gid = 0;
-  std::string account{}, partition{}, qos{}, name{}, comment{}, work_dir{};
-
-  bool operator==(const JobRecord&) const = default;
-};
-
-/// What the brake has done to a step, and may yet do.
-struct PauseState {
-  bool is_paused = false;
-  Seconds total{0};
-  /// For the whole job. Empty until the node has asked slurmctld, which it does when a brake first
-  /// concerns the step.
-  std::optional<Seconds> allowance = Seconds(0);
-  std::optional<JobRecord> job{};
-
-  bool operator==(const PauseState&) const = default;
-};
-
 /// One step on one node. The figures are totals, so a report that is lost loses nothing.
 struct StepUsage {
   std::uint32_t job = 0;
@@ -135,7 +116,8 @@ struct StepUsage {
   Seconds wall{0};
   /// At most one entry for each SE. One that the step never used may be left out.
   std::vector<Traffic> traffic;
-  PauseState pause{};
+  /// The node has the means, and the step has no terminal.
+  bool can_be_paused = false;
 
   bool operator==(const StepUsage&) const = default;
 };
@@ -153,8 +135,34 @@ struct Pause {
   Seconds length{0};
 };
 
+/// A line for the job's error output. It is sent to one of the job's steps or transfers.
+struct Notice {
+  std::string text;
+};
+
+/// A URL or a path that a transfer's command names.
+struct Location {
+  /// FileName::host, and its two parts. They are empty and 0 for a path.
+  std::string authority{};
+  std::string host{};
+  int port = 0;
+  /// The host's, in numeric form.
+  std::vector<std::string> addresses{};
+  std::string path{};
+};
+
+/// What the command of a transfer is doing.
+enum class Progress {
+  kNotBegun,
+  kBusy,
+  /// It waits for something other than the storage, perhaps another transfer.
+  kBlocked,
+  /// It has moved next to nothing for a long time.
+  kIdle,
+};
+
 /// Asks for slots, which are held until the connection closes. The client repeats it to show that
-/// it is alive, and each is answered with a Turn. Only the last two members may change.
+/// it is alive, and each is answered with a Turn. Only `progress` may change.
 struct Transfer {
   /// The SE that the user has named, and else the one that the job was started on.
   std::string storage{};
@@ -165,16 +173,21 @@ struct Transfer {
   int streams = 1;
   std::optional<std::uint32_t> job{};
   std::string account{};
-  /// The command has begun, with its turn or without.
-  bool is_running = false;
-  /// What it has moved so far.
-  double bytes = 0;
+  /// Outside any job, this is the same for the commands of one pipeline.
+  std::string group{};
+  /// The likeliest to be on its SE first.
+  std::vector<Location> locations{};
+  /// For how long it has waited while the service was away, as far as the gate has not been told.
+  /// Empty if the service was never away.
+  std::optional<Seconds> unseen_wait{};
+  /// The command may have begun with its turn or without.
+  Progress progress = Progress::kNotBegun;
 };
 
 /// Also sent unasked, when the turn comes.
 struct Turn {
   bool granted = false;
-  /// Why the transfer waits or, if it is granted, why it has no slot.
+  /// Why the transfer waits or, if it is granted, why it begins without its turn.
   std::string reason{};
 };
 
@@ -210,7 +223,9 @@ struct Rates {
 
 /// What the brake does to a job or, in observe mode, would do.
 struct Pauses {
+  /// The job runs in turns.
   bool now = false;
+  /// Wall time, however many steps it has.
   Seconds total{0};
 };
 
@@ -236,9 +251,9 @@ struct Unknown {
   std::string type;
 };
 
-using Message =
-    std::variant<Challenge, Hello, Welcome, Refusal, NodeSettings, StepUsage, Received, Braking,
-                 Pause, Transfer, Turn, AskRoom, Room, ListJobs, JobUsage, EndOfList, Unknown>;
+using Message = std::variant<Challenge, Hello, Welcome, Refusal, NodeSettings, StepUsage, Received,
+                             Braking, Pause, Notice, Transfer, Turn, AskRoom, Room, ListJobs,
+                             JobUsage, EndOfList, Unknown>;
 
 /// The whole frame, with its length.
 std::string encode_frame(const Message& message);

@@ -9,6 +9,9 @@ namespace {
 
 using Id = Storage::Id;
 
+/// The usual time from the service's question to the gate's answer.
+constexpr Seconds kAnswerTime{0.3};
+
 // Each job has two connections.
 service::ClientId step_of(Id id) { return 2 * id; }
 service::ClientId transfer_of(Id id) { return 2 * id + 1; }
@@ -27,7 +30,6 @@ SteeredCluster::Node& SteeredCluster::node_at(Id id, Seconds now) {
   Node& node = nodes_.at(id);
   const Seconds passed = now - std::exchange(node.counted_until, now);
   node.stream_seconds += node.streams * passed.count();
-  if (node.pause.is_paused) node.pause.total += passed;
   return node;
 }
 
@@ -41,10 +43,7 @@ void SteeredCluster::set_streams(Id id, double streams, Seconds now) {
 bool SteeredCluster::enters(Id id, const Activity& phase, Seconds now) {
   const auto [found, is_new] = nodes_.try_emplace(id, Node{now, now, now});
   Node& node = found->second;
-  if (is_new) {
-    node.pause.allowance = service::pause_allowance(std::nullopt, {});
-    reports_.emplace(now, id);
-  }
+  if (is_new) reports_.emplace(now, id);
   if (!uses_slots_ || !phase.is_copy()) {
     set_streams(id, phase.demand(), now);
     return true;
@@ -74,16 +73,23 @@ void SteeredCluster::report(Id id, bool last, Seconds now) {
   const double bytes = node.stream_seconds * scenario_.storage.stream_rate;
   const service::Traffic traffic{
       scenario_.config.resources.front().name, bytes, 0, node.stream_seconds, 0, node.streams};
-  steering_.report(
-      step_of(id),
-      {id, service::kBatchStep, user, "", last, now - node.began, {traffic}, node.pause},
-      Time(now));
+  steering_.report(step_of(id),
+                   {id, service::kBatchStep, user, "", last, now - node.began, {traffic}, true},
+                   Time(now));
   if (now < node.report_at) return;
   node.report_at = now + interval_;
   reports_.emplace(node.report_at, id);
-  if (!node.transfer) return;
-  node.transfer->bytes = bytes;
-  steering_.transfer(transfer_of(id), {user}, *node.transfer, Time(now));
+}
+
+/// No modelled job has a time limit.
+void SteeredCluster::answer_for_gate(Seconds now) {
+  answer_at_ = now + kAnswerTime;
+  std::vector<Allowance> allowances;
+  for (const Delay& delay : steering_.delays(Time(now))) {
+    const LostTime recorded = delay.run != 0 ? delay.lost : LostTime{};
+    allowances.push_back({.job = delay.job, .uid = delay.uid, .lost = recorded});
+  }
+  steering_.allow(allowances, Time(now));
 }
 
 void SteeredCluster::obey(Execution& execution, service::ClientId client,
@@ -93,10 +99,11 @@ void SteeredCluster::obey(Execution& execution, service::ClientId client,
   Node& node = node_at(id, now);
   if (const auto* order = std::get_if<service::Pause>(&message)) {
     const bool pauses = order->length > Seconds(0) && node.streams >= service::kMovingStreams;
-    if (std::exchange(node.pause.is_paused, pauses) == pauses) return;
+    if (std::exchange(node.is_paused, pauses) == pauses) return;
     return pauses ? execution.pause(id) : execution.proceed(id);
   }
-  if (!std::get<service::Turn>(message).granted || !node.transfer) return;
+  const auto* turn = std::get_if<service::Turn>(&message);
+  if (turn == nullptr || !turn->granted || !node.transfer) return;
   set_streams(id, node.streams_if_granted, now);
   execution.proceed(id);
 }
@@ -106,6 +113,7 @@ void SteeredCluster::act(Execution& execution, Seconds now) {
     const Id id = reports_.extract(reports_.begin()).value().second;
     if (nodes_.contains(id)) report(id, false, now);
   }
+  if (now >= answer_at_) answer_for_gate(now);
   const service::Steering::Decisions decisions = steering_.decide(Time(now), WallTime(now));
   for (const auto& [client, message] : decisions.messages) obey(execution, client, message, now);
   if (!decisions.braking) return;

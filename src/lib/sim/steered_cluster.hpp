@@ -30,7 +30,7 @@ class SteeredCluster final : public Steerer {
     Seconds report_at;
     double streams = 0;
     double stream_seconds = 0;
-    service::PauseState pause{};
+    bool is_paused = false;
     std::optional<service::Transfer> transfer{};
     double streams_if_granted = 0;
   };
@@ -39,12 +39,14 @@ class SteeredCluster final : public Steerer {
   Node& node_at(Storage::Id id, Seconds now);
   void set_streams(Storage::Id id, double streams, Seconds now);
   void report(Storage::Id id, bool last, Seconds now);
+  void answer_for_gate(Seconds now);
   void obey(Execution& execution, service::ClientId client, const service::Message& message,
             Seconds now);
 
   const Scenario& scenario_;
   bool uses_slots_;
   Seconds interval_;
+  Seconds answer_at_{0};
   Random random_;
   service::Steering steering_;
   std::unordered_map<Storage::Id, Node> nodes_;

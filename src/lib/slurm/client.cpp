@@ -35,6 +35,16 @@ std::string run_slurm(const std::vector<std::string>& argv, Seconds limit) {
   throw Error("{} failed: {}", argv.front(), printable(trim(result.err + result.out), 400));
 }
 
+std::string ask_gate(const std::string& script, const std::string& partition,
+                     const std::string& account, Seconds limit) {
+  std::vector<std::string> command{"sbatch", "--test-only", "--job-name=iogate-cost", "--time=1"};
+  if (!partition.empty()) command.push_back("--partition=" + partition);
+  if (!account.empty()) command.push_back("--account=" + account);
+  std::string messages;
+  failure_of([&] { messages = run_process(command, {.input = script, .deadline = limit}).err; });
+  return messages;
+}
+
 std::vector<std::vector<std::string>> query_jobs(const std::vector<std::string>& fields,
                                                  const std::vector<std::string>& options,
                                                  Seconds limit) {

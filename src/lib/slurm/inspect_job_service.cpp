@@ -77,15 +77,19 @@ void inspect_peers(const ResourceConfig& storage, std::vector<Finding>& findings
 std::string brake_problem(const SlurmConf& slurm, const Config& config,
                           const std::string& plugstack) {
   if (config.job_service.addresses.empty()) return "there is no JobService";
-  if (lower(slurm.get("ProctrackType").text).find("cgroup") == std::string::npos &&
-      !slurm.get("ProctrackType").text.empty()) {
-    return fmt::format("ProctrackType={} gives jobs no cgroup to freeze; use proctrack/cgroup",
+  // Under cgroup v1 the plugin makes a group for the step, and under v2 it needs Slurm's.
+  const std::string tracker = lower(slurm.get("ProctrackType").text);
+  const std::string cgroups = slurm.beside("cgroup.conf");
+  const std::string version =
+      access(cgroups.c_str(), R_OK) == 0 ? lower(SlurmConf(cgroups).get("CgroupPlugin").text) : "";
+  const bool has_only_v2 = access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0;
+  if (version == "disabled" && has_only_v2)
+    return "cgroup.conf has CgroupPlugin=disabled, so jobs have no cgroup to give a CPU quota";
+  if (!tracker.empty() && tracker.find("cgroup") == std::string::npos &&
+      (version == "cgroup/v2" || (has_only_v2 && version != "cgroup/v1"))) {
+    return fmt::format("ProctrackType={} gives jobs no cgroup under v2; use proctrack/cgroup",
                        printable(slurm.get("ProctrackType").text));
   }
-  const std::string cgroups = slurm.beside("cgroup.conf");
-  if (access(cgroups.c_str(), R_OK) == 0 &&
-      iequals(SlurmConf(cgroups).get("CgroupPlugin").text, "disabled"))
-    return "cgroup.conf has CgroupPlugin=disabled, so jobs have no cgroup to freeze";
   if (!plugin_options(plugstack))
     return plugstack + " does not load spank_iogate.so; see that the nodes' own file does";
   return "";

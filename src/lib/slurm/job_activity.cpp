@@ -25,13 +25,24 @@ std::optional<Seconds> recorded_pause(JobId id, const Config& config) {
   return std::nullopt;
 }
 
+/// The gate's figure is a moment old, and the monitor's only as old as the monitor.
+void raise_paused(Seconds paused, Json& report) {
+  report.set("paused_seconds",
+             std::max(paused.count(), report["paused_seconds"].number().value_or(0)));
+}
+
 }  // namespace
+
+void add_lost_time(const CostAnswer& answer, Json& report) {
+  report.set("waited_seconds", answer.waited.count());
+  report.set("paused_seconds", answer.paused.count());
+  report.set("time_given_back_seconds", answer.given.count());
+}
 
 void add_activity(JobId job, const Config& config, Json& report) {
   if (config.job_service.addresses.empty()) return;
   if (report["state"].text() != "RUNNING" && report["state"].text() != "SUSPENDED") {
-    if (const auto paused = recorded_pause(job, config))
-      report.set("paused_seconds", paused->count());
+    if (const auto paused = recorded_pause(job, config)) raise_paused(*paused, report);
     return;
   }
   const std::vector<service::JobUsage> jobs =
@@ -47,7 +58,7 @@ void add_activity(JobId job, const Config& config, Json& report) {
   report.set("slots_held", held);
   report.set("slots_awaited", awaited);
   report.set("paused", found->paused.now);
-  report.set("paused_seconds", found->paused.total.count());
+  raise_paused(found->paused.total, report);
   report.set("would_pause_seconds", found->would_pause.total.count());
 }
 
@@ -59,8 +70,12 @@ std::string activity_text(const Json& report) {
   };
   add("slots_held", "  holds {:g} transfer slots\n");
   add("slots_awaited", "  waits for {:g} transfer slots\n");
-  if (report["paused"].is_true()) text += "  is paused by the brake now\n";
+  if (report["paused"].is_true())
+    text += "  runs in turns, because its user has more than a fair share of an overloaded SE\n";
+  add("waited_seconds", "  has waited for transfer slots for {:.0f} s in all\n");
   add("paused_seconds", "  the brake has paused it for {:.1f} s in all\n");
+  add("time_given_back_seconds",
+      "  its time limit has grown by {:.0f} s to give back the time that it lost\n");
   add("would_pause_seconds", "  in enforce mode the brake would have paused it for {:.1f} s\n");
   return text;
 }

@@ -4,16 +4,19 @@
 
 #include <string>
 
-#include "policy/demand.hpp"
+#include "queue/cost_query.hpp"
 #include "util/json.hpp"
 
 namespace iogate {
+
+/// What the gate has on record.
+void add_lost_time(const CostAnswer& answer, Json& report);
 
 /// Asks the job service or, for a job that has ended, usage.json. It adds nothing without
 /// JobService, or for a job that the user may not see. Throws Error if the service does not answer.
 void add_activity(JobId job, const Config& config, Json& report);
 
-/// The lines for what add_activity() has added.
+/// The lines for what those two have added.
 std::string activity_text(const Json& report);
 
 }  // namespace iogate

@@ -11,8 +11,9 @@ namespace iogate::service {
 class Capacity {
  public:
   /// Call once a poll interval, with the mean of the streams in use since the last call, and those
-  /// that are in use or wanted now.
-  void observe(const Limits& limits, double used, double wanted);
+  /// that are in use or wanted now. With `is_lumpy`, one job that takes turns is wider than the
+  /// optimum, so that each reading finds the SE either overloaded or idle.
+  void observe(const Limits& limits, double used, double wanted, bool is_lumpy);
 
   /// At least 1. Empty until an overload, and again once all that is wanted has fitted for a while.
   std::optional<double> streams() const { return streams_; }

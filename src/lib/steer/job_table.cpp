@@ -50,9 +50,6 @@ void JobTable::add(StepUsage report, Time now) {
   job.ended |= report.step == kBatchStep && report.last;
   Step& step = job.steps[{report.step, report.node}];
   step.counts_until = now + (report.last ? interval_ : kIntervalsUntilLost * interval_ + kLateness);
-  job.paused_for += std::max(report.pause.total - step.paused.total, Seconds(0));
-  step.paused = {report.pause.is_paused && !report.last,
-                 std::max(report.pause.total, step.paused.total)};
   std::erase_if(report.traffic, is_unused);
   std::sort(report.traffic.begin(), report.traffic.end(), by_name);
   update(step, std::move(report));
@@ -112,11 +109,6 @@ std::optional<std::vector<Rates>> JobTable::sum_steps(const Job& job, Time now) 
   return all;
 }
 
-Seconds JobTable::paused_for(std::uint32_t job) const {
-  const auto found = jobs_.find(job);
-  return found != jobs_.end() ? found->second.paused_for : Seconds(0);
-}
-
 std::optional<uid_t> JobTable::owner(std::uint32_t job) const {
   const auto found = jobs_.find(job);
   return found != jobs_.end() ? std::optional(found->second.uid) : std::nullopt;
@@ -133,10 +125,7 @@ std::vector<JobUsage> JobTable::jobs(Time now) const {
   for (const auto& [id, job] : jobs_) {
     if (job.ended) continue;
     if (std::optional<std::vector<Rates>> rates = sum_steps(job, now)) {
-      const bool is_paused = std::ranges::any_of(job.steps, [now](const auto& entry) {
-        return entry.second.paused.now && entry.second.counts_until > now;
-      });
-      all.push_back({id, job.uid, now - job.began, std::move(*rates), {is_paused, job.paused_for}});
+      all.push_back({id, job.uid, now - job.began, std::move(*rates)});
     }
   }
   return all;

@@ -20,8 +20,6 @@ class JobTable {
   /// Frees the steps that no longer count.
   void expire(Time now);
 
-  /// For how long the job's steps have been paused, added up.
-  Seconds paused_for(std::uint32_t job) const;
   /// Empty unless the job's nodes report.
   std::optional<uid_t> owner(std::uint32_t job) const;
   bool has_ended(std::uint32_t job) const;
@@ -37,14 +35,12 @@ class JobTable {
     /// Empty until there are two reports, or one of a step that has just begun.
     std::optional<std::vector<Rates>> rates;
     Time counts_until;
-    Pauses paused;
   };
   struct Job {
     uid_t uid = 0;
     Time began = Time::max();
     /// The batch script has ended. The last reports of other steps must not bring the job back.
     bool ended = false;
-    Seconds paused_for{0};
     /// By step and node.
     std::map<std::pair<std::uint32_t, std::string>, Step> steps;
   };

@@ -13,6 +13,9 @@
 #include "steer/file_readers.hpp"
 #include "steer/job_table.hpp"
 #include "steer/storage_streams.hpp"
+#include "steer/time_accounts.hpp"
+#include "steer/transfer_groups.hpp"
+#include "traffic/storage_map.hpp"
 
 namespace iogate::service {
 
@@ -26,11 +29,16 @@ class Steering {
     std::optional<Braking> braking;
   };
 
-  /// No slot is granted before `open_at`, so that the holders from before a restart can come back.
-  explicit Steering(Time open_at = Time::min()) : open_at_(open_at) {}
-
   /// It must come first. Transfers and steps stay as they are.
   void configure(std::shared_ptr<const Config> config, UnixNames names, Time now);
+  /// The configuration's Mount and Hosts, once the name service has answered for them.
+  void use(traffic::StorageMap map) { map_ = std::move(map); }
+  /// What slurm.conf says now. Off and observe go before the configuration, which may be older.
+  void set_mode(Mode mode);
+  /// For a service that has just started or was stalled. No slot is granted until the holders from
+  /// before have had time to come back.
+  void await_holders(Time now);
+
   /// Call with each new reading or order.
   void update(std::shared_ptr<const Inputs> inputs, Time now, WallTime wall);
   void report(ClientId id, StepUsage usage, Time now);
@@ -38,6 +46,14 @@ class Steering {
   void transfer(ClientId id, const Identity& who, const Transfer& message, Time now);
   /// For any connection that has closed.
   void leave(ClientId id, Time now);
+
+  /// The jobs that lose time or are about to, for the gate.
+  std::vector<Delay> delays(Time now) const { return accounts_.delays(now); }
+  /// Call once a gate has been seen. Until then nothing is known of time limits, so no job is
+  /// paused and no wait is cut short.
+  void expect_gate() { accounts_.expect_gate(); }
+  /// The gate's answer.
+  void allow(const std::vector<Allowance>& allowances, Time now);
 
   Decisions decide(Time now, WallTime wall);
   /// When to call decide(), if nothing happens before.
@@ -69,69 +85,109 @@ class Steering {
     Time due = Time::max();
   };
   struct Step {
-    std::uint32_t job = 0;
+    JobId job = 0;
+    bool can_be_paused = false;
+    /// At its latest sample, by SE.
+    std::vector<std::pair<std::string, double>> streams{};
+  };
+  /// The steps of one job, on all its nodes.
+  struct Job {
+    struct Streams {
+      double pausable = 0;
+      double exempt = 0;
+      int steps = 0;
+    };
+
     uid_t uid = 0;
-    /// The SEs whose brakes know it.
-    std::vector<std::string> storage{};
-    /// What the rules say of `record`. Empty until they are asked.
-    std::optional<bool> may_be_paused{};
-    std::optional<JobRecord> record{};
-    /// Neither its node nor a rule has ruled it out.
-    bool is_pausable = false;
-    /// In observe mode.
+    std::set<ClientId> pausable_steps{};
+    int steps = 0;
+    /// The sums over its steps, by SE.
+    std::map<std::string, Streams> streams{};
+    /// The one SE whose brake may pause it. Empty if none may.
+    std::string braked_by{};
+    std::optional<Time> paused_since{};
+    /// In observe mode a pause is only counted, as `would_pause_for`.
+    bool is_pause_real = false;
+    Seconds paused_for{0};
     Seconds would_pause_for{0};
-    std::optional<Time> would_pause_since{};
   };
   struct Holder {
-    /// With no job, the transfer is in no list of jobs.
-    std::optional<std::uint32_t> job;
-    uid_t uid = 0;
+    /// Its job is 0 if it has none, and the transfer is then in no list of jobs.
+    TransferGroups::Key group;
     std::string storage;
-    /// What it had moved when it last counted as moving.
-    double bytes = 0;
+    std::optional<Progress> progress{};
     Time started_at{};
   };
 
   const Config& config() const { return *site_->config; }
-  bool enforces() const { return config().settings.mode == Mode::kEnforce; }
+  Mode mode() const { return mode_ != Mode::kEnforce ? mode_ : config().settings.mode; }
+  bool enforces() const { return mode() == Mode::kEnforce; }
   /// For a change, after which decide() looks at the SE again.
   Storage& touch(const std::string& name, Time now);
   void refresh(Time now, WallTime wall);
   void poll(Time now);
+  void check_accounts(Time now);
+  void tell_owner(const JobKey& key, Time now);
 
-  bool rules_allow_pause(Step& step, const std::optional<JobRecord>& record) const;
+  // In steering_steps.cpp.
   /// The streams of a job that no transfer slot stands for.
-  double uncovered(std::uint32_t job, uid_t uid, const std::string& storage, double streams) const;
-  std::vector<ClientId> steps_of(std::uint32_t job) const;
+  double uncovered(JobId job, uid_t uid, const std::string& storage, double streams) const;
+  /// Adds the step to its job's sums, or with a `sign` of -1 takes it out.
+  void count(ClientId id, int sign);
+  /// Tells the brakes what the job uses now, and forgets what it no longer does.
+  void review(JobId id, Time now);
+  Brake::Use use_of(JobId id, const Job& job, const std::string& storage) const;
   void forget_step(ClientId id, Time now);
-  void apply_brake(Storage& storage, Time now);
+  void set_paused(JobId id, bool is_paused, Time now);
+  void apply_brake(const std::string& name, Time now);
+  void add_pauses(JobUsage& usage, Time now) const;
 
+  // In steering_transfers.cpp.
   void add_transfer(ClientId id, const Identity& who, const Transfer& message, Time now);
+  /// `excuse` is empty if it is the transfer's turn.
+  void grant(ClientId id, std::string excuse, Time now);
   void start_transfer(ClientId id, Time now);
+  /// Empty for a transfer that has ended.
+  void set_progress(ClientId id, std::optional<Progress> progress, Time now);
   void log_transfer(const Holder& holder, int held, int awaited, Time now);
   void charge_file(ClientId id, const Storage& storage, Time now);
   /// Lowers `retry_at` if a refusal ends by itself.
   bool may_read(ResourceId storage, FileKey file, Time now, Time* retry_at = nullptr) const;
+  Turn turn_of(ClientId id, Time now) const;
+  Time opens_at() const { return has_inputs_ ? opens_at_ : opens_by_; }
+  void grant_slots(Storage& storage, Time now);
+  void unblock(const TransferGroups::Key& key, Time now);
+  void unblock_all(Time now);
+  void end_waits(const JobKey& key, Time now);
+  void forget_transfer(ClientId id, Time now);
+
+  // In steering_lists.cpp.
   /// Whether nothing speaks against the job being that user's, and running.
   bool is_credible(const TransferLog::Key& key) const;
-  Turn turn_of(ClientId id, Time now) const;
-  void grant_slots(Storage& storage, Time now);
 
-  Time open_at_;
   std::unique_ptr<Site> site_;
+  traffic::StorageMap map_;
+  Mode mode_ = Mode::kEnforce;
   std::shared_ptr<const Inputs> inputs_ = std::make_shared<const Inputs>();
+  bool has_inputs_ = false;
+  /// No slot is granted before the first time, which holders that return put off up to the second.
+  Time opens_at_ = Time::min();
+  Time opens_by_ = Time::min();
   JobTable table_;
   TransferLog log_;
+  TransferGroups groups_;
+  TimeAccounts accounts_;
   std::map<std::string, Storage> storage_;
   std::set<std::string> touched_;
   /// The SEs that have a `due`.
   std::set<std::pair<Time, std::string>> timers_;
   std::unordered_map<ClientId, Step> steps_;
-  std::set<std::pair<std::uint32_t, ClientId>> steps_by_job_;
+  std::unordered_map<JobId, Job> jobs_;
   std::unordered_map<ClientId, Holder> holders_;
   Braking braking_;
   Decisions pending_;
   Time next_poll_ = Time::min();
+  Time next_check_ = Time::min();
 };
 
 /// How often steps report, and the limits on streams are worked out anew.

@@ -36,13 +36,7 @@ bool Steering::is_credible(const TransferLog::Key& key) const {
 
 std::vector<JobUsage> Steering::jobs(Time now) const {
   std::vector<JobUsage> all = table_.jobs(now);
-  for (JobUsage& job : all) {
-    for (const ClientId id : steps_of(job.job)) {
-      const Step& step = steps_.at(id);
-      job.would_pause.now = job.would_pause.now || step.would_pause_since;
-      job.would_pause.total += step.would_pause_for + (now - step.would_pause_since.value_or(now));
-    }
-  }
+  for (JobUsage& job : all) add_pauses(job, now);
   const std::size_t measured = all.size();
   for (const auto& [key, entry] : log_.entries()) {
     if (!entry.is_active() || !is_credible(key)) continue;
@@ -63,11 +57,11 @@ LiveJobs Steering::live_jobs(Time now, WallTime wall) const {
   }
   for (const JobUsage& usage : table_.jobs(now)) {
     LiveJobs::Job& job = live.jobs.emplace_back(LiveJobs::Job{usage.job, usage.measured});
-    const std::vector<ClientId> steps = steps_of(usage.job);
     job.uid = usage.uid;
-    job.can_be_paused = !steps.empty() && std::ranges::all_of(steps, [this](ClientId id) {
-      return steps_.at(id).is_pausable;
-    });
+    const auto steps = jobs_.find(usage.job);
+    job.can_be_paused = steps != jobs_.end() &&
+                        std::ssize(steps->second.pausable_steps) == steps->second.steps &&
+                        accounts_.may_wait({usage.job, usage.uid}, now);
     for (const Rates& rates : usage.rates) {
       const auto index = indexes.find(rates.storage);
       if (index == indexes.end()) continue;
@@ -81,9 +75,10 @@ LiveJobs Steering::live_jobs(Time now, WallTime wall) const {
     if (index == indexes.end() || !is_credible(key)) continue;
     LiveJobs::Use& use =
         item_for(entry_for(live.jobs, measured, key, &LiveJobs::Job::id).uses, index->second);
-    use.slots = entry.held.value() + entry.awaited;
+    const Seconds uncounted = std::max(now - entry.counted_until, Seconds(0));
+    use.slots = storage_.at(key.storage).streams.charged_slots(entry.held.value(), entry.awaited);
     use.slot_seconds =
-        entry.slot_seconds + use.slots * std::max(now - entry.counted_until, Seconds(0)).count();
+        entry.slot_seconds + (entry.held.value() + entry.awaited) * uncounted.count();
   }
   return live;
 }

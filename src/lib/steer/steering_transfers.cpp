@@ -3,31 +3,24 @@
 #include <algorithm>
 
 #include "steer/steering.hpp"
+#include "steer/storage_finder.hpp"
 #include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace iogate::service {
 namespace {
 
-/// Less than this in a minute is a program's own housekeeping.
-constexpr double kMovement = 256 << 10;
+using State = TransferGroups::State;
 
-/// Throws Error if there is none.
-ResourceId storage_for(const Config& config, const Transfer& message,
-                       std::optional<ResourceId> of_file) {
-  if (!message.storage.empty()) {
-    if (const std::optional<ResourceId> id = config.find_storage(message.storage)) return *id;
-    throw Error("no SE is named '{}'", printable(message.storage));
-  }
-  for (const std::optional<ResourceId> id :
-       {of_file, config.find_storage(message.job_storage), config.default_storage}) {
-    if (id) return *id;
-  }
-  throw Error("the job has no SE and none is the default; give --storage");
-}
+/// While transfers that knew the service before keep coming back, more are on their way.
+constexpr Seconds kReturnGap{2};
 
 Demand demand_for(ResourceId storage, FileKey file) {
   return {.claims = {}, .files = {{file, storage}}, .storage = storage};
+}
+
+State state_of(Progress progress) {
+  if (progress == Progress::kNotBegun) return State::kWaiting;
+  return progress == Progress::kBusy ? State::kBusy : State::kBlocked;
 }
 
 }  // namespace
@@ -40,40 +33,62 @@ void Steering::transfer(ClientId id, const Identity& who, const Transfer& messag
       return;
     }
   }
-  Holder& holder = holders_.at(id);
-  Storage& storage = storage_.at(holder.storage);
-  if (!storage.streams.queue.holds(id)) {
-    if (message.is_running || !enforces()) start_transfer(id, now);
-  } else if (message.bytes - holder.bytes >= kMovement) {
-    holder.bytes = message.bytes;
-    storage.streams.advance(now);
-    storage.streams.queue.note_movement(id, now);
-  }
+  const bool has_begun = message.progress != Progress::kNotBegun;
+  if (holders_.at(id).progress == Progress::kNotBegun && (has_begun || !enforces()))
+    start_transfer(id, now);
+  if (has_begun) set_progress(id, message.progress, now);
   pending_.messages.emplace_back(id, turn_of(id, now));
+  unblock(holders_.at(id).group, now);
 }
 
 void Steering::add_transfer(ClientId id, const Identity& who, const Transfer& message, Time now) {
-  TransferQueue::Request request{.uid = who.uid, .streams = message.streams};
-  PlacedFile placed;
-  if (!message.file_path.empty()) {
-    placed = site_->classifier.place({message.file_host, message.file_path});
-    request.file = file_key(placed.name);
-  }
+  TransferQueue::Request request{.party = {0, who.uid}, .streams = message.streams};
+  if (!message.file_path.empty())
+    request.file = file_key(site_->classifier.place({message.file_host, message.file_path}).name);
   const ResourceConfig& resource =
-      config().resources[storage_for(config(), message, placed.storage)];
+      config().resources[storage_for(message, config(), site_->classifier, map_)];
   if (!resource.shares.empty()) {
     const VoId vo =
         site_->classifier.vo_of({.account = message.account, .group = site_->names.group(who.gid)});
-    request.vo = resource.share_holder(vo);
+    request.party.vo = resource.share_holder(vo);
     request.share = resource.share_of(vo);
   }
-  const Holder& holder = holders_[id] = {message.job, who.uid, resource.name, message.bytes};
+  const JobKey owner{message.job.value_or(0), who.uid};
+  const Holder& holder =
+      holders_[id] = {{owner, owner.job != 0 ? "" : message.group}, resource.name};
   touch(holder.storage, now).streams.queue.add(id, request, now);
   log_transfer(holder, 0, request.streams, now);
+  if (message.unseen_wait) {
+    opens_at_ = std::max(opens_at_, std::min(now + kReturnGap, opens_by_));
+    if (owner.job != 0 && enforces()) accounts_.add_unseen_wait(owner, *message.unseen_wait, now);
+  }
+  set_progress(id, Progress::kNotBegun, now);
+}
+
+void Steering::set_progress(ClientId id, std::optional<Progress> progress, Time now) {
+  Holder& holder = holders_.at(id);
+  const std::optional<Progress> before = std::exchange(holder.progress, progress);
+  if (before == progress) return;
+  const auto change = [&](Progress of) {
+    return (progress == of ? 1 : 0) - (before == of ? 1 : 0);
+  };
+  StorageStreams& streams = touch(holder.storage, now).streams;
+  streams.blocked_slots += change(Progress::kBlocked) * streams.queue.request(id).streams;
+  if (change(Progress::kIdle) != 0) streams.queue.set_idle(id, progress == Progress::kIdle, now);
+  if (holder.group.owner.job != 0 && change(Progress::kNotBegun) != 0)
+    accounts_.wait(holder.group.owner, change(Progress::kNotBegun), now);
+  groups_.change(holder.group, id, before ? std::optional(state_of(*before)) : std::nullopt,
+                 progress ? std::optional(state_of(*progress)) : std::nullopt, now);
 }
 
 void Steering::log_transfer(const Holder& holder, int held, int awaited, Time now) {
-  if (holder.job) log_.change({*holder.job, holder.uid, holder.storage}, held, awaited, now);
+  const JobKey& owner = holder.group.owner;
+  if (owner.job != 0) log_.change({owner.job, owner.uid, holder.storage}, held, awaited, now);
+}
+
+void Steering::grant(ClientId id, std::string excuse, Time now) {
+  start_transfer(id, now);
+  pending_.messages.emplace_back(id, Turn{true, std::move(excuse)});
 }
 
 void Steering::start_transfer(ClientId id, Time now) {
@@ -82,16 +97,11 @@ void Steering::start_transfer(ClientId id, Time now) {
   Storage& storage = touch(holder.storage, now);
   storage.streams.queue.start(id, now);
   storage.streams.note_start();
+  set_progress(id, Progress::kBusy, now);
   charge_file(id, storage, now);
   const int streams = storage.streams.queue.request(id).streams;
   log_transfer(holder, streams, -streams, now);
-  if (!holder.job) return;
-  for (const ClientId step_id : steps_of(*holder.job)) {
-    const Step& step = steps_.at(step_id);
-    if (step.uid != holder.uid) continue;
-    for (const std::string& name : step.storage)
-      touch(name, now).streams.brake.exempt(step_id, now);
-  }
+  review(holder.group.owner.job, now);
 }
 
 void Steering::charge_file(ClientId id, const Storage& storage, Time now) {
@@ -126,26 +136,55 @@ Turn Steering::turn_of(ClientId id, Time now) const {
 void Steering::grant_slots(Storage& storage, Time now) {
   TransferQueue& queue = storage.streams.queue;
   if (queue.awaited() == 0) return;
-  if (now < open_at_) {
-    storage.due = open_at_;
+  const bool is_limited = enforces() && storage.id != kNoResource;
+  if (is_limited && now < opens_at()) {
+    storage.due = std::min(storage.due, opens_at());
     return;
   }
-  const bool is_limited = enforces() && storage.id != kNoResource;
   const int limit = is_limited ? storage.streams.transfer_limit() : std::numeric_limits<int>::max();
   const auto is_free = [&](FileKey file) {
     return !is_limited || may_read(storage.id, file, now, &storage.due);
   };
-  while (const std::optional<ClientId> id = queue.next(limit, is_free)) {
-    start_transfer(*id, now);
-    pending_.messages.emplace_back(*id, Turn{true});
+  while (const std::optional<ClientId> id = queue.next(limit, is_free, now)) grant(*id, "", now);
+}
+
+void Steering::unblock(const TransferGroups::Key& key, Time now) {
+  if (!groups_.stuck().contains(key) || now < opens_at()) return;
+  const TransferGroups::Group& group = *groups_.find(key);
+  std::set<std::string_view> held;
+  for (const ClientId id : group.running) held.insert(holders_.at(id).storage);
+  // It takes the place of one of its job's that is blocked. On another SE it has no such claim, and
+  // waits for the next free slot for as long as the holders there make progress.
+  const auto may_begin = [&](ClientId id) {
+    const std::string& name = holders_.at(id).storage;
+    const StorageStreams& streams = storage_.at(name).streams;
+    const int limit = streams.transfer_limit();
+    return limit > 0 && (held.contains(name) || streams.queue.held() < limit ||
+                         streams.queue.held() == streams.blocked_slots);
+  };
+  const auto first = std::ranges::find_if(group.waiting, may_begin);
+  if (first != group.waiting.end()) grant(*first, "", now);
+}
+
+void Steering::unblock_all(Time now) {
+  for (const TransferGroups::Key& key : std::set(groups_.stuck())) unblock(key, now);
+}
+
+void Steering::end_waits(const JobKey& key, Time now) {
+  const TransferGroups::Group* group = groups_.find({key, ""});
+  if (group == nullptr) return;
+  for (const ClientId id : std::set(group->waiting)) {
+    grant(id,
+          fmt::format("the job's time limit cannot grow any more ({})", turn_of(id, now).reason),
+          now);
   }
 }
 
-void Steering::leave(ClientId id, Time now) {
-  forget_step(id, now);
-  const auto entry = holders_.extract(id);
-  if (entry.empty()) return;
-  const Holder& holder = entry.mapped();
+void Steering::forget_transfer(ClientId id, Time now) {
+  const auto found = holders_.find(id);
+  if (found == holders_.end()) return;
+  set_progress(id, std::nullopt, now);
+  const Holder holder = holders_.extract(found).mapped();
   Storage& storage = touch(holder.storage, now);
   TransferQueue& queue = storage.streams.queue;
   const int streams = queue.request(id).streams;
@@ -156,6 +195,12 @@ void Steering::leave(ClientId id, Time now) {
   queue.remove(id);
   // The command's status is not known here. If a file's leader has failed, its followers go anyway.
   site_->gate.finish(id, Outcome::kSucceeded, now);
+  if (held > 0) unblock_all(now);
+}
+
+void Steering::leave(ClientId id, Time now) {
+  forget_step(id, now);
+  forget_transfer(id, now);
 }
 
 }  // namespace iogate::service

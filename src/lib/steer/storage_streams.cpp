@@ -4,15 +4,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace iogate::service {
 namespace {
 
 /// With no load figure, only demand this far past the budget is taken for an overload.
 constexpr double kWellPast = 1.5;
-/// A load that pauses do not lower may be other clients', and must not bring all jobs to a halt.
+/// However many streams other clients hold, the cluster's jobs keep this part of the budget.
 constexpr double kLeastShare = 0.25;
+/// Keeping back this part of the streams must show in the load, if they are its cause.
+constexpr double kTellingCut = 0.3;
+/// A load is usually a mean over at least this time.
+constexpr Seconds kShortestTrial{3};
 constexpr double kNoLimit = 1e9;
 
 }  // namespace
@@ -40,6 +43,7 @@ void StorageStreams::advance(Time now) {
                              ? brake.running_streams() + brake.paused_streams()
                              : other_streams();
   stream_seconds_ += (queue.held() + counted) * passed.count();
+  paused_seconds_ += (brake.running_streams() + brake.paused_streams() - counted) * passed.count();
   totals_.waited_for += queue.awaited() * passed;
   (conditions_.enforces ? totals_.paused_for : totals_.would_pause_for) +=
       brake.paused_steps() * passed;
@@ -50,9 +54,12 @@ void StorageStreams::poll(Time now) {
   advance(now);
   const Limits& limits = conditions_.limits;
   const double used = since_poll_ > Seconds(0) ? stream_seconds_ / since_poll_.count() : 0;
-  stream_seconds_ = 0;
+  const double kept_back =
+      paused_seconds_ > 0 ? paused_seconds_ / (paused_seconds_ + stream_seconds_) : 0;
+  stream_seconds_ = paused_seconds_ = 0;
   since_poll_ = {};
-  capacity_.observe(limits, used, wanted());
+  capacity_.observe(limits, used, wanted(), is_lumpy());
+  try_brake(kept_back);
   // A fallback budget is a guess on the safe side, and no reason to pause anyone.
   const bool is_blind = !limits.load && !limits.occupancy && !limits.fallback;
   const double demand = wanted() - queue.awaited();
@@ -61,12 +68,31 @@ void StorageStreams::poll(Time now) {
   blind_polls_left_ = !is_blind ? 0 : (engages ? kCalmPolls : std::max(blind_polls_left_ - 1, 0));
 }
 
-std::optional<double> StorageStreams::engaged_at() const {
-  if (!conditions_.has_brake) return std::nullopt;
-  if (blind_polls_left_ > 0) return std::max(conditions_.limits.budget, 1.0);
+bool StorageStreams::is_lumpy() const {
+  const std::optional<double> limit = brake_limit();
+  return limit && conditions_.enforces && !conditions_.counts_paused &&
+         brake.widest() > kWellPast * *limit;
+}
+
+double StorageStreams::least_streams() const {
+  return std::max(kLeastShare * std::min(conditions_.limits.budget, wanted()), 1.0);
+}
+
+void StorageStreams::try_brake(double kept_back) {
+  const std::optional<Occupancy>& occupancy = conditions_.limits.occupancy;
   const std::optional<double> capacity = capacity_.streams();
-  if (!capacity) return std::nullopt;
-  return std::max(*capacity, kLeastShare * std::min(conditions_.limits.budget, wanted()));
+  if (!occupancy || !capacity) {
+    trial_ = {};
+    return;
+  }
+  // Controller=auto estimates the lag, and finds any at all in a load that answers to nothing.
+  const Seconds reading = conditions_.reading_interval;
+  const Seconds lag = std::max(std::clamp(occupancy->lag, reading, 4 * reading), kShortestTrial);
+  const int polls = 2 + static_cast<int>(std::lround(lag / conditions_.interval));
+  trial_.observe({.fill = occupancy->fill,
+                  .has_cut = kept_back >= kTellingCut,
+                  .is_at_floor = *capacity <= least_streams(),
+                  .patience = is_lumpy() ? 2 * polls : polls});
 }
 
 int StorageStreams::transfer_limit() const {
@@ -76,12 +102,21 @@ int StorageStreams::transfer_limit() const {
   return static_cast<int>(std::clamp(std::round(all - other_streams()), 1.0, kNoLimit));
 }
 
-double StorageStreams::brake_limit() const {
-  const std::optional<double> all = engaged_at();
-  if (!all) return std::numeric_limits<double>::infinity();
-  // Jobs that ask for slots must not lose to those that just read, so they can claim half.
-  const double claimed = std::min<double>(queue.held() + queue.awaited(), *all / 2);
-  return *all - std::max<double>(queue.held(), claimed);
+std::optional<double> StorageStreams::brake_limit() const {
+  if (!conditions_.has_brake || trial_.is_resting()) return std::nullopt;
+  if (blind_polls_left_ > 0) return std::max(conditions_.limits.budget, 1.0);
+  const std::optional<double> capacity = capacity_.streams();
+  if (!capacity) return std::nullopt;
+  // Streams come whole, and a fraction would have them swing around the peak.
+  return std::round(std::max(*capacity, least_streams()));
+}
+
+// Waiters are charged so that the gate starts no job that would only join them. While slots are
+// free, a newcomer would not have to, so all the waiters together count as no more than the busy.
+double StorageStreams::charged_slots(int held, int awaited) const {
+  const int busy = queue.held() - blocked_slots;
+  if (busy > 0 && busy >= transfer_limit()) return held + awaited;
+  return held + awaited * std::min(1.0, busy / std::max<double>(queue.awaited(), 1));
 }
 
 std::string StorageStreams::obstacle() const {

@@ -5,8 +5,10 @@
 
 #include "policy/resource.hpp"
 #include "steer/brake.hpp"
+#include "steer/brake_trial.hpp"
 #include "steer/capacity.hpp"
 #include "steer/transfer_log.hpp"
+#include "steer/transfer_queue.hpp"
 
 namespace iogate::service {
 
@@ -18,6 +20,8 @@ class StorageStreams {
   struct Conditions {
     Limits limits;
     Seconds interval{5};
+    /// How often the load is renewed.
+    Seconds reading_interval{5};
     bool has_brake = false;
     /// The load is a count of open files, which a pause does not lower.
     bool counts_paused = false;
@@ -54,31 +58,40 @@ class StorageStreams {
 
   /// In whole slots. It is 0 only for a closed SE.
   int transfer_limit() const;
-  /// The streams that steps may use outside transfer slots. Infinite unless the brake is engaged.
-  double brake_limit() const;
-  bool is_engaged() const { return engaged_at().has_value(); }
+  /// What the brake keeps the SE to. Empty unless it is engaged.
+  std::optional<double> brake_limit() const;
+  bool is_engaged() const { return brake_limit().has_value(); }
+  /// What the gate is to count of the slots that one job holds and waits for.
+  double charged_slots(int held, int awaited) const;
   /// Why one more stream would have to wait. Empty if it would not.
   std::string obstacle() const;
   Figures figures() const;
 
   TransferQueue queue;
   Brake brake;
+  /// Those of `queue.held()` whose commands are blocked.
+  int blocked_slots = 0;
 
  private:
   /// What the steps outside transfer slots really use.
   double other_streams() const;
   double wanted() const;
-  /// The streams that the brake keeps the SE to.
-  std::optional<double> engaged_at() const;
+  /// The streams under which the brake never takes the SE.
+  double least_streams() const;
+  bool is_lumpy() const;
+  void try_brake(double kept_back);
 
   Conditions conditions_;
   Capacity capacity_;
+  BrakeTrial trial_;
   /// With no load figure, the polls for which the brake stays engaged if demand fits.
   int blind_polls_left_ = 0;
   RecentPeak held_;
   Figures totals_;
   std::optional<Time> advanced_at_;
+  /// Since the latest poll: the streams that the load shows, and those that pauses kept from it.
   double stream_seconds_ = 0;
+  double paused_seconds_ = 0;
   Seconds since_poll_{0};
 };
 

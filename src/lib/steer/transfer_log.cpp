@@ -57,12 +57,4 @@ int TransferLog::covered(std::uint32_t job, uid_t uid, const std::string& storag
   return slots;
 }
 
-bool TransferLog::is_holding(std::uint32_t job, uid_t uid) const {
-  for (auto at = entries_.lower_bound({job, uid, ""});
-       at != entries_.end() && at->first.job == job && at->first.uid == uid; ++at) {
-    if (at->second.held.value() > 0) return true;
-  }
-  return false;
-}
-
 }  // namespace iogate::service

@@ -64,7 +64,6 @@ class TransferLog {
   const std::map<Key, Entry>& entries() const { return entries_; }
   /// The slots that cover a job's streams on the SE. An empty name stands for every SE.
   int covered(std::uint32_t job, uid_t uid, const std::string& storage) const;
-  bool is_holding(std::uint32_t job, uid_t uid) const;
 
  private:
   void advance(Entry& entry, Time now) const;

@@ -141,6 +141,19 @@ std::string FileName::text() const {
   return "//" + host + (rucio ? "/" + *rucio : path);
 }
 
+FileServer server_of(const FileName& file) {
+  std::string_view host = file.host;
+  std::string_view port = find_scheme(file.scheme).port;
+  if (const std::size_t colon = host.rfind(':'); colon != kNone && !host.ends_with(']')) {
+    port = host.substr(colon + 1);
+    host = host.substr(0, colon);
+  }
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  std::uint16_t number = 0;
+  std::from_chars(port.data(), port.data() + port.size(), number);
+  return {std::string(host), number};
+}
+
 std::optional<FileName> normalise_file_name(std::string_view spelling) {
   spelling = trim(spelling);
   for (const std::string_view prefix : {"lfn:", "pfn:"}) {

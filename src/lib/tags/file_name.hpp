@@ -24,6 +24,14 @@ struct FileName {
 /// Empty for what names no single file: placeholders, wildcards and blank text.
 std::optional<FileName> normalise_file_name(std::string_view spelling);
 
+struct FileServer {
+  /// Without brackets.
+  std::string host;
+  /// 0 if the URL gives none, and its scheme has no usual one.
+  int port = 0;
+};
+FileServer server_of(const FileName& file);
+
 /// Identifies a file by its normalised text. Equal to its compact key in a comment.
 using FileKey = std::uint64_t;
 FileKey file_key(std::string_view normalised);

@@ -6,114 +6,151 @@
 #include <algorithm>
 #include <random>
 
-#include "proc/processes.hpp"
-#include "proc/sockets.hpp"
+#include "transfer/command_watch.hpp"
+#include "transfer/locations.hpp"
+#include "transfer/lone_wait.hpp"
+#include "transfer/outage.hpp"
 #include "util/error.hpp"
 
 namespace iogate::transfer {
 namespace {
 
 using service::Connection;
+using service::Progress;
 using service::wait_until_ready;
 
-/// Short, so that a backup is asked before the command gives up. It doubles with each failure, in
-/// case the service is only slow.
+/// How often the holder asks the service, which answers each time.
+constexpr Seconds kAskInterval{5};
+/// Short, so that a backup is soon asked. It doubles with each failure, in case the service is only
+/// slow.
 constexpr Seconds kFirstAnswerTime{1.25};
-constexpr Seconds kLongestAnswerTime{10};
+constexpr Seconds kLongestAnswerTime{5};
 /// Under the time for which a restarted service keeps its slots for their holders.
 constexpr Seconds kRetryPause{0.8};
-
-/// Adds up what a command and its children move, through files, pipes and TCP.
-class ByteCounter {
- public:
-  double read(pid_t command) {
-    double bytes = 0;
-    std::set<ino_t> inodes;
-    for (const node::Process& process : processes_.read({command})) {
-      bytes += process.counters.read + process.counters.written + process.counters.fetched;
-      for (const auto& [fd, inode] : process.sockets) inodes.insert(inode);
-    }
-    for (const auto& [inode, socket] : sockets_.read(inodes)) {
-      bytes += socket.state.received + socket.state.written;
-    }
-    // A connection that closes takes its counts with it, which shows that it had some too.
-    return total_ += std::abs(bytes - std::exchange(last_, bytes));
-  }
-
- private:
-  node::ProcessTree processes_;
-  node::SocketReader sockets_;
-  double last_ = 0;
-  double total_ = 0;
-};
 
 class Holder {
  public:
   Holder(service::Transfer request, const Client& client)
-      : request_(std::move(request)), client_(client), random_(client.pid) {}
+      : request_(std::move(request)), client_(client), random_(std::random_device()()) {}
 
   void run(const service::ServiceLocation& service) {
+    look_up(request_.locations, client_.folder);
     for (;; answer_time_ = std::min(2 * answer_time_, kLongestAnswerTime)) {
+      std::string failure;
       for (const Address& address : service.addresses) {
         try {
           if (has_ended()) return;
           Connection connection(address, service.trust, service::kPurposeTransfer,
-                                steady_now() + answer_time_);
+                                within_wait(steady_now() + answer_time_));
           return converse(connection);
         } catch (const Error& error) {
-          tell(News::kFailed, fmt::format("{}: {}", to_string(address), error.what()));
+          if (failure.empty()) failure = fmt::format("{}: {}", to_string(address), error.what());
         }
       }
-      // Chance spreads out the holders that lost their service in the same instant.
-      const Seconds pause = kRetryPause * std::uniform_real_distribution(0.3, 1.0)(random_);
-      wait_until_ready(client_.ended, POLLIN, steady_now() + pause);
+      wait_alone("no job service: " + failure);
     }
   }
 
  private:
   static bool is_readable(int fd) { return wait_until_ready(fd, POLLIN, Time()); }
 
+  bool has_begun() const { return request_.progress != Progress::kNotBegun; }
+
+  void begin() {
+    if (has_begun()) return;
+    request_.progress = Progress::kBusy;
+    judge_.emplace(steady_now());
+    sample_at_ = steady_now() + judge_->next_gap(steady_now());
+    lone_wait_.reset();
+  }
+
   bool has_ended() {
-    request_.is_running = request_.is_running || is_readable(client_.channel);
+    if (is_readable(client_.channel)) begin();
     return is_readable(client_.ended);
   }
 
-  void tell(News news, const std::string& reason) const {
-    const std::string packet = static_cast<char>(news) + reason;
+  void tell(News news, const std::string& text) const {
+    const std::string packet = static_cast<char>(news) + text;
     send(client_.channel, packet.data(), packet.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  }
+
+  Time within_wait(Time time) const {
+    return lone_wait_ ? std::min(time, lone_wait_->ends_at()) : time;
+  }
+
+  /// Until it is time to try the service again.
+  void wait_alone(const std::string& reason) {
+    request_.unseen_wait = Seconds(0);
+    if (!has_begun() && !lone_wait_)
+      lone_wait_.emplace(client_.pid, request_.job, served_at_, has_been_served_, random_);
+    if (lone_wait_) {
+      const bool is_over = lone_wait_->is_over();
+      tell(is_over ? News::kGranted : News::kWaiting, reason);
+      if (is_over) begin();
+    }
+    // Chance spreads out the holders that lost their service in the same instant.
+    const Seconds pause = kRetryPause * std::uniform_real_distribution(0.3, 1.0)(random_);
+    wait_until_ready(client_.ended, POLLIN, within_wait(steady_now() + pause));
   }
 
   /// Returns when the client has ended.
   void converse(Connection& connection) {
     Time ask_at = steady_now();
     bool is_answered = true;
-    bool is_counted = false;
-    while (!has_ended()) {
-      if (steady_now() >= ask_at || (request_.is_running && !is_counted)) {
+    if (lone_wait_) request_.unseen_wait = lone_wait_->untold();
+    for (Progress known = request_.progress; !has_ended();) {
+      if (steady_now() >= sample_at_) {
+        request_.progress = judge_.value().observe(watch_.sample(client_.pid), steady_now());
+        sample_at_ = steady_now() + judge_.value().next_gap(steady_now());
+      }
+      if (steady_now() >= ask_at || request_.progress != known) {
         if (!is_answered && steady_now() >= ask_at) throw Error("no answer in time");
-        if (is_counted) request_.bytes = bytes_.read(client_.pid);
         connection.send(request_, steady_now() + kAskInterval);
         ask_at = steady_now() + kAskInterval;
         is_answered = false;
-        is_counted = request_.is_running;
+        known = request_.progress;
       }
-      const std::optional<service::Message> message =
-          connection.receive(ask_at, request_.is_running ? client_.ended : client_.channel);
-      const auto* turn = message ? std::get_if<service::Turn>(&*message) : nullptr;
+      const std::optional<service::Message> message = connection.receive(
+          within_wait(std::min(ask_at, sample_at_)), has_begun() ? client_.ended : client_.channel);
+      if (!message && lone_wait_ && steady_now() >= lone_wait_->ends_at())
+        throw Error("no answer in time");
+      if (!message) continue;
+      if (const auto* notice = std::get_if<service::Notice>(&*message))
+        tell(News::kNotice, notice->text);
+      const auto* turn = std::get_if<service::Turn>(&*message);
       if (turn == nullptr) continue;
       is_answered = true;
-      answer_time_ = kFirstAnswerTime;
-      tell(turn->granted ? News::kGranted : News::kWaiting, turn->reason);
-      if (turn->granted && !turn->reason.empty()) return;
-      if (turn->granted) is_counted = request_.is_running = true;
+      take(*turn);
+      // The service knows of a start that it has granted.
+      if (known == Progress::kNotBegun && turn->granted) known = request_.progress;
     }
+  }
+
+  void take(const service::Turn& turn) {
+    answer_time_ = kFirstAnswerTime;
+    served_at_ = steady_now();
+    request_.unseen_wait.reset();
+    if (!std::exchange(has_been_served_, true) || lone_wait_) forget_outage();
+    lone_wait_.reset();
+    if (has_begun()) return;
+    tell(turn.granted ? News::kGranted : News::kWaiting, turn.reason);
+    if (turn.granted) begin();
   }
 
   service::Transfer request_;
   Client client_;
   std::minstd_rand random_;
-  ByteCounter bytes_;
   Seconds answer_time_ = kFirstAnswerTime;
+
+  /// When the service last answered, or else when the transfer first asked.
+  Time served_at_ = steady_now();
+  bool has_been_served_ = false;
+  std::optional<LoneWait> lone_wait_;
+
+  // Once the command has begun.
+  CommandWatch watch_;
+  std::optional<ProgressJudge> judge_;
+  Time sample_at_ = Time::max();
 };
 
 }  // namespace

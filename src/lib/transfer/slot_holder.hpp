@@ -8,15 +8,15 @@ namespace iogate::transfer {
 
 /// The holder's name in ps. The node plugin does not take its connection for storage traffic.
 inline constexpr const char* kHolderName = "iogate-slot";
-/// How often the holder asks the service, which answers each time.
-inline constexpr Seconds kAskInterval{5};
 
-/// The first byte of each packet from the holder to the command. The rest is a reason.
+/// The first byte of each packet from the holder to the command. The rest is text.
 enum class News : char {
+  /// The command may begin. Any text says why it does so without its turn.
   kGranted = 'G',
+  /// It must wait, and the text says why. This is repeated every few seconds.
   kWaiting = 'W',
-  /// The service cannot be reached. The holder keeps trying.
-  kFailed = 'F',
+  /// A line for the job's owner.
+  kNotice = 'N',
 };
 
 /// The command's process, before and after it becomes the command.
@@ -26,6 +26,8 @@ struct Client {
   int ended = -1;
   /// For news. The other end closes as the command begins.
   int channel = -1;
+  /// Its working directory.
+  std::string folder{};
 };
 
 /// Asks for the slots, and keeps them until the client has ended. It connects again whenever it

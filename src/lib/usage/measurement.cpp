@@ -54,7 +54,7 @@ void Measurement::add(const Measurement& other) {
   cpu_seconds.add(other.cpu_seconds);
   io_bytes.add(other.io_bytes);
   wait_seconds.add(other.wait_seconds);
-  paused += other.paused;
+  paused = std::max(paused, other.paused);
   if (!other.storage) storage.reset();
   if (storage) storage->add(*other.storage);
 }

@@ -40,7 +40,7 @@ struct Measurement {
   Figure wait_seconds;
   /// Empty if a node of an earlier release measured any part. The figures above are of all IO.
   std::optional<StorageUse> storage{};
-  /// By the brake, summed over steps.
+  /// By the brake, which pauses a job's steps together.
   Seconds paused{0};
 
   /// Steps may overlap, so the wall time is that of the longest.

@@ -3,6 +3,7 @@
 #include "plugin/ctld/job_cpus.hpp"
 #include "plugin/ctld/job_record.hpp"
 #include "plugin/ctld/runtime.hpp"
+#include "plugin/ctld/time_limits.hpp"
 #include "queue/cost_query.hpp"
 #include "tags/spelling.hpp"
 
@@ -75,7 +76,24 @@ int tell_cost(const SlurmHost* host, JobId id, uid_t asker, char** message) {
   const Place place = is_pending(job)
                           ? host->engine().place_of(job->het_job_id != 0 ? job->het_job_id : id)
                           : Place{};
-  tell(message, encode_cost(cost_answer(host->cost_of(job), host->site().config, place)));
+  CostAnswer answer = cost_answer(host->cost_of(job), host->site().config, place);
+  const GivenTime time = given_time_of(job);
+  answer.waited = time.lost.waited;
+  answer.paused = time.lost.paused;
+  answer.given = time.given;
+  tell(message, encode_cost(answer));
+  return ESLURM_ALREADY_DONE;
+}
+
+/// As with tell_cost(), the result is never success.
+int take_claim(Runtime& runtime, const SlurmHost* host, const WaitClaim& claim, uid_t asker,
+               char** message) {
+  job_record_t* job = find_job_record(claim.job);
+  if (host == nullptr || job == nullptr || job->user_id != asker) return ESLURM_INVALID_JOB_ID;
+  const bool can_wait =
+      host->engine().enforces() && !host->site().config.job_service.addresses.empty();
+  TimeKeeper& keeper = runtime.sweeper.time_keeper();
+  tell(message, encode_spare_time(can_wait ? keeper.claim(job, claim.length, *host) : Seconds(0)));
   return ESLURM_ALREADY_DONE;
 }
 
@@ -88,6 +106,9 @@ int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message)
   const SlurmHost* host = runtime.sweeper.is_working() ? runtime.sweeper.host() : nullptr;
   if (const std::optional<JobId> asked = decode_cost_query(view(request->script))) {
     return tell_cost(host, *asked, uid, message);
+  }
+  if (const std::optional<WaitClaim> claim = decode_wait_claim(view(request->script))) {
+    return take_claim(runtime, host, *claim, uid, message);
   }
   if (!site.may_weigh(request)) return SLURM_SUCCESS;
   const Classification job = site.classify(request);

@@ -43,13 +43,16 @@ extern "C" {
 #include <src/slurmctld/node_scheduler.h>
 #include <src/slurmctld/reservation.h>
 #include <src/slurmctld/slurmctld.h>
+#include <src/slurmctld/state_save.h>
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0)
+#include <src/interfaces/accounting_storage.h>
 #include <src/interfaces/gres.h>
 #include <src/interfaces/preempt.h>
 #include <src/interfaces/select.h>
 #else
 #include <src/common/gres.h>
 #include <src/common/select.h>
+#include <src/common/slurm_accounting_storage.h>
 #include <src/slurmctld/preempt.h>
 #endif
 }
@@ -158,6 +161,15 @@ inline bool allots_whole_cores(unsigned parameters) {
   return (parameters & (SELECT_CORE | SELECT_SOCKET)) != 0;
 #else
   return (parameters & (CR_CORE | CR_SOCKET)) != 0;
+#endif
+}
+
+/// Queues the job's changed record for slurmdbd.
+inline void update_accounting(job_record_t* job) {
+#if IOGATE_SLURM_SINCE(24, 11)
+  jobacct_storage_g_job_start(acct_db_conn, job);
+#else
+  jobacct_storage_job_start_direct(acct_db_conn, job);
 #endif
 }
 

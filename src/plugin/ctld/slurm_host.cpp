@@ -5,6 +5,7 @@
 #include "plugin/ctld/job_record.hpp"
 #include "plugin/ctld/job_view.hpp"
 #include "plugin/ctld/obstacle.hpp"
+#include "plugin/ctld/time_limits.hpp"
 
 namespace iogate::ctld {
 namespace {
@@ -124,6 +125,7 @@ void SlurmHost::began(job_record_t* job) {
   // A restart replays the start of a job whose nodes are still booting.
   if (!is_pending(job)) return;
   name_job_service(job, site_->config, site_->names);
+  begin_time_limit(job);
   if (mode_ == Mode::kOff) return;
   const Demand demand =
       site_->classify(job, std::max(job->total_cpus, 1U), engine_.siblings()).demand;

@@ -40,6 +40,16 @@ void StateDirThread::write(std::shared_ptr<const Status> status,
   private_status_ = std::move(private_status);
 }
 
+void StateDirThread::write(std::vector<Allowance> allowances) {
+  const std::lock_guard lock(mutex_);
+  allowances_ = std::move(allowances);
+}
+
+std::shared_ptr<const std::vector<Delay>> StateDirThread::delays() const {
+  const std::lock_guard lock(mutex_);
+  return delays_;
+}
+
 std::shared_ptr<const Inputs> StateDirThread::inputs() const {
   const std::lock_guard lock(mutex_);
   return inputs_;
@@ -58,6 +68,7 @@ void StateDirThread::exchange() {
   const std::shared_ptr<const Site> site = site_;
   const std::shared_ptr<const Status> status = std::exchange(status_, nullptr);
   const std::shared_ptr<const PrivateStatus> private_status = private_status_;
+  const std::optional<std::vector<Allowance>> allowances = std::exchange(allowances_, std::nullopt);
   const bool is_first = inputs_ == nullptr;
   lock.unlock();
 
@@ -70,9 +81,14 @@ void StateDirThread::exchange() {
     on_change_();
   }
   if (status) files_.write(site->config, *status, private_status.get());
+  if (allowances) files_.write(site->config, *allowances);
+  const bool has_delays = files_.read_delays(site->config);
   lock.lock();
+  delays_ = files_.delays();
   problem_ = files_.problem();
   busy_since_.reset();
+  lock.unlock();
+  if (has_delays) on_change_();
 }
 
 }  // namespace iogate::ctld

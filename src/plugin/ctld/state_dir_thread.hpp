@@ -28,9 +28,12 @@ class StateDirThread {
   /// A null `private_status` leaves its file as it is.
   void write(std::shared_ptr<const Status> status,
              std::shared_ptr<const PrivateStatus> private_status);
+  void write(std::vector<Allowance> allowances);
 
   /// Null until the files have been read once.
   std::shared_ptr<const Inputs> inputs() const;
+  /// Null while the monitor has written none.
+  std::shared_ptr<const std::vector<Delay>> delays() const;
   /// Empty if all is well.
   std::string problem(Time now) const;
 
@@ -45,6 +48,8 @@ class StateDirThread {
   std::shared_ptr<const Status> status_;
   std::shared_ptr<const PrivateStatus> private_status_;
   std::shared_ptr<const Inputs> inputs_;
+  std::shared_ptr<const std::vector<Delay>> delays_;
+  std::optional<std::vector<Allowance>> allowances_;
   std::string problem_;
   std::optional<Time> busy_since_;
 

@@ -81,7 +81,20 @@ void Sweeper::step() {
   if (rebuilds || sweeps || has_news || steady_now() >= next_update_) {
     work_under_lock(setup, rebuilds, sweeps || rebuilds);
   }
+  keep_time();
   reporter_.log(steady_now());
+}
+
+void Sweeper::keep_time() {
+  const TimeKeeper::Delays delays = state_dir_ ? state_dir_->delays() : nullptr;
+  if (!time_keeper_.is_due(delays, steady_now())) return;
+  std::optional<SchedulerLock> scheduler_lock(std::in_place);
+  const Time began = steady_now();
+  if (!controller_is_up() || host() == nullptr) return;
+  std::optional<std::vector<Allowance>> answers = time_keeper_.work(delays, *host_);
+  scheduler_lock.reset();
+  reporter_.count(steady_now() - began, false);
+  if (answers && state_dir_) state_dir_->write(std::move(*answers));
 }
 
 /// A new StateDir gets a new thread, because the old one may be hanging.
@@ -124,6 +137,7 @@ void Sweeper::work_under_lock(const std::shared_ptr<const Setup>& setup, bool re
   if (rebuilds) {
     retired = std::exchange(host_, make_host(*setup));
     setup_ = setup;
+    time_keeper_.restart();
   }
   Engine& engine = host_->engine();
   const std::shared_ptr<const Inputs> inputs = state_dir_ ? state_dir_->inputs() : nullptr;

@@ -10,11 +10,12 @@
 #include "plugin/ctld/site_loader.hpp"
 #include "plugin/ctld/slurm_host.hpp"
 #include "plugin/ctld/state_dir_thread.hpp"
+#include "plugin/ctld/time_keeper.hpp"
 
 namespace iogate::ctld {
 
-/// The one thread of iogate's that takes slurmctld's locks. It gives the engine its inputs and runs
-/// its sweeps. It does no IO, so a hung disk only makes the load unknown.
+/// The one thread of iogate's that takes slurmctld's locks. It gives the engine its inputs, runs
+/// its sweeps and gives time back. It does no IO, so a hung disk only makes the load unknown.
 class Sweeper {
  public:
   Sweeper(const SiteLoader& loader, Learner& learner, Reporter& reporter);
@@ -29,6 +30,7 @@ class Sweeper {
   SlurmHost* host() { return is_restarting() ? nullptr : host_.get(); }
   /// False while sweeps keep failing, or never begin.
   bool is_working() const;
+  TimeKeeper& time_keeper() { return time_keeper_; }
 
  private:
   bool is_restarting() const { return restarted_at_.load() != Time::max(); }
@@ -38,6 +40,7 @@ class Sweeper {
   void follow_state_dir(const Setup& setup);
   bool is_ready_to_rebuild(const Setup& setup);
   void work_under_lock(const std::shared_ptr<const Setup>& setup, bool rebuilds, bool sweeps);
+  void keep_time();
   std::unique_ptr<SlurmHost> make_host(const Setup& setup);
   std::string problem(const Setup& setup) const;
   void fail(const char* cause);
@@ -56,6 +59,7 @@ class Sweeper {
 
   /// Guarded by the job lock.
   std::unique_ptr<SlurmHost> host_;
+  TimeKeeper time_keeper_;
 
   // The thread's own.
   std::shared_ptr<StateDirThread> state_dir_;

@@ -33,17 +33,16 @@ std::optional<double> scaled(const std::optional<std::string>& text, std::string
   return value ? std::optional(*value * unit) : std::nullopt;
 }
 
+std::vector<pid_t> members_of(const cgroups::Group& group) {
+  const std::string text = group.read("cgroup.procs").value_or("");
+  std::vector<pid_t> pids;
+  for (const std::string_view line : split(text, '\n')) {
+    if (const auto pid = parse_number(line)) pids.push_back(static_cast<pid_t>(*pid));
+  }
+  return pids;
+}
+
 }  // namespace
-
-bool Freezer::is_frozen() const {
-  return group_.read(is_v1() ? "freezer.self_freezing" : "cgroup.freeze") == "1\n";
-}
-
-void Freezer::set_frozen(bool frozen) const {
-  const bool done = is_v1() ? group_.write("freezer.state", frozen ? "FROZEN" : "THAWED")
-                            : group_.write("cgroup.freeze", frozen ? "1" : "0");
-  if (!done) throw Error("cannot {} {}", frozen ? "freeze" : "thaw", group_.path);
-}
 
 StepCgroups::StepCgroups(std::uint32_t job, const std::string& step)
     : job_name_(fmt::format("job_{}", job)),
@@ -68,6 +67,7 @@ void StepCgroups::locate(pid_t task) {
     const bool v1 = paths.contains(controller);
     if (!v1 && (!paths.contains("") || (!unified_.empty() && unified_ != controller))) continue;
     if (!v1) unified_ = controller;
+    if (v1 && controller == "cpu") has_v1_cpu_ = true;
     const std::string& path = paths.at(v1 ? controller : "");
     if (const std::optional<std::string> step = step_group(path)) {
       groups_[controller] = {*step, path};
@@ -103,34 +103,59 @@ std::vector<pid_t> StepCgroups::members() const {
   auto group = groups_.find(unified_);
   if (group == groups_.end()) group = groups_.find("freezer");
   if (group == groups_.end()) return {};
-  const std::string text =
-      cgroups::Group{group->first, group->second.task}.read("cgroup.procs").value_or("");
-  std::vector<pid_t> pids;
-  for (const std::string_view line : split(text, '\n')) {
-    if (const auto pid = parse_number(line)) pids.push_back(static_cast<pid_t>(*pid));
-  }
-  return pids;
+  return members_of({group->first, group->second.task});
 }
 
-std::optional<Freezer> StepCgroups::freezer() const {
-  if (const auto v1 = groups_.find("freezer"); v1 != groups_.end())
-    return Freezer({v1->first, v1->second.step});
-  const auto v2 = groups_.find(unified_);
-  if (v2 == groups_.end() || !v2->second.step.ends_with("/user")) return std::nullopt;
-  return Freezer({v2->first, v2->second.step});
-}
-
-/// Slurm makes no blkio groups. This one lies below the group that the task is in.
-std::string StepCgroups::make_blkio_group(pid_t task) {
-  if (!made_) {
-    std::string parent = paths_of(task)["blkio"];
+cgroups::Group StepCgroups::own_group(const std::string& controller, pid_t task) {
+  if (!made_.contains(controller)) {
+    std::string parent = paths_of(task)[controller];
+    if (parent.empty()) throw Error("process {} has ended", task);
     if (!parent.ends_with('/')) parent += '/';
-    made_ = fmt::format("{}iogate_{}_{}", parent, job_name_, step_name_);
+    const cgroups::Group group{controller,
+                               fmt::format("{}iogate_{}_{}", parent, job_name_, step_name_)};
+    if (!group.create()) throw Error("cannot make the {} group {}", controller, group.path);
+    made_[controller] = group.path;
   }
-  const cgroups::Group group{"blkio", *made_};
-  if (!group.create() || !group.attach(task)) throw Error("cannot make the blkio group {}", *made_);
-  groups_["blkio"] = {*made_, *made_};
-  return *made_;
+  return {controller, made_.at(controller)};
+}
+
+bool StepCgroups::has_cpu_controller() const {
+  if (has_v1_cpu_) return true;
+  // Under v2, slurmstepd shares the step's group, and only "user" holds the tasks alone.
+  const auto v2 = groups_.find(unified_);
+  return v2 != groups_.end() && v2->second.step.ends_with("/user") &&
+         std::ranges::count(mounted_, "cpu") > 0;
+}
+
+CpuGroup StepCgroups::make_cpu_group(const std::vector<pid_t>& processes) {
+  const cgroups::Group group = own_group("cpu", processes.front());
+  // Children are born in the group, so this soon finds nothing left to move.
+  std::vector<pid_t> members = members_of(group);
+  std::ranges::sort(members);
+  for (const pid_t pid : processes) {
+    if (!std::ranges::binary_search(members, pid)) group.attach(pid);
+  }
+  const std::string folder = group.folder().value_or("");
+  return {folder, folder, folder.substr(0, folder.rfind('/'))};
+}
+
+CpuGroup StepCgroups::cpu_group(const std::vector<pid_t>& processes) {
+  if (processes.empty()) throw Error("the step has no process");
+  const auto slurms = groups_.find(has_v1_cpu_ ? "cpu" : unified_);
+  if (slurms == groups_.end()) return make_cpu_group(processes);
+  const cgroups::Group group{"cpu", slurms->second.step};
+  if (!has_v1_cpu_ && !group.read("cpu.max") && !group.create())
+    throw Error("cannot enable cpu for {}", group.path);
+  return {group.folder().value_or(""),
+          cgroups::Group{"cpu", slurms->second.task}.folder().value_or("")};
+}
+
+/// Slurm makes no blkio groups.
+std::string StepCgroups::make_blkio_group(pid_t task) {
+  const cgroups::Group group = own_group("blkio", task);
+  if (!group.attach(task)) throw Error("cannot join the blkio group {}", group.path);
+  groups_["blkio"] = {group.path, group.path};
+  return group.path;
 }
 
 void StepCgroups::set_io_weight(pid_t task, int weight) {
@@ -155,7 +180,7 @@ void StepCgroups::set_io_weight(pid_t task, int weight) {
 }
 
 void StepCgroups::clean_up() {
-  if (made_) cgroups::Group{"blkio", *made_}.remove();
+  for (const auto& [controller, path] : made_) cgroups::Group{controller, path}.remove();
 }
 
 }  // namespace iogate::node

@@ -9,24 +9,9 @@
 #include <vector>
 
 #include "cgroup/access.hpp"
+#include "plugin/spank/brake_process.hpp"
 
 namespace iogate::node {
-
-/// The freezer of one step's tasks, v1 or v2. slurmstepd is outside it.
-class Freezer {
- public:
-  explicit Freezer(cgroups::Group group) : group_(std::move(group)) {}
-
-  /// Whether anyone has asked this very group to freeze. False once it is gone.
-  bool is_frozen() const;
-  /// Throws Error on failure.
-  void set_frozen(bool frozen) const;
-
- private:
-  bool is_v1() const { return group_.controller == "freezer"; }
-
-  cgroups::Group group_;
-};
 
 /// The cgroups that hold one step and nothing else, in any hierarchy, v1 or v2. The counters of a
 /// group that is shared with other jobs are never used.
@@ -45,12 +30,16 @@ class StepCgroups {
   std::optional<double> stall_seconds() const;
   /// The processes in the located tasks' own groups, among them any that have left their parents.
   std::vector<pid_t> members() const;
-  /// Empty if Slurm has given the tasks no group that can be frozen.
-  std::optional<Freezer> freezer() const;
+
+  /// Whether cpu_group() can be expected to work.
+  bool has_cpu_controller() const;
+  /// Where Slurm has made the step no group with a CPU quota, this makes one below the group that
+  /// its `processes` are in, and moves them there. Throws Error on failure.
+  CpuGroup cpu_group(const std::vector<pid_t>& processes);
 
   /// Weighs a task's block IO against other jobs'. Throws Error if the kernel offers no way to.
   void set_io_weight(pid_t task, int weight);
-  /// Removes what set_io_weight() has made.
+  /// Removes what those two have made.
   void clean_up();
 
  private:
@@ -61,7 +50,10 @@ class StepCgroups {
 
   std::optional<std::string> step_group(const std::string& path) const;
   std::optional<std::string> read(const std::string& controller, const char* file) const;
+  /// The one that it makes in a v1 hierarchy, below the group that `task` is in.
+  cgroups::Group own_group(const std::string& controller, pid_t task);
   std::string make_blkio_group(pid_t task);
+  CpuGroup make_cpu_group(const std::vector<pid_t>& processes);
 
   std::string job_name_;
   std::string step_name_;
@@ -70,7 +62,9 @@ class StepCgroups {
   /// One of them that belongs to v2, if any does.
   std::string unified_;
   std::map<std::string, Group> groups_;
-  std::optional<std::string> made_;
+  /// The paths of its own groups, by controller.
+  std::map<std::string, std::string> made_;
+  bool has_v1_cpu_ = false;
 };
 
 }  // namespace iogate::node

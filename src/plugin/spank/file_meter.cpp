@@ -157,8 +157,8 @@ FileMeter::Amounts FileMeter::advances(const Process& process, Direction directi
     const std::string info = read_proc(process.pid, fmt::format("fdinfo/{}", fd));
     const double position = number_after(info, "pos:\t").value_or(0);
     // Every new process inherits the job's output file, and has not written all that is in it.
-    const std::string key =
-        file.readable ? fmt::format("{} {} {}", process.pid, fd, file.path) : file.path;
+    const std::size_t key = std::hash<std::string>()(
+        file.readable ? fmt::format("{} {} {}", process.pid, fd, file.path) : file.path);
     const auto known = positions_.find(key);
     const double before =
         known != positions_.end() && known->second <= position ? known->second : 0;

@@ -53,8 +53,8 @@ class FileMeter {
   std::map<pid_t, History> histories_;
   /// By direction.
   std::array<Sighting, 2> latest_;
-  /// The positions of open files as they were last read, and those read in this sample.
-  std::map<std::string, double> positions_, new_positions_;
+  /// The positions of open files as they were last read, and those read in this sample, by a hash.
+  std::map<std::size_t, double> positions_, new_positions_;
 };
 
 }  // namespace iogate::node

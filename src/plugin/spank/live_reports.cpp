@@ -23,12 +23,12 @@ Seconds LiveReports::interval() const {
   return known ? known->interval : service::NodeSettings().interval;
 }
 
-void LiveReports::send(Seconds wall, std::vector<service::Traffic> traffic,
-                       service::PauseState pause, bool last) {
+void LiveReports::send(Seconds wall, std::vector<service::Traffic> traffic, bool can_be_paused,
+                       bool last) {
   usage_.wall = wall;
   usage_.traffic = std::move(traffic);
   usage_.last = last;
-  usage_.pause = std::move(pause);
+  usage_.can_be_paused = can_be_paused;
   reporter_.report(usage_);
   if (steady_now() < due()) return;
   sent_ = steady_now();

@@ -23,8 +23,7 @@ class LiveReports {
   Time due() const { return sent_ + interval() * spread_; }
 
   /// A report that is sent before it is due does not move the next.
-  void send(Seconds wall, std::vector<service::Traffic> traffic, service::PauseState pause,
-            bool last);
+  void send(Seconds wall, std::vector<service::Traffic> traffic, bool can_be_paused, bool last);
   /// Gives the last report a moment to arrive.
   void finish();
 

@@ -17,6 +17,7 @@ constexpr double kFlowing = 100e3;
 constexpr double kTelling = 256e3;
 /// By this age a step is in its cgroups.
 constexpr Seconds kSettled{5};
+constexpr Seconds kShortestInterval{0.001};
 
 /// The first candidate, unless a later one has seen clearly more.
 Figure best_of(std::initializer_list<std::pair<std::optional<double>, Evidence>> candidates) {
@@ -59,7 +60,7 @@ void Meter::use(traffic::StorageMap map, double stream_rate) {
 
 void Meter::add_task(pid_t task) {
   if (tasks_.empty()) {
-    started_ = sampled_ = steady_now();
+    started_ = sampled_ = read_at_ = steady_now();
     before_ = ended_ = totals_ = ended_children(stepd_);
     cgroups_.locate(task);
   }
@@ -70,18 +71,18 @@ void Meter::remove_task(pid_t task) {
   if (std::erase(tasks_, task) == 0) return;
   task_has_ended_ = true;
   if (!tasks_.empty()) return;
-  take_sample();
+  take_sample(Seconds(0));
   // Slurm removes the cgroups soon after the last task.
   cgroup_cpu_ = cgroups_.cpu_seconds();
   cgroup_bytes_ = cgroups_.io_bytes();
   cgroup_stall_ = cgroups_.stall_seconds();
 }
 
-void Meter::sample() {
+void Meter::sample(Seconds paused) {
   if (tasks_.empty()) return;
   // Slurm may still be moving the task into its cgroups.
   if (wall() < kSettled) cgroups_.locate(tasks_.front());
-  take_sample();
+  take_sample(paused);
 }
 
 void Meter::repeat_sample() {
@@ -95,6 +96,13 @@ bool Meter::has_terminal() const {
   return !tasks_.empty() && read_proc_link(tasks_.front(), "fd/0").starts_with("/dev/pts/");
 }
 
+std::vector<pid_t> Meter::processes() const {
+  if (tasks_.empty()) return {};
+  std::vector<pid_t> all = roots();
+  for (const Process& process : tree_.latest()) all.push_back(process.pid);
+  return all;
+}
+
 std::vector<pid_t> Meter::roots() const {
   std::vector<pid_t> roots = tasks_;
   for (const pid_t member : cgroups_.members()) {
@@ -103,7 +111,7 @@ std::vector<pid_t> Meter::roots() const {
   return roots;
 }
 
-void Meter::take_sample() {
+void Meter::take_sample(Seconds paused) {
   if (std::exchange(task_has_ended_, false)) ended_ = ended_children(stepd_);
   const std::vector<Process>& processes = tree_.read(roots());
   Counters now = ended_;
@@ -119,7 +127,8 @@ void Meter::take_sample() {
   const Counters unseen = added.since(seen).since(std::exchange(ahead_, seen.since(added)));
 
   const Time previous = std::exchange(sampled_, steady_now());
-  const traffic::Interval interval{sampled_, sampled_ - previous, stream_rate_};
+  const Seconds running = sampled_ - std::exchange(read_at_, sampled_) - paused;
+  const traffic::Interval interval{sampled_, std::max(running, kShortestInterval), stream_rate_};
   const double carried = sockets_.bytes();
   Tally tally;
   sockets_.sample(interval, processes, unseen, map_, tally);
@@ -132,7 +141,7 @@ void Meter::take_sample() {
       activity.waiting = activity.waiting || earlier.waiting;
     }
   }
-  count_traffic(tally, interval.length);
+  count_traffic(tally, sampled_ - previous);
   tally_ = std::move(tally);
 
   const double flowing = kFlowing * interval.length.count();

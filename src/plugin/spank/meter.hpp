@@ -24,12 +24,16 @@ class Meter {
   void add_task(pid_t task);
   /// After the last task it takes a last sample.
   void remove_task(pid_t task);
-  /// Does nothing while there is no task.
-  void sample();
+  /// Does nothing while there is no task. `paused` is the time since the previous sample for which
+  /// the step could not run.
+  void sample(Seconds paused);
   /// For a step that is paused: it still wants the streams that it had.
   void repeat_sample();
+  bool has_tasks() const { return !tasks_.empty(); }
   /// Whether a task reads from a terminal.
   bool has_terminal() const;
+  /// Every process of the step that is known.
+  std::vector<pid_t> processes() const;
 
   /// All as of the latest sample.
   Seconds wall() const { return sampled_ - started_; }
@@ -39,7 +43,7 @@ class Meter {
   StepCgroups& cgroups() { return cgroups_; }
 
  private:
-  void take_sample();
+  void take_sample(Seconds paused);
   std::vector<pid_t> roots() const;
   void count_traffic(const Tally& tally, Seconds length);
   /// Returns what living processes with an open file have read since the previous sample.
@@ -54,7 +58,9 @@ class Meter {
   pid_t stepd_;
   std::vector<pid_t> tasks_;
   Time started_ = steady_now();
+  /// When the totals were last brought up to date, and when the processes were last read.
   Time sampled_ = started_;
+  Time read_at_ = started_;
 
   /// That of the latest sample.
   Tally tally_;

@@ -13,10 +13,19 @@
 #include "util/text.hpp"
 
 namespace iogate::node {
+namespace {
+
+/// These bound the work and the memory of one sample, whatever the job does.
+constexpr std::size_t kMaxTableBytes = std::size_t{512} << 10;
+constexpr std::size_t kMaxMappingBytes = std::size_t{1} << 20;
+
+}  // namespace
 
 void PlaceFinder::begin(const traffic::StorageMap& map) {
   map_ = &map;
   tables_.clear();
+  table_bytes_left_ = kMaxTableBytes;
+  mapping_bytes_left_ = kMaxMappingBytes;
   // An open "mountinfo" keeps a container's mounts alive.
   std::erase_if(namespaces_, [this](const auto& entry) {
     return !entry.second.used_in_this_sample && entry.first != own_namespace_;
@@ -29,8 +38,11 @@ const traffic::MountTable& PlaceFinder::table_of(pid_t pid) {
   if (table != nullptr) return *table;
   std::string name = read_proc_link(pid, "ns/mnt");
   if (pid == getpid()) own_namespace_ = name;
-  // It has just ended.
-  if (name.empty() && pid != getpid()) return *(table = &table_of(getpid()));
+  // It has just ended, or is in one namespace too many.
+  const auto known = namespaces_.find(name);
+  const bool is_counted = known != namespaces_.end() && known->second.used_in_this_sample;
+  if (pid != getpid() && (name.empty() || (table_bytes_left_ == 0 && !is_counted)))
+    return *(table = &table_of(getpid()));
   Namespace& space = namespaces_[name];
   table = &space.table;
   if (std::exchange(space.used_in_this_sample, true)) return *table;
@@ -39,8 +51,11 @@ const traffic::MountTable& PlaceFinder::table_of(pid_t pid) {
     // The file shows what lies below its process's root, and a job's may be a chroot.
     const pid_t reader = name == read_proc_link(getpid(), "ns/mnt") ? getpid() : pid;
     space.file.reset(open(fmt::format("/proc/{}/mountinfo", reader).c_str(), O_RDONLY | O_CLOEXEC));
-    space.table = traffic::MountTable(read_rest(space.file.get()));
+    const std::string text = read_rest(space.file.get());
+    space.table = traffic::MountTable(text);
+    space.bytes = reader == getpid() ? 0 : text.size();
   }
+  table_bytes_left_ -= std::min(space.bytes, table_bytes_left_);
   return *table;
 }
 
@@ -56,7 +71,9 @@ Place PlaceFinder::of_path(pid_t pid, std::string_view path) {
 }
 
 std::optional<Place> PlaceFinder::of_mappings(pid_t pid) {
+  if (mapping_bytes_left_ == 0) return latest_mapping_;
   const std::string maps = read_proc(pid, "maps");
+  mapping_bytes_left_ -= std::min(maps.size(), mapping_bytes_left_);
   std::map<std::string_view, unsigned long long> by_path;
   for (const std::string_view line : split(maps, '\n')) {
     const std::size_t slash = line.find('/');
@@ -71,7 +88,7 @@ std::optional<Place> PlaceFinder::of_mappings(pid_t pid) {
       std::max_element(by_path.begin(), by_path.end(),
                        [](const auto& a, const auto& b) { return a.second < b.second; });
   if (largest == by_path.end()) return std::nullopt;
-  return of_path(pid, largest->first);
+  return latest_mapping_ = of_path(pid, largest->first);
 }
 
 std::optional<Place> PlaceFinder::of_driver(pid_t pid, std::string_view driver) {

@@ -29,7 +29,8 @@ class PlaceFinder {
   void begin(const traffic::StorageMap& map);
 
   Place of_path(pid_t pid, std::string_view path);
-  /// The place of the largest file that a process has mapped.
+  /// The place of the largest file that a process has mapped. Of many processes, the first few in
+  /// a sample stand for the rest.
   std::optional<Place> of_mappings(pid_t pid);
   /// The place of all mounts of a driver, if they have one and the same.
   std::optional<Place> of_driver(pid_t pid, std::string_view driver);
@@ -39,6 +40,7 @@ class PlaceFinder {
     /// Its open "mountinfo", on which the kernel signals a change.
     Descriptor file;
     traffic::MountTable table;
+    std::size_t bytes = 0;
     bool used_in_this_sample = false;
   };
 
@@ -51,6 +53,10 @@ class PlaceFinder {
   std::map<pid_t, const traffic::MountTable*> tables_;
   /// That of slurmstepd, in which Mount is meant.
   std::string own_namespace_;
+  /// What this sample may still read of the job's own mount tables, and of its mappings.
+  std::size_t table_bytes_left_ = 0;
+  std::size_t mapping_bytes_left_ = 0;
+  std::optional<Place> latest_mapping_;
 };
 
 }  // namespace iogate::node

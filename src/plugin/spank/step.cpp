@@ -38,6 +38,15 @@ Peers peers_of(const StepFacts& facts, const Options& options) {
   return facts.nodes > 1 ? Peers::kNamedInHosts : Peers::kAll;
 }
 
+/// slurmstepd's error output is the job's, and may be a file on storage that hangs.
+void tell_owner(const service::Notice& notice) {
+  guarded("the job's owner is not told", [&] {
+    std::thread([line = "iogate: " + printable(notice.text, service::kMaxText) + '\n'] {
+      write_all(STDERR_FILENO, line);
+    }).detach();
+  });
+}
+
 }  // namespace
 
 Step::Step(StepFacts facts, Options options)
@@ -61,8 +70,13 @@ void Step::task_started(pid_t task, std::optional<double> weight) {
 }
 
 void Step::task_ended(pid_t task) {
-  const std::unique_lock lock(meter_mutex_, kSampleWait);
-  if (lock) meter_.remove_task(task);
+  std::unique_lock lock(meter_mutex_, kSampleWait);
+  if (!lock) return;
+  meter_.remove_task(task);
+  const bool was_last = !meter_.has_tasks();
+  lock.unlock();
+  // Slurm now ends what is left in the step's cgroups, and removes them.
+  if (was_last) pauser_.stop();
 }
 
 void Step::end() {
@@ -100,13 +114,14 @@ void Step::set_stage(Stage stage) {
 bool Step::ends_by(Time time) {
   std::unique_lock lock(stage_mutex_);
   alarm_.wait_for(lock, time - steady_now(),
-                  [this] { return stage_ != Stage::kRunning || has_news_; });
+                  [this] { return stage_ != Stage::kRunning || has_news_ || wants_sample_; });
   return stage_ != Stage::kRunning;
 }
 
-void Step::wake() {
+void Step::catch_up() {
+  const bool lacks_group = pauser_.state().lacks_group;
   const std::lock_guard lock(stage_mutex_);
-  has_news_ = true;
+  wants_sample_ = has_missed_sample_ || lacks_group;
   alarm_.notify_all();
 }
 
@@ -138,9 +153,12 @@ void Step::connect() {
     has_news_ = true;
     alarm_.notify_all();
   };
-  const auto on_pause = [this](const service::Pause& order) { pauser_.order(order.length); };
+  const auto on_pause = [this](const service::Pause& order) {
+    pauser_.order(order.length);
+    if (pauser_.state().lacks_group) catch_up();
+  };
   live_.emplace(options_.service, trust, facts_.identity,
-                service::Reporter::Orders{on_braking, on_pause});
+                service::Reporter::Orders{on_braking, on_pause, tell_owner});
 }
 
 void Step::watch() {
@@ -174,27 +192,44 @@ void Step::watch() {
 }
 
 bool Step::sample() {
+  const Pauser::State pauses = pauser_.state();
   std::unique_lock stage_lock(stage_mutex_);
-  const bool was_woken = std::exchange(has_news_, false);
+  const bool has_news = std::exchange(has_news_, false);
+  wants_sample_ = false;
+  has_missed_sample_ = pauses.hides_step;
   const std::vector<std::string> braking = braking_;
   stage_lock.unlock();
-  const Seconds paused_for = pauser_.state().total;
-  const bool was_paused = std::exchange(paused_for_, paused_for) != paused_for;
   std::vector<long> streams(braking.size());
+  const bool could_be_paused = can_be_paused_;
   guarded("a sample is lost", [&] {
     const std::lock_guard lock(meter_mutex_);
-    was_paused ? meter_.repeat_sample() : meter_.sample();
+    if (pauses.hides_step) {
+      meter_.repeat_sample();
+    } else {
+      meter_.sample(pauses.total - std::exchange(paused_for_, pauses.total));
+    }
     if (!live_) return;
     for (const service::Traffic& traffic : meter_.traffic()) {
       const auto found = std::ranges::find(braking, traffic.storage);
       if (found != braking.end())
         streams[found - braking.begin()] = std::lround(traffic.streams_now);
     }
-    const bool is_concerned = std::ranges::any_of(streams, [](long count) { return count > 0; });
-    const bool is_exempt = facts_.nodes > 1 || (is_concerned && meter_.has_terminal());
-    pauser_.note_sample(is_exempt ? std::nullopt : meter_.cgroups().freezer(), is_concerned);
+    can_be_paused_ = !pauses.has_failed && !lacks_cpu_group_ && BrakeProcess::is_installed() &&
+                     meter_.cgroups().has_cpu_controller() && !meter_.has_terminal();
+    if (can_be_paused_ && pauses.is_in_use) prepare_pauses();
   });
-  return std::exchange(braked_streams_, streams) != streams || was_woken;
+  return std::exchange(braked_streams_, streams) != streams || has_news ||
+         can_be_paused_ != could_be_paused;
+}
+
+/// A step that is never paused stays in the cgroups that Slurm has given it.
+void Step::prepare_pauses() {
+  const std::vector<pid_t> processes = meter_.processes();
+  if (processes.empty()) return;
+  // It is put back on success, so that a failure is logged once.
+  lacks_cpu_group_ = true;
+  pauser_.use(meter_.cgroups().cpu_group(processes));
+  lacks_cpu_group_ = false;
 }
 
 /// Returns whether the step has ended. A step that is too costly to sample for every report repeats
@@ -228,7 +263,7 @@ void Step::report_live(bool last) {
   const Seconds wall = meter_.wall();
   std::vector<service::Traffic> traffic = meter_.traffic();
   lock.unlock();
-  live_->send(wall, std::move(traffic), pauser_.state(), last);
+  live_->send(wall, std::move(traffic), can_be_paused_, last);
 }
 
 void Step::report_to_controller() {

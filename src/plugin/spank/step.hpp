@@ -44,9 +44,10 @@ class Step {
 
   void start_thread();
   void set_stage(Stage stage);
-  /// Also returns, with false, when the brake has news.
+  /// Also returns, with false, when a sample is wanted at once.
   bool ends_by(Time time);
-  void wake();
+  /// Has a sample taken now, if one has had to be left out.
+  void catch_up();
 
   // These run on the thread.
   void run();
@@ -55,6 +56,7 @@ class Step {
   bool wait_and_report(Time until);
   /// Returns whether the brake should hear of it at once.
   bool sample();
+  void prepare_pauses();
   void update_map();
   void report_live(bool last);
   void report_to_controller();
@@ -75,8 +77,10 @@ class Step {
   /// The SEs whose brakes are engaged.
   std::vector<std::string> braking_;
   bool has_news_ = false;
+  bool has_missed_sample_ = false;
+  bool wants_sample_ = false;
 
-  Pauser pauser_{facts_.identity.job, [this] { wake(); }};
+  Pauser pauser_{[this] { catch_up(); }};
 
   // Only the thread uses these.
   SiteFile site_;
@@ -88,6 +92,9 @@ class Step {
   /// As of the latest sample: the whole streams on each SE in `braking_`, and the time paused.
   std::vector<long> braked_streams_;
   Seconds paused_for_{0};
+  bool can_be_paused_ = false;
+  /// The step's cgroup has been refused, and will be again.
+  bool lacks_cpu_group_ = false;
 };
 
 }  // namespace iogate::node

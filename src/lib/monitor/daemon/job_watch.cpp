@@ -58,11 +58,16 @@ void JobWatch::configure(const std::shared_ptr<const Config>& shared,
                          const service::SlurmAccess& access) {
   const Config& config = *shared;
   const std::vector<Address>& addresses = config.job_service.addresses;
-  if (std::exchange(addresses_, addresses) != addresses) server_.reset();
+  if (std::exchange(addresses_, addresses) != addresses) {
+    mode_watch_.reset();
+    server_.reset();
+    delay_files_ = {};
+  }
   if (addresses.empty()) {
     metrics_.reset();
-    // It expires anyway, but names jobs and would stay for good.
-    unlink(live_jobs_path(config.state_dir).c_str());
+    // They name jobs, and would stay for good.
+    for (const auto path_in : {live_jobs_path, delays_path})
+      unlink(path_in(config.state_dir).c_str());
     return;
   }
   slurm_user_ = service::find_uid(access.slurm_user);
@@ -71,6 +76,7 @@ void JobWatch::configure(const std::shared_ptr<const Config>& shared,
   const service::JobServer::Settings settings{node_settings(config), access, shared, names_};
   if (server_) return server_->configure(settings);
   server_ = std::make_unique<service::JobServer>(addresses, settings);
+  mode_watch_.emplace([server = server_.get()](Mode mode) { server->set_mode(mode); });
 }
 
 void JobWatch::update(const Config& config, const Snapshot& snapshot) {
@@ -89,6 +95,10 @@ void JobWatch::update(const Config& config, const Snapshot& snapshot) {
   }
   server_->update(std::make_shared<const Inputs>(std::move(inputs)));
   if (!problem.empty()) throw Error("{}", problem);
+}
+
+void JobWatch::exchange_delays(const Config& config) {
+  if (server_) delay_files_.exchange(*server_, config.state_dir, slurm_user_);
 }
 
 void JobWatch::publish(const Config& config) {

@@ -4,6 +4,8 @@
 #include <optional>
 
 #include "config/config.hpp"
+#include "monitor/daemon/delay_files.hpp"
+#include "monitor/daemon/mode_watch.hpp"
 #include "monitor/jobs/job_server.hpp"
 #include "monitor/publish/metrics.hpp"
 
@@ -18,12 +20,18 @@ class JobWatch {
   void update(const Config& config, const Snapshot& snapshot);
   /// Sums up the jobs, and replaces jobs.json. Throws Error if that cannot be written.
   void publish(const Config& config);
+  /// Tells the gate which jobs lose time, and takes its answer. Call it several times a second.
+  /// Throws Error if either file fails.
+  void exchange_delays(const Config& config);
   /// As of the last publish(). Empty without JobService.
   const std::optional<JobMetrics>& metrics() const { return metrics_; }
 
  private:
   std::vector<Address> addresses_;
   std::unique_ptr<service::JobServer> server_;
+  /// After `server_`, so that it stops first.
+  std::optional<ModeWatch> mode_watch_;
+  DelayFiles delay_files_;
   std::optional<uid_t> slurm_user_;
   UnixNames names_;
   Overrides overrides_;

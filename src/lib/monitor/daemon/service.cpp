@@ -122,6 +122,11 @@ Time Service::step(Time now) {
   return next;
 }
 
+void Service::exchange_delays(Time now) {
+  log_.attempt(
+      "time limits", [this] { jobs_.exchange_delays(*config_); }, now);
+}
+
 std::optional<Usage> Service::usage_of(const std::string& resource) const {
   std::optional<Usage> usage = gate_.usage(resource);
   const std::optional<JobMetrics>& jobs = jobs_.metrics();

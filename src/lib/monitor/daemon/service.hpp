@@ -12,6 +12,9 @@
 
 namespace iogate {
 
+/// A job cannot be braked, or be given time, sooner than the gate hears of it.
+inline constexpr Seconds kExchangeInterval{0.1};
+
 /// All that the monitor process does with one configuration, and then with the next.
 class Service {
  public:
@@ -22,6 +25,8 @@ class Service {
   void reconfigure(Config config);
   /// Publishes what is new and does what is due. Returns when it must next be called.
   Time step(Time now);
+  /// Far cheaper than step(), and to be called every kExchangeInterval.
+  void exchange_delays(Time now);
   /// Saves what the controllers have learned.
   void save(Time now);
 

@@ -34,8 +34,8 @@ constexpr Seconds kHandshakeTime{10};
 constexpr Seconds kSilence{30};
 /// Each running job of a user may have a transfer, so their limits are this many times the usual.
 constexpr int kTransferScale = 50;
-/// The holders of slots find a restarted service within this time.
-constexpr Seconds kReturnTime{1};
+/// The loop ticks once a second. After this long without, its clients may have left to look for it.
+constexpr Seconds kStall{3};
 
 /// Each step holds a descriptor, so the soft limit is raised. A quarter of them, up to what 1,000
 /// web sources need, is left for the rest of the monitor.
@@ -78,7 +78,9 @@ class JobServer::State {
   /// Clients that have not said hello, oldest first.
   std::list<Client*> silent;
   /// Those that `steering` may have messages for.
-  std::unordered_map<ClientId, Client*> reporting, transferring;
+  std::unordered_map<ClientId, Client*> steered;
+  /// Of those, the steps.
+  std::unordered_map<ClientId, Client*> reporting;
   ClientId last_id = 0;
   /// Hellos that are with the workers. One counts even after its client has gone.
   std::size_t proving = 0;
@@ -86,12 +88,13 @@ class JobServer::State {
 
   /// The monitor's thread reads these too.
   std::mutex steering_mutex;
-  Steering steering{steady_now() + kReturnTime};
+  Steering steering;
   std::atomic<bool> listening = false;
   std::atomic<std::size_t> reporter_count = 0;
   std::atomic<std::uint64_t> refusals = 0;
 
  private:
+  void resolve_hosts();
   void listen();
   void take_listeners(Listeners& listeners, const std::string& problem);
   bool make_room();
@@ -100,6 +103,7 @@ class JobServer::State {
 
   const std::vector<Address> addresses_;
   bool trying_to_listen_ = false;
+  Time awake_at_ = steady_now();
   std::optional<JobList> list_;
   Log log_;
 
@@ -124,7 +128,8 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
     if (stage_ == Stage::kReporting) --server_.reporter_count;
     if (stage_ > Stage::kProving) --server_.proven;
     if (quotas_ != nullptr) quotas_->disconnect(who_.uid);
-    if (server_.reporting.erase(id_) + server_.transferring.erase(id_) == 0) return;
+    server_.reporting.erase(id_);
+    if (server_.steered.erase(id_) == 0) return;
     try {
       // A loop that has stopped runs no more tasks, and so tells nobody of the free slots.
       server_.loop.post([server = &server_, id = id_] {
@@ -231,11 +236,11 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
     channel_.send(frames_of(client.welcome));
     extend_deadline(steady_now());
     if (stage == Stage::kTransferring) {
-      server_.transferring[id_] = this;
+      server_.steered[id_] = this;
       channel_.limit = kMaxTransferBytes;
     } else if (stage == Stage::kReporting) {
       ++server_.reporter_count;
-      server_.reporting[id_] = this;
+      server_.steered[id_] = server_.reporting[id_] = this;
       channel_.limit = kMaxReportBytes;
       send_settings();
       const std::lock_guard lock(server_.steering_mutex);
@@ -268,6 +273,7 @@ template <typename Change>
 void JobServer::State::steer(Change change) {
   std::unique_lock lock(steering_mutex);
   const Time now = steady_now();
+  if (now - std::exchange(awake_at_, now) > kStall) steering.await_holders(now);
   change(now);
   const Steering::Decisions decisions = steering.decide(now, wall_now());
   loop.wake_at(steering.due());
@@ -277,8 +283,7 @@ void JobServer::State::steer(Change change) {
     for (const auto& [id, client] : reporting) client->send(frames);
   }
   for (const auto& [id, message] : decisions.messages) {
-    const auto& clients = std::holds_alternative<Turn>(message) ? transferring : reporting;
-    if (const auto found = clients.find(id); found != clients.end())
+    if (const auto found = steered.find(id); found != steered.end())
       found->second->send(frames_of(message));
   }
 }
@@ -307,6 +312,22 @@ void JobServer::State::configure(Settings given) {
   node_settings = frames_of(settings.nodes);
   for (const auto& [id, reporter] : reporting) reporter->send_settings();
   list_.reset();
+  resolve_hosts();
+}
+
+void JobServer::State::resolve_hosts() {
+  using traffic::StorageMap;
+  const auto use = [this](StorageMap map) {
+    steer([&](Time /*now*/) { steering.use(std::move(map)); });
+  };
+  // Mounts and numeric addresses need not wait for the name service.
+  use(StorageMap(settings.nodes.storage,
+                 [](const std::string& /*name*/) { return std::vector<traffic::IpAddress>(); }));
+  loop.offload([this, use, nodes = settings.nodes] {
+    return [this, use, nodes, map = StorageMap(nodes.storage)] {
+      if (nodes == settings.nodes) use(map);
+    };
+  });
 }
 
 Frames JobServer::State::list_jobs(std::optional<uid_t> owner) {
@@ -337,6 +358,7 @@ void JobServer::State::take_listeners(Listeners& listeners, const std::string& p
     return log_.state("listen", problem, "JobService: " + problem, steady_now());
   for (Descriptor& socket : listeners.sockets) loop.accept_on(socket.release());
   listening = true;
+  steer([this](Time now) { steering.await_holders(now); });
   log_line(fmt::format("JobService: listening on {}, for up to {} clients",
                        join(listeners.endpoints, " and "), capacity));
 }
@@ -362,6 +384,7 @@ void JobServer::State::note_refusal(const std::string& reason) {
 
 void JobServer::State::tick() {
   const Time now = steady_now();
+  steer([](Time /*now*/) {});
   listen();
   quotas.forget_idle_users(now);
   transfer_quotas.forget_idle_users(now);
@@ -381,6 +404,28 @@ void JobServer::configure(Settings settings) {
 void JobServer::update(std::shared_ptr<const Inputs> inputs) {
   state_->loop.post([state = state_.get(), inputs = std::move(inputs)] {
     state->steer([&](Time now) { state->steering.update(inputs, now, wall_now()); });
+  });
+}
+
+void JobServer::set_mode(Mode mode) {
+  state_->loop.post([state = state_.get(), mode] {
+    state->steer([&](Time /*now*/) { state->steering.set_mode(mode); });
+  });
+}
+
+void JobServer::expect_gate() {
+  const std::lock_guard lock(state_->steering_mutex);
+  state_->steering.expect_gate();
+}
+
+std::vector<Delay> JobServer::delays() const {
+  const std::lock_guard lock(state_->steering_mutex);
+  return state_->steering.delays(steady_now());
+}
+
+void JobServer::allow(std::vector<Allowance> allowances) {
+  state_->loop.post([state = state_.get(), allowances = std::move(allowances)] {
+    state->steer([&](Time now) { state->steering.allow(allowances, now); });
   });
 }
 

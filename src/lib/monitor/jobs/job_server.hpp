@@ -42,6 +42,11 @@ class JobServer {
   void configure(Settings settings);
   /// The readings and the admin's orders, from which the limits on streams follow.
   void update(std::shared_ptr<const Inputs> inputs);
+  /// These four are as in Steering. Any thread may call them.
+  void set_mode(Mode mode);
+  void expect_gate();
+  std::vector<Delay> delays() const;
+  void allow(std::vector<Allowance> allowances);
 
   Summary summary() const;
   Health health() const;
