@@ -17,8 +17,7 @@
 #   cluster_unset KEY             remove such a line
 #   cluster_use SETUP             change the plugins in slurm.conf; follow with ctld_restart
 #   gate_set LINES...             as cluster_set, for iogate.conf
-#   cluster_use_freezer           before cluster_boot: track jobs in cgroup v1's freezer, or fail.
-#                                 It needs cluster_watch_freezer, called before cluster_isolate
+#   cluster_use_cgroups           for the brake; see cgroups.sh
 #   ctld_start, ctld_stop, ctld_kill, ctld_restart, ctld_reconfigure
 #   backup_start                  restart with a backup controller, the daemon slurmctld-backup
 #   monitor_start [ARG...], monitor_stop, monitor_kill, monitor_pause, monitor_resume
@@ -42,6 +41,9 @@ CLUSTER_ROOT=/run/iogate-private
 CLUSTER_DIR=$CLUSTER_ROOT/cluster
 CLUSTER_PREFIX=$CLUSTER_ROOT/prefix
 CLUSTER_LIBRARY=$(realpath "${BASH_SOURCE[0]}")
+CLUSTER_NODE_WRAPPER=()
+# shellcheck source=src/demo/cgroups.sh
+source "${CLUSTER_LIBRARY%/*}/cgroups.sh"
 
 # The shell stays as process 1 to reap orphans. Started in the background, this command ends with
 # the caller, even one that is killed; a function there would leave a subshell in between.
@@ -204,47 +206,6 @@ cluster_use() {
   cluster_set "PluginDir=$ours:$stock" JobSubmitPlugins=iogate
 }
 
-# _freezer_mount FOLDER: mounts the hierarchy there, and prints the folder of the caller's group.
-_freezer_mount() {
-  mount -t cgroup -o freezer none "$1" 2>/dev/null &&
-    echo "$1$(sed -n 's/^[0-9]*:freezer://p' /proc/self/cgroup)"
-}
-
-# A frozen process cannot be killed, so one that outlives the caller thaws and removes its groups.
-cluster_watch_freezer() {
-  export CLUSTER_FREEZER=iogate-private-$$
-  # shellcheck disable=SC2016
-  setsid -f unshare --mount bash -c 'source "$0"; tail -s 0.2 --pid="$1" -f /dev/null
-    mount -t tmpfs none /run && group=$(_freezer_mount /run)/$CLUSTER_FREEZER || exit
-    wait_until cgroup_remove "$group"' "$CLUSTER_LIBRARY" $$ </dev/null &>/dev/null 3>&- 4>&-
-}
-
-# cgroup_remove FOLDER: thaws the group and those below it, and removes them once they are empty.
-cgroup_remove() {
-  [[ -d $1 ]] || return 0
-  find "$1" -name freezer.state -exec sh -c 'echo THAWED >"$0"' {} \;
-  find "$1" -depth -type d -exec rmdir {} + 2>/dev/null
-}
-
-# slurmd gets a cgroup namespace whose root is a new group below the caller's own.
-cluster_use_freezer() {
-  local wrapper=$CLUSTER_DIR/bin/slurmd group
-  mkdir -p "$CLUSTER_ROOT/freezer" "${wrapper%/*}" &&
-    group=$(_freezer_mount "$CLUSTER_ROOT/freezer")/$CLUSTER_FREEZER && mkdir -p "$group" &&
-    group=$(mktemp -d "$group/XXXXXX") || return
-  cat >"$wrapper" <<END
-#!/bin/bash -e
-echo \$\$ >$group/cgroup.procs
-exec unshare --cgroup --mount bash -ec 'umount -Rl /sys/fs/cgroup $CLUSTER_ROOT/freezer
-  mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/freezer
-  mount -t cgroup -o freezer none /sys/fs/cgroup/freezer; exec $(command -v slurmd) "\$@"' - "\$@"
-END
-  chmod +x "$wrapper"
-  PATH=${wrapper%/*}:$PATH
-  cluster_set ProctrackType=proctrack/cgroup
-  echo CgroupPlugin=cgroup/v1 >"$CLUSTER_DIR/cgroup.conf"
-}
-
 slurm_since() { (($(slurmd -V | tr -dc 0-9 | cut -c 1-4) >= ${1/./})); }
 
 _cluster_defaults() {
@@ -327,7 +288,7 @@ cluster_boot() {
   mapfile -t nodes < <(sinfo -h -N -o %N | sort -u)
   # Job steps detach from slurmd, so the nodes get a PID namespace that ends them all at once.
   # shellcheck disable=SC2016
-  daemon_start slurmd unshare --pid --fork --mount-proc --kill-child \
+  daemon_start slurmd "${CLUSTER_NODE_WRAPPER[@]}" unshare --pid --fork --mount-proc --kill-child \
     bash -c 'for node; do slurmd -D -N "$node" & done; sleep infinity; exit' - "${nodes[@]}"
   wait_until _nodes_registered
 }

@@ -54,7 +54,7 @@ run_isolated() {
   trap 'echo; echo "Interrupted. The cluster is gone." >&2; exit 130' INT TERM HUP
   # shellcheck disable=SC2046
   trap 'kill -KILL $(jobs -p) 2>/dev/null || true' EXIT
-  if wants_brake; then cluster_watch_freezer; fi
+  if wants_brake; then cluster_reserve_cgroups; fi
   "${CLUSTER_ISOLATE[@]}" "$prefix" bash "${here/#"$prefix"/$CLUSTER_ROOT/prefix}/demo.sh" \
     "$CLUSTER_ROOT/prefix" "${@:2}" --inside <&0 &
   wait $!
@@ -67,8 +67,8 @@ start_site() {
     StorageName=se1 Default=yes Slots=$SE1_SLOTS Pace=0.5 Monitor=xrootd Url=root://localhost:1094 OptimalStreams=8
     StorageName=se2 Slots=8 Pace=1 Shares=vo1:75,vo2:25 $(load_source se2)
     ResourceName=metadata Tag=MetadataWeight Slots=4 Pace=1 $(load_source metadata)"
-  has_freezer=false
-  if wants_brake && cluster_use_freezer; then has_freezer=true; fi
+  has_cgroups=false
+  if wants_brake && cluster_use_cgroups; then has_cgroups=true; fi
   cluster_boot
   xrootd_start 20m
   load_set se2 0

@@ -37,8 +37,8 @@ audit_names_paused() { (($(paused_in_audit) > 0)); }
 part_brake() {
   local tasks=16 paused intact
   heading "The brake: $tasks untagged jobs overload se1, and are paused in turns"
-  if ! $has_freezer; then
-    note "left out: this kernel offers no cgroup v1 freezer, which a private cluster needs"
+  if ! $has_cgroups; then
+    note "left out: a private cluster needs the cpu controller, from cgroup v1 or from systemd"
     return
   fi
   measure_jobs Brake=yes

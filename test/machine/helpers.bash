@@ -9,12 +9,13 @@
 #   nfs_start             exports /export, and mounts it on /nfs; nfs_stop undoes that
 #   nfs_throttle RATE     limits the server's answers, such as to 800kbit; 0 drops them all
 #   nfs_unthrottle
-#   is_frozen JOB, is_thawed JOB   what the kernel says of its batch step
 #
 # wait_until, refute, stays, submit, job_is and the like are those of the system tests.
 
 # shellcheck source=test/system/helpers.bash
 source "$IOGATE_SOURCE/test/system/helpers.bash"
+# shellcheck source=test/system/braking.bash
+source "$IOGATE_SOURCE/test/system/braking.bash"
 
 setup() { cd /tmp || return; }
 
@@ -92,9 +93,7 @@ nfs_stop() {
   systemctl stop nfs-server
 }
 
-freezer() { cat /sys/fs/cgroup/system.slice/*slurmstepd.scope/"job_$1"/step_batch/user/cgroup.freeze; }
-is_frozen() { [[ $(freezer "$1") == 1 ]]; }
-is_thawed() { [[ $(freezer "$1") == 0 ]]; }
+job_cgroups() { echo /sys/fs/cgroup/system.slice/*slurmstepd.scope; }
 
 nfs_unthrottle() { tc qdisc del dev lo root 2>/dev/null || true; }
 

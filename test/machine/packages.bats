@@ -225,8 +225,8 @@ uninstall() {
   for n in 1 2 3; do
     copies+=("$(submit --wrap "dd if=/nfs/random of=/nfs/copy$n bs=256k iflag=direct")")
   done
-  one_is_frozen() { is_frozen "${copies[0]}" || is_frozen "${copies[1]}" || is_frozen "${copies[2]}"; }
-  wait_until -t 120 one_is_frozen 2>/dev/null
+  one_is_paused() { is_paused "${copies[0]}" || is_paused "${copies[1]}" || is_paused "${copies[2]}"; }
+  wait_until -t 120 one_is_paused
   wait_until top_shows 'any(.paused_seconds > 0)'
   nfs_unthrottle
   for n in 1 2 3; do

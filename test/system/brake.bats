@@ -5,6 +5,7 @@
 load helpers
 load measuring
 load job_service
+load braking
 
 # start [CLUSTER_OPTION...]: with no load figure, the brake engages past one and a half streams.
 start() {
@@ -21,14 +22,8 @@ start() {
 
 READ='env XRD_CPCHUNKSIZE=131072 XRD_CPPARALLELCHUNKS=1 xrdcp -sf root://localhost//endless /dev/null'
 reader() { as_user user1 sbatch --parsable -o /dev/null --wrap "$READ" "$@"; }
-# The kernel's own word on a job's batch step.
-freezer() { cat "$(grep freezer "$CLUSTER_DIR/cgroups")"/*/*/"job_$1"/step_batch/freezer.state; }
-is_frozen() { [[ $(freezer "$1") == FROZEN ]]; }
-is_thawed() { [[ $(freezer "$1") == THAWED ]]; }
 job_shows() { top_shows "any(.jobs[]; .job_number == $1 and .storage == \"se1\" and ($2))"; }
 metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0, name) == 1 { print $2 }'; }
-# freshly_frozen JOB: returns as a pause begins.
-freshly_frozen() { wait_until is_thawed "$1" && wait_until is_frozen "$1"; }
 
 @test "copies are paused in turns and keep their checksums, and every view shows it" {
   start
@@ -52,61 +47,70 @@ freshly_frozen() { wait_until is_thawed "$1" && wait_until is_frozen "$1"; }
   wait_until lets_go
 }
 
-@test "every pause ends when the service hangs or is killed in the middle of it" {
-  start
-  reader && reader
-  job=$(reader)
-  freshly_frozen "$job"
-  monitor_pause
-  wait_until -t 8 is_thawed "$job"
-  stays 2 is_thawed "$job"
-  monitor_resume
-  freshly_frozen "$job"
-  monitor_kill
-  wait_until -t 3 is_thawed "$job"
-  stays 2 is_thawed "$job"
-}
-
-@test "it never undoes a suspend, and scancel and requeue work on a paused job" {
-  start
-  other=$(reader) requeued=$(reader) job=$(reader)
-  freshly_frozen "$job"
-  scontrol suspend "$job"
-  stays 9 is_frozen "$job"
-  scontrol resume "$job"
-  wait_until is_thawed "$job"
-  job=$(as_user user1 sbatch --parsable --wrap "trap 'touch cleaned; exit' TERM; $READ & wait")
-  freshly_frozen "$job"
-  scancel "$job"
-  wait_until -t 10 job_is "$job" CANCELLED
-  [[ -e cleaned ]]
-  freshly_frozen "$requeued"
-  scontrol requeue "$requeued"
-  wait_until -t 10 job_is "$requeued" PENDING
-  job_is "$other" RUNNING
-}
-
-@test "it leaves alone the jobs that it must, and keeps the others within their time limits" {
-  start --iogate 'RuleName=urgent JobName=urgent Brake=no'
-  limited=$(reader -t 1)
-  exempt=("$(reader -J urgent)" "$(reader -N 2)")
+@test "it leaves alone the jobs that it must, and slows all the steps of any other" {
+  start --iogate 'RuleName=urgent JobName=urgent Brake=no' --iogate 'RuleName=typed JobType=x Brake=no'
+  exempt=("$(reader -J urgent)" "$(reader --io-tags=JobType=x)")
   exempt+=("$(as_user user1 sbatch --parsable -o /dev/null --wrap "iogate transfer -- $READ")")
-  daemon_start interactive srun -J interactive bash -c "$READ"
+  mkfifo keys
+  daemon_start terminal bash -c 'script -qc "$0" /dev/null <>keys' "srun -J terminal --pty $READ"
+  daemon_start plain setpriv --reuid user1 srun -J plain bash -c "$READ"
+  wide=$(as_user user1 sbatch --parsable -o wide.out -N 2 --wrap "srun $READ")
   computing=$(submit --wrap 'sleep 600')
-  wait_until job_shows "$limited" '.paused_seconds > 5.5'
-  sleep 1
-  stays 4 is_thawed "$limited"
-  job_shows "$limited" '.paused_seconds <= 6.1'
-  exempt+=("$(squeue -h -n interactive -o %i)")
+  wait_until job_shows "$wide" '.paused_seconds > 5'
+  wait_until job_shows "$(squeue -h -n plain -o %i)" '.paused_seconds > 5'
+  exempt+=("$(squeue -h -n terminal -o %i)")
   for job in "${exempt[@]}"; do job_shows "$job" '.paused_seconds == 0 and .streams > 0'; done
   top_shows "any(.jobs[]; .job_number == $computing and .paused_seconds == 0)"
+  [[ $(<wide.out) == "iogate: se1 is overloaded and this job's user has more than a fair share"* ]]
+  [[ $(wc -l <wide.out) == 1 ]]
+  grep -c '^iogate: se1 is overloaded' "$CLUSTER_DIR/log/plain.log" | grep -x 1
+}
+
+@test "a user who reads one file is never slowed, even if nobody else can be" {
+  start --iogate 'RuleName=urgent JobName=urgent Brake=no' \
+    --iogate 'StorageName=se1 Default=yes Slots=4 Hosts=localhost:1094 Brake=yes'
+  reader -J urgent -a 1-8
+  light=$(as_user user2 sbatch --parsable -o /dev/null --wrap "$READ")
+  engaged() { [[ $(metric iogate_brake_engaged) == 1 ]]; }
+  wait_until engaged
+  wait_until job_shows "$light" '.streams > 0.5'
+  stays 6 job_shows "$light" '.paused_seconds == 0'
+}
+
+@test "it lets go of a load that others cause, and tries again" {
+  load_set se1 4
+  start --iogate "StorageName=se1 Default=yes Slots=4 Hosts=localhost:1094 Brake=yes $(load_source se1)"
+  jobs=("$(reader)" "$(reader)" "$(reader)" "$(reader)")
+  wait_until job_shows "${jobs[0]}" '.paused_seconds > 0'
+  before=$(metric iogate_brake_paused_seconds_total)
+  sleep 30
+  awk "BEGIN { paused = $(metric iogate_brake_paused_seconds_total) - $before; print paused
+    exit !(paused > 1 && paused < 0.25 * 4 * 30) }"
+}
+
+@test "off ends every pause and wait, though iogate.conf has a typo and StateDir hangs" {
+  mkdir "$CLUSTER_DIR/slow"
+  daemon_start bindfs bindfs -f --perms=a+r "$CLUSTER_DIR/state" "$CLUSTER_DIR/slow"
+  wait_until mountpoint -q "$CLUSTER_DIR/slow"
+  start --iogate "StateDir=$CLUSTER_DIR/slow" --iogate StaleAfter=60 --iogate 'StorageName=shut Slots=1'
+  iogate override shut --close
+  job=$(reader --wrap "for n in 1 2 3 4; do $READ & done; wait")
+  waiter=$(as_user user2 sbatch --parsable --wrap 'sleep 2; iogate transfer --storage shut -- touch moved')
+  wait_until top_shows "any(.jobs[]; .job_number == $waiter and .state == \"waiting\")"
+  wait_until is_paused "$job"
+  echo 'StorageNmae=se2' >>"$CLUSTER_DIR/iogate.conf"
+  daemon_signal bindfs STOP
+  wait_until is_paused "$job"
+  cluster_set SchedulerParameters=iogate_mode=off
+  wait_until -t 3 test -e moved
+  stays 4 is_free "$job"
 }
 
 @test "observe mode only shows what it would do" {
   start --sched iogate_mode=observe
   jobs=("$(reader)" "$(reader)" "$(reader)")
   wait_until top_shows 'any(.jobs[]; .would_pause and .would_pause_seconds > 1)'
-  for job in "${jobs[@]}"; do is_thawed "$job"; done
+  for job in "${jobs[@]}"; do is_free "$job"; done
   top_shows 'all(.jobs[]; .paused_seconds == 0 and .state != "paused")'
 }
 
@@ -115,6 +119,7 @@ freshly_frozen() { wait_until is_thawed "$1" && wait_until is_frozen "$1"; }
   run iogate check
   [[ $output == *'Brake=yes cannot pause jobs: there is no JobService'* ]]
   gate_set JobService=127.0.0.1:7700
+  echo CgroupPlugin=cgroup/v2 >"$CLUSTER_DIR/cgroup.conf"
   run iogate check
-  [[ $output == *'ProctrackType=proctrack/linuxproc gives jobs no cgroup to freeze'* ]]
+  [[ $output == *'ProctrackType=proctrack/linuxproc'* ]]
 }

@@ -19,9 +19,9 @@ new_group() {
 # Has Slurm track jobs in v1's freezer and count their CPU time in cpuacct.
 use_v1() {
   local wrapper=$CLUSTER_DIR/bin/slurmd name controllers group joins='' mounts=''
-  for name in freezer cpuacct memory blkio; do
-    controllers=$(cut -d : -f 2 /proc/self/cgroup | grep -w "$name") || skip "no $name in cgroup v1"
-    new_group "$controllers"
+  for name in freezer cpuacct memory blkio cpu; do
+    controllers=$(_v1_hierarchy "$name") || skip "no $name in cgroup v1"
+    [[ $mounts == *" $controllers "* ]] || new_group "$controllers"
     joins+="echo \$\$ >$group/cgroup.procs; "
     mounts+="mkdir $name; mount -t cgroup -o $controllers none $name; "
   done
@@ -38,10 +38,13 @@ END
   echo CgroupPlugin=cgroup/v1 >"$CLUSTER_DIR/cgroup.conf"
 }
 
+job_cgroups() { cat "$CLUSTER_DIR/cgroups"; }
+
 teardown() {
   local groups=() group
   if [[ -e $CLUSTER_DIR/cgroups ]]; then mapfile -t groups <"$CLUSTER_DIR/cgroups"; fi
   if [[ -z ${BATS_TEST_COMPLETED-} ]]; then iogate audit --jobs || true; fi
+  findmnt -rno TARGET -t fuse,fuse.slowfs | grep "^$CLUSTER_DIR/" | xargs -r umount -l
   common_teardown
   for group in "${groups[@]}"; do wait_until cgroup_remove "$group"; done
 }

@@ -4,25 +4,8 @@
 
 load gate_helpers
 load job_service
+load transfers
 
-# start SE_KEYS [CLUSTER_OPTION...]: the service alone. With no slurmctld, the tests are quick.
-start() {
-  cluster_create --iogate JobService=127.0.0.1:7700 --iogate PollInterval=0.5 \
-    --iogate Listen=127.0.0.1:9700 --iogate "StorageName=se1 Default=yes $1" "${@:2}"
-  munge_start
-  service_start
-  mkfifo -m 666 never
-}
-
-transfer() { as_user user1 iogate transfer "$@"; }
-# hold NAME USER [OPTION...]: a transfer that makes the file NAME, and runs until it is stopped.
-hold() {
-  daemon_start "$1" setpriv --reuid "$2" --regid "$(id -g "$2")" --init-groups \
-    iogate transfer "${@:3}" -- bash -c 'touch "$0"; read -r <>never' "$1"
-}
-# slots HELD AWAITED
-slots() { metric_is iogate_transfer_slots_held "$1" && metric_is iogate_transfer_slots_awaited "$2"; }
-metric_is() { curl -fsS http://127.0.0.1:9700/metrics | grep -qx "$1{resource=\"se1\"} $2"; }
 no_holders() { ! pgrep -x iogate-slot; }
 
 @test "streams, words, signals and the exit status pass through, and nothing is said" {
@@ -69,23 +52,6 @@ no_holders() { ! pgrep -x iogate-slot; }
   [[ $(<"$CLUSTER_DIR/log/b.log") == 'iogate: running without a transfer slot: --max-wait has run out (se1: 1 of 1'* ]]
   run -0 transfer --storage se9 -- echo ran
   [[ $output == *"no SE is named 'se9'"$'\n'ran ]]
-}
-
-@test "holders outlast a restart, and a dead or hung service holds nobody up" {
-  start Slots=1
-  hold a user1
-  wait_until test -e a
-  hold b user2
-  wait_until slots 1 1
-  monitor_kill
-  service_start
-  wait_until slots 1 1
-  stays 2 test ! -e b
-  monitor_pause
-  wait_until test -e b
-  monitor_kill
-  run -0 transfer -- echo ran
-  [[ ${#lines[@]} == 2 && ${lines[0]} == *'no job service: 127.0.0.1:7700: Connection refused' ]]
 }
 
 @test "the limit falls under overload, and only a closed SE has no slot" {

@@ -105,9 +105,11 @@ Allowance TimeKeeper::answer(const Delay& delay, const SlurmHost& host) {
   }
   allowance.run = job->restart_cnt + 1;
   if (!holds_slots(job)) {
-    // Slurm is ending it, and it needs what time it has to clean up.
-    allowance.given = allowance.most = {};
+    allowance.given = {};
     if (IS_JOB_PENDING(job)) allowance.lost = {};
+    // A job that Slurm is ending needs what time it has to clean up. One that has been requeued
+    // may run again before the next answer.
+    if (!IS_JOB_PENDING(job) || IS_JOB_COMPLETING(job)) allowance.most = {};
     return allowance;
   }
   Notes& notes = jobs_[delay.job];
