@@ -1,4 +1,4 @@
-AC_INIT([iogate], [0.1.0])
+AC_INIT([iogate], [0.2.0])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])

@@ -10,7 +10,7 @@
 %global __requires_exclude ^(libiogate|select_cons_tres)
 
 Name:           iogate
-Version:        0.1.0
+Version:        0.2.0
 Release:        1.slurm%{slurm_version}%{?dist}
 Summary:        Storage-aware job admission for Slurm
 License:        GPL-2.0-or-later

@@ -34,6 +34,16 @@ void draw_on_quota() {
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ignored);
 }
 
+/// Returns just after a timer tick, which is when the coarse clock moves.
+void await_tick() {
+  const auto coarse = [] {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return time.tv_nsec;
+  };
+  for (const long before = coarse(); coarse() == before;) continue;
+}
+
 void signal_on(int pipe) { (void)!write(pipe, "", 1); }
 
 bool is_hung_up(int pipe) {
@@ -72,6 +82,8 @@ Burner::~Burner() {
 
 void Burner::serve(int orders, int events) const {
   for (char order = 0; read(orders, &order, 1) == 1;) {
+    // With a whole tick ahead of it, it runs into the deepest debt.
+    await_tick();
     signal_on(events);
     while (shared_->stage == Stage::kReady && !is_hung_up(orders)) draw_on_quota();
     while (shared_->stage == Stage::kBurning && !is_hung_up(orders)) burn(events);

@@ -35,6 +35,16 @@ sim::Scenario xrootd_scenario(std::uint64_t seed) {
   return scenario;
 }
 
+/// For test/bench/storm. The first job reads without end, and the second for four seconds.
+sim::Scenario storm_scenario(std::uint64_t seed) {
+  sim::Scenario scenario = sim::make_scenario("bench-steady", seed);
+  scenario.storage.curve = sim::Curve(sim::Shape{.knee = 6, .sharpness = 20, .collapse = 0.8});
+  scenario.workload.jobs.resize(2);
+  scenario.workload.jobs[0].activity.runtime = std::chrono::hours(24);
+  scenario.workload.jobs[1].activity.runtime = Seconds(4);
+  return scenario;
+}
+
 bool takes_licence(const sim::Job& job) { return job.weight > 0; }
 
 std::string comment_of(const sim::Job& job) {
@@ -170,6 +180,7 @@ Trial named_trial(std::string_view name, std::uint64_t seed) {
 }  // namespace
 
 Trial make_trial(std::string_view name, std::uint64_t seed) {
+  if (name == "storm") return {storm_scenario(seed), "", {}};
   Trial trial = named_trial(name, seed);
   trial.scenario.second_pass = true;
   // An array has one owner.

@@ -14,6 +14,7 @@
 #include "monitor/sources/exposition.hpp"
 #include "monitor/sources/formats.hpp"
 #include "policy/classify.hpp"
+#include "queue/wait_claim.hpp"
 #include "report/report.hpp"
 #include "sim/scenarios/replay.hpp"
 #include "state/live_jobs.hpp"
@@ -25,6 +26,7 @@
 #include "submit/comment.hpp"
 #include "submit/job.hpp"
 #include "submit/words.hpp"
+#include "transfer/locations.hpp"
 #include "usage/store.hpp"
 #include "util/error.hpp"
 #include "util/file.hpp"
@@ -223,9 +225,21 @@ void fuzz_state(std::string_view text) {
   read_and_rewrite(text, decode_private_status, encode_private_status);
   read_and_rewrite(text, decode_live_jobs, encode_live_jobs);
   read_and_rewrite(text, decode_overrides, encode_overrides);
+  read_and_rewrite(text, decode_delays, encode_delays);
+  read_and_rewrite(text, decode_allowances, encode_allowances);
   read_and_rewrite(text, decode_status,
                    [](const Status& status) { return to_json(status).dump(); });
   read_history(as_file(text));
+}
+
+void fuzz_transfer(std::string_view text) {
+  if (const std::optional<WaitClaim> wait = decode_wait_claim(text))
+    require(wait->length >= Seconds(0) && wait->length <= WaitClaim::kLongest,
+            "a claim is bounded");
+  service::Transfer request{.locations = transfer::locations_in({std::string(text)})};
+  for (const service::Location& location : request.locations)
+    require(location.authority.find_first_of("@?") == std::string::npos, "no token is kept");
+  must([&] { through_frame(request); });
 }
 
 void fuzz_usage(std::string_view text) {
@@ -251,7 +265,7 @@ Target chosen_target() {
       {"hook", fuzz_hook},       {"config", fuzz_config},       {"slurm_conf", fuzz_slurm_conf},
       {"metrics", fuzz_metrics}, {"reply", fuzz_reply},         {"message", fuzz_message},
       {"state", fuzz_state},     {"trace", fuzz_trace},         {"usage", fuzz_usage},
-      {"report", fuzz_report}};
+      {"report", fuzz_report},   {"transfer", fuzz_transfer}};
   const char* name = std::getenv("IOGATE_FUZZ");
   require(name != nullptr && targets.contains(name), "IOGATE_FUZZ names a target");
   return targets.at(name);

@@ -36,3 +36,10 @@ resident_kib() { awk '/^VmRSS/ { print $2 }' "/proc/$(daemon_pid slurmctld)/stat
 
 # gate_status JQ_FILTER: read from the file, so that it takes none of slurmctld's time.
 gate_status() { jq -r "$1" "$CLUSTER_DIR/state/status.json" 2>/dev/null; }
+
+# Prints the nanoseconds that the plugin's threads have run.
+plugin_time() {
+  local name
+  { grep -lsx iogate-measure /proc/[0-9]*/task/*/comm || true; } |
+    while read -r name; do cat "${name%comm}schedstat"; done | awk '{ sum += $1 } END { printf "%.0f", sum }'
+}

@@ -82,6 +82,8 @@ metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0
   start --iogate "StorageName=se1 Default=yes Slots=4 Hosts=localhost:1094 Brake=yes $(load_source se1)"
   jobs=("$(reader)" "$(reader)" "$(reader)" "$(reader)")
   wait_until job_shows "${jobs[0]}" '.paused_seconds > 0'
+  rests() { [[ $(metric iogate_brake_resting) == 1 ]]; }
+  wait_until rests
   before=$(metric iogate_brake_paused_seconds_total)
   sleep 30
   awk "BEGIN { paused = $(metric iogate_brake_paused_seconds_total) - $before; print paused

@@ -4,6 +4,7 @@
 
 load helpers
 load measuring
+load job_service
 
 # The nodes have no iogate.conf, as on a cluster without shared files.
 start() {
@@ -73,4 +74,19 @@ gone() { iogate top --json | jq -e "all(.jobs[]; .job_id != \"$1\")" >/dev/null;
   wait_until job_is "$job" COMPLETED
   wait_until measured "$job" true
   [[ $(srun echo only this) == 'only this' ]]
+}
+
+@test "slurmstepd stays small beside a crowd of workers with many files and long paths" {
+  cluster_create --nodes 1 --iogate JobService=127.0.0.1:7700 --iogate "StorageName=se1 Slots=8 Mount=$PWD"
+  plug_in service=127.0.0.1:7700
+  cluster_boot
+  service_start
+  g++ -std=c++20 -o crowd "$IOGATE_SOURCE/test/system/crowd.cpp"
+  jobs=("$(submit --wrap './crowd 1000 1000 0 600')" "$(submit --wrap './crowd 128 1000 3800 600')")
+  wait_until top_shows '[.jobs[].job_number] | unique | length == 2'
+  sleep 10
+  for job in "${jobs[@]}"; do
+    job_is "$job" RUNNING
+    awk '/^VmHWM/ { print; exit $2 > 32 * 1024 }' "/proc/$(pgrep -f "^slurmstepd: .$job.batch")/status"
+  done
 }

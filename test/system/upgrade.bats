@@ -4,6 +4,7 @@
 
 load gate_helpers
 load measuring
+load job_service
 
 state=$CLUSTER_DIR/state
 
@@ -109,30 +110,64 @@ learn() {
   refute logged monitor 'afresh|\.json'
 }
 
-@test "an upgrade merges the classes of one kind of work, and loses no lesson" {
+@test "an upgrade keeps transfers in their places, and gives a waiter its time back" {
   need_release
-  [[ $CLUSTER_SETUP == bb ]] || skip "the store is the same in every set-up"
+  [[ $CLUSTER_SETUP == bb ]] || skip "the service is the same in every set-up"
   current=$CLUSTER_PREFIX
   install_copy "$IOGATE_RELEASED"
-  gate_create Slots=8 --iogate $'LearnMinTime=1\nLearnMinJobs=2'
-  plug_in
-  write_workloads
-  gate_boot 1.5
-  uuid=$(</proc/sys/kernel/random/uuid)
-  for name in bl_5JC1QE bl_x7Kp2Z 'nf-SORT_(liver)' 'nf-SORT_(lung)' "$uuid" "$uuid"; do
-    submit -J "$name" --comment rule_copy reader 1
-  done
-  recorded() { [[ $(iogate audit --json | jq -c '[(.classes | length), .vos[0].jobs]') == "$1" ]]; }
-  wait_until recorded '[5,6]'
-
-  ctld_stop
+  gate_create Slots=1 --iogate JobService=127.0.0.1:7700
+  plug_in service=127.0.0.1:7700
+  gate_boot 0.1
+  iogate override se1 --close --from "$(date -d +1day +%FT%H:%M)" --reason 'disk swap'
+  holder=$(submit -t 10 --wrap 'iogate transfer -- sleep 600')
+  wait_until top_shows 'any(.jobs[]; .slots_held == 1)'
+  waiter=$(submit -t 10 --wrap 'iogate transfer -- touch moved')
+  wait_until top_shows 'any(.jobs[]; .state == "waiting")'
   install_copy "$current"
-  ctld_start
-  recorded '[3,6]'
-  wait_until se_is se1 '.state == "overloaded"'
+  ctld_restart
+  monitor_stop
+  service_start
+  has_grown() { [[ $(job_field "$waiter" TimeLimit) == 11:00 ]]; }
+  wait_until has_grown
+  stays 5 test ! -e moved
+  [[ $(iogate override) == *'to be closed from'*'disk swap'* ]]
+  scancel "$holder"
+  wait_until test -e moved
+  refute logged slurmctld 'error: iogate|afresh'
+}
+
+@test "the files of the first release still open, and its classes of one kind of work are merged" {
+  [[ $CLUSTER_SETUP == bb ]] || skip "the files are the same in every set-up"
+  gate_create Slots=3
+  for file in "$IOGATE_SOURCE"/test/stored/0f3a6e7/*; do
+    owner=slurm folder=$state
+    [[ $file != *iogate_config.json ]] || folder=$CLUSTER_DIR/save
+    [[ ! ${file##*/} =~ snapshot|controllers|history ]] || owner=iogate
+    # Old measurements are forgotten, so its times are moved up to the last hour.
+    sed "s/: 1798709/: $((EPOCHSECONDS / 1000 - 1))/g" "$file" |
+      install -o "$owner" -m 644 /dev/stdin "$folder/${file##*/}"
+  done
+  jq -r '.lines[]' "$CLUSTER_DIR/save/iogate_config.json" >good.conf
+  cp good.conf "$CLUSTER_DIR/iogate.conf"
+  iogate status --json | jq -e '.storage[1] | .name == "tuned" and .running == 4'
+  [[ $(recorded_starts) == 4 ]]
+  [[ $(iogate audit --json | jq -c '[(.classes | length), .vos[0].jobs]') == '[3,6]' ]]
+
+  load_set tuned 0.8
+  load_set se1 1.5
+  monitor_start
+  wait_until logged monitor watching
+  echo mistake >>"$CLUSTER_DIR/iogate.conf"
+  cluster_boot
+  cp good.conf "$CLUSTER_DIR/iogate.conf"
+  wait_until se_is se1 '.state == "overloaded" and .slots == 2'
+  wait_until se_is shut '.note | test("closed.*disk swap")'
+  wait_until se_is tuned '.load == 0.8 and .slots == 8.5'
   ids=("$(submit --hold -J bl_Q09azB --wrap true)" "$(submit --hold -J 'nf-SORT_(skin)' --wrap true)"
-    "$(submit --hold -J "$uuid" --comment rule_copy --wrap true)")
+    "$(submit --hold -J 3f2b8c1e-7a44-4d0b-9c55-e1a6d2f07b39 --comment rule_copy --wrap true)")
   for id in "${ids[@]}"; do iogate explain --json "$id" | jq -e '.weight_source == "learned" and .class == "io"'; done
   scontrol release "${ids[@]}"
   wait_until held_number 3
+  [[ -z $(find "$state" -name '*.bad') ]]
+  refute logged monitor 'afresh|\.json'
 }

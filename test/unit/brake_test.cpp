@@ -60,7 +60,7 @@ TEST(brake, readers_take_short_and_even_turns_at_the_optimum) {
     for (const auto& [id, step] : site.steps) before[id] = site.paused_seconds(id);
     site.run(5);
     for (const auto& [id, step] : site.steps) {
-      ck_assert_double_le(step.longest_pause.count(), 1.5);
+      ck_assert_double_le(step.longest_pause.count(), std::max(1.0, 0.35 * readers / optimum));
       const double fair = 5.0 * optimum / readers;
       ck_assert_double_eq_tol(5 - (site.paused_seconds(id) - before[id]), fair, 0.25 * fair);
     }

@@ -81,14 +81,11 @@ TEST(state, refuses_a_cut_file_and_a_newer_format) {
   ASSERT_CONTAINS(unit::error_of([] { decode_snapshot(R"({"version":2})"); }), "version 2");
 }
 
-TEST(state, the_first_release_reads_no_planned_closure_and_a_closure_first) {
+TEST(state, a_planned_closure_reads_back_beside_other_overrides) {
   using Action = Overrides::Action;
   Overrides overrides;
   overrides.add({"se1", Action::kBudget, 3}, from_unix(10));
   overrides.add({"se1", Action::kClose, 0, from_unix(500)}, from_unix(10));
   overrides.add({"se1", Action::kClose}, from_unix(10));
-  const std::string text = encode_overrides(overrides);
-  const std::vector<Json> current = Json::parse(text)["overrides"].items();
-  ck_assert(current.size() == 2 && current[0]["action"].text() == "close");
-  ck_assert(decode_overrides(text).entries.at(2).from == from_unix(500));
+  ck_assert(decode_overrides(encode_overrides(overrides)).entries.at(2).from == from_unix(500));
 }

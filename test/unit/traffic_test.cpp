@@ -215,3 +215,15 @@ TEST(traffic, the_steps_of_a_node_share_one_allowance) {
   ck_assert(sampling_gap({Seconds(5), cost, 256, std::nullopt}) == Seconds(1));
   ck_assert(shortest_gap({std::chrono::hours(1), Seconds(0.3), 1, Seconds(1)}) > Seconds(99));
 }
+
+TEST(traffic, a_step_of_any_size_keeps_to_its_share_of_cpu_from_its_start) {
+  for (const Seconds cost : {Seconds(0.001), Seconds(0.02), Seconds(0.3)}) {
+    SamplingState state{.report_interval = Seconds(1)};
+    for (Seconds used{0}; state.age < Seconds(600); used += cost) {
+      ck_assert(used <= Seconds(0.1) + 0.003 * state.age + cost);
+      const Seconds gap = std::max(sampling_gap(state), shortest_gap(state));
+      state.age += gap;
+      state.charge(cost, gap);
+    }
+  }
+}

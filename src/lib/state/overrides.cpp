@@ -97,14 +97,8 @@ std::string overrides_path(const std::string& state_dir) { return state_dir + "/
 
 std::string encode_overrides(const Overrides& overrides) {
   Json entries = Json::array();
-  // A gate of the first release, which runs until slurmctld restarts, obeys the first entry for a
-  // resource and knows no "from". So closures come first, and planned ones stand apart.
   Json planned = Json::array();
-  std::vector<Overrides::Entry> sorted = overrides.entries;
-  std::stable_partition(sorted.begin(), sorted.end(), [](const Overrides::Entry& entry) {
-    return entry.action == Overrides::Action::kClose;
-  });
-  for (const Overrides::Entry& entry : sorted) {
+  for (const Overrides::Entry& entry : overrides.entries) {
     (entry.from ? planned : entries)
         .push(Json::object({{"name", entry.resource},
                             {"action", kActions.at(static_cast<std::size_t>(entry.action))},

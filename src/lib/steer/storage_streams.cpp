@@ -58,6 +58,7 @@ void StorageStreams::poll(Time now) {
       paused_seconds_ > 0 ? paused_seconds_ / (paused_seconds_ + stream_seconds_) : 0;
   stream_seconds_ = paused_seconds_ = 0;
   since_poll_ = {};
+  if (!capacity_.streams()) calm_budget_ = limits.budget;
   capacity_.observe(limits, used, wanted(), is_lumpy());
   try_brake(kept_back);
   // A fallback budget is a guess on the safe side, and no reason to pause anyone.
@@ -75,7 +76,7 @@ bool StorageStreams::is_lumpy() const {
 }
 
 double StorageStreams::least_streams() const {
-  return std::max(kLeastShare * std::min(conditions_.limits.budget, wanted()), 1.0);
+  return std::max(kLeastShare * std::min({calm_budget_, conditions_.limits.budget, wanted()}), 1.0);
 }
 
 void StorageStreams::try_brake(double kept_back) {
@@ -92,7 +93,7 @@ void StorageStreams::try_brake(double kept_back) {
   trial_.observe({.fill = occupancy->fill,
                   .has_cut = kept_back >= kTellingCut,
                   .is_at_floor = *capacity <= least_streams(),
-                  .patience = is_lumpy() ? 2 * polls : polls});
+                  .patience = is_lumpy() ? 3 * polls : polls});
 }
 
 int StorageStreams::transfer_limit() const {
@@ -141,6 +142,7 @@ StorageStreams::Figures StorageStreams::figures() const {
   now.recently_held = std::max(held_.peak(), now.held);
   now.has_brake = conditions_.has_brake;
   now.is_engaged = is_engaged();
+  now.is_resting = trial_.is_resting();
   now.paused = brake.paused_steps();
   return now;
 }

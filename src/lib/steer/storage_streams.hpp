@@ -37,6 +37,8 @@ class StorageStreams {
     int recently_held = 0;
     bool has_brake = false;
     bool is_engaged = false;
+    /// It has let go of an overload that it did not lower.
+    bool is_resting = false;
     /// In observe mode, the steps that would be paused, and the time that they would have been.
     int paused = 0;
     Seconds paused_for{0};
@@ -83,6 +85,8 @@ class StorageStreams {
 
   Conditions conditions_;
   Capacity capacity_;
+  /// The budget as the overload began. Controller=auto raises it when it sees jobs that take turns.
+  double calm_budget_ = 0;
   BrakeTrial trial_;
   /// With no load figure, the polls for which the brake stays engaged if demand fits.
   int blind_polls_left_ = 0;

@@ -10,12 +10,14 @@ namespace {
 /// the load would catch the same jobs running.
 constexpr Seconds kRound{0.9};
 /// What a job has asked for is still served after its turn, which should be long beside that.
-constexpr Seconds kShortTurn{0.2};
+constexpr Seconds kShortTurn{0.35};
 /// Sums of fractions and of times are not exact.
 constexpr double kTiny = 1e-6;
 
-Seconds turn_length(double part) {
-  return std::max(part * kRound, std::min(kShortestRun * part / Turns::kLeastPart, kShortTurn));
+/// A job that is `width` times as wide as what is allowed leaves that much more to be served.
+Seconds turn_length(double part, double width) {
+  const Seconds with_longest_pause = kShortestRun * part / Turns::kLeastPart;
+  return std::max(part * kRound, std::min(with_longest_pause, kShortTurn * std::max(width, 1.0)));
 }
 
 }  // namespace
@@ -36,7 +38,7 @@ void Turns::count(JobId id, int sign) {
 void Turns::flip(JobId id, double part, Time now) {
   count(id, -1);
   Job& job = jobs_.at(id);
-  const Seconds turn = turn_length(part);
+  const Seconds turn = turn_length(part, job.streams / std::max(allowed_, kTiny));
   job.is_paused = !job.is_paused;
   job.since = now;
   job.flip = ++flips_;

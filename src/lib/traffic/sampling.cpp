@@ -1,6 +1,7 @@
 #include "traffic/sampling.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace iogate::traffic {
 namespace {
@@ -15,12 +16,22 @@ constexpr double kSamplesPerReport = 4;
 constexpr double kFewestPerAge = 5;
 /// The share of one core for all the samples on a node. Reports need the rest of 0.5%.
 constexpr double kCpuShare = 0.003;
-/// Not even a young step, with thousands of processes, may take more than this.
-constexpr double kYoungCpuShare = 0.05;
+/// No step, young or with thousands of processes, gets further ahead of that share than this.
+constexpr Seconds kMostOverdraft{0.1};
 /// While storage is overloaded, the node's jobs lose far more than this.
 constexpr double kBrakingCpuShare = 0.05;
 
+double share_for(const SamplingState& state) {
+  return state.braking_gap ? kBrakingCpuShare : kCpuShare;
+}
+
 }  // namespace
+
+void SamplingState::charge(Seconds cpu_time, Seconds since_previous) {
+  overdraft = std::max(overdraft - since_previous * share_for(*this), Seconds(0)) + cpu_time;
+  // One costly sample, such as the first, must not space out the others.
+  cost = std::min(cpu_time, 2 * std::exchange(latest_cost, cpu_time));
+}
 
 Seconds sampling_gap(const SamplingState& state) {
   Seconds wanted = std::min(state.age / kSamplesPerAge, kLongestGap);
@@ -34,7 +45,8 @@ Seconds sampling_gap(const SamplingState& state) {
 
 Seconds shortest_gap(const SamplingState& state) {
   const Seconds affordable = std::min(state.cost / kCpuShare, state.age / kFewestPerAge);
-  return std::max(state.braking_gap ? Seconds(0) : affordable, state.cost / kYoungCpuShare);
+  return std::max(state.braking_gap ? Seconds(0) : affordable,
+                  (state.overdraft - kMostOverdraft) / share_for(state));
 }
 
 }  // namespace iogate::traffic

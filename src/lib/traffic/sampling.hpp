@@ -17,6 +17,12 @@ struct SamplingState {
   std::optional<Seconds> report_interval;
   /// What the brake wants, while one is engaged.
   std::optional<Seconds> braking_gap{};
+  /// The CPU time that samples have taken beyond the node's share.
+  Seconds overdraft{0};
+  Seconds latest_cost{0};
+
+  /// Takes in a sample.
+  void charge(Seconds cpu_time, Seconds since_previous);
 };
 
 /// The usual time from one sample to the next. Reports take a sample of their own if they must.

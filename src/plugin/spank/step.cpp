@@ -165,7 +165,6 @@ void Step::watch() {
   const Time began = steady_now();
   std::minstd_rand random(getpid());
   traffic::SamplingState state;
-  Seconds last_cost{0};
   update_map();
   for (int round = 0;; ++round) {
     const Time sampled = steady_now();
@@ -185,9 +184,7 @@ void Step::watch() {
     if (round % kSamplesPerCount == 0) state.steps = facts_.spool.count_steps();
     const bool has_news = sample();
     if (live_ && (has_news || steady_now() >= live_->due())) report_live(false);
-    // One costly sample, such as the first, must not space out the others.
-    const Seconds cost = thread_cpu_time() - cpu_before;
-    state.cost = std::min(cost, 2 * std::exchange(last_cost, cost));
+    state.charge(thread_cpu_time() - cpu_before, steady_now() - sampled);
   }
 }
 

@@ -116,6 +116,8 @@ void add_steering(MetricsPage& page, const service::StorageStreams::Figures& fig
            figures.waited_for.count(), labels);
   if (!figures.has_brake) return;
   page.add("iogate_brake_engaged", "Whether the brake is engaged.", figures.is_engaged, labels);
+  page.add("iogate_brake_resting", "Whether it has let go of a load that it did not lower.",
+           figures.is_resting, labels);
   page.add("iogate_brake_steps_paused", "Steps that are paused, or in observe mode would be.",
            figures.paused, labels);
   page.add("iogate_brake_paused_seconds_total", "The summed pauses of steps.",
