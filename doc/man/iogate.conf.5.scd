@@ -121,8 +121,9 @@ in *SchedulerParameters*:
 	is no part of a file's logical name.
 
 *Brake*
-	With yes, running jobs are paused in turns while they overload it (no). This
-	needs *JobService*, the node plugin and proctrack/cgroup.
+	With yes, the jobs of its heaviest users run in turns while they overload it
+	(no). Their time limits grow by the time that they lose. This needs
+	*JobService*, the node plugin and, under cgroup v2, proctrack/cgroup.
 
 *Mount*
 	Absolute paths. A job's traffic with files under them is this SE's.

@@ -108,6 +108,15 @@ metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0
   stays 4 is_free "$job"
 }
 
+@test "a node that lacks iogate-brake says so, and its jobs run on" {
+  install_copy "$CLUSTER_PREFIX"
+  rm "$(cluster_plugins)/iogate-brake"
+  start
+  reader -a 1-3
+  wait_until logged nodes 'cannot be paused: iogate-brake is not installed'
+  stays 2 top_shows 'all(.jobs[]; .paused_seconds == 0)'
+}
+
 @test "observe mode only shows what it would do" {
   start --sched iogate_mode=observe
   jobs=("$(reader)" "$(reader)" "$(reader)")

@@ -38,6 +38,13 @@ Peers peers_of(const StepFacts& facts, const Options& options) {
   return facts.nodes > 1 ? Peers::kNamedInHosts : Peers::kAll;
 }
 
+/// Null if the node has all that the brake needs.
+const char* lack_for_brake(const StepCgroups& cgroups) {
+  if (!BrakeProcess::is_installed()) return "iogate-brake is not installed beside the plugin";
+  if (cgroups.has_cpu_controller()) return nullptr;
+  return "it has no cgroup with the cpu controller; cgroup v2 needs proctrack/cgroup";
+}
+
 /// slurmstepd's error output is the job's, and may be a file on storage that hangs.
 void tell_owner(const service::Notice& notice) {
   guarded("the job's owner is not told", [&] {
@@ -211,8 +218,11 @@ bool Step::sample() {
       if (found != braking.end())
         streams[found - braking.begin()] = std::lround(traffic.streams_now);
     }
-    can_be_paused_ = !pauses.has_failed && !lacks_cpu_group_ && BrakeProcess::is_installed() &&
-                     meter_.cgroups().has_cpu_controller() && !meter_.has_terminal();
+    const char* lack = lack_for_brake(meter_.cgroups());
+    if (lack != nullptr && !braking.empty() && !std::exchange(has_logged_lack_, true))
+      log_problem("the step cannot be paused", lack);
+    can_be_paused_ =
+        lack == nullptr && !pauses.has_failed && !lacks_cpu_group_ && !meter_.has_terminal();
     if (can_be_paused_ && pauses.is_in_use) prepare_pauses();
   });
   return std::exchange(braked_streams_, streams) != streams || has_news ||

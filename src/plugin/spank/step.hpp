@@ -95,6 +95,7 @@ class Step {
   bool can_be_paused_ = false;
   /// The step's cgroup has been refused, and will be again.
   bool lacks_cpu_group_ = false;
+  bool has_logged_lack_ = false;
 };
 
 }  // namespace iogate::node
