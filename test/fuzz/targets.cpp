@@ -236,7 +236,9 @@ void fuzz_transfer(std::string_view text) {
   if (const std::optional<WaitClaim> wait = decode_wait_claim(text))
     require(wait->length >= Seconds(0) && wait->length <= WaitClaim::kLongest,
             "a claim is bounded");
-  service::Transfer request{.locations = transfer::locations_in({std::string(text)})};
+  std::vector<std::string> arguments;
+  for (const std::string_view argument : split(text, '\0')) arguments.emplace_back(argument);
+  service::Transfer request{.locations = transfer::locations_in(arguments)};
   for (const service::Location& location : request.locations)
     require(location.authority.find_first_of("@?") == std::string::npos, "no token is kept");
   must([&] { through_frame(request); });

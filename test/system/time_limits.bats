@@ -47,11 +47,12 @@ in_minutes() { date -d "+$1 minutes" +%FT%T; }
   submit --wrap 'iogate transfer --storage busy -- sh -c "touch holds; sleep 50"'
   wait_until test -e holds
   # Each needs 45 of its 60 seconds, and loses 50 or more.
-  queued=$(as_user user1 sbatch --parsable -t 1 -o queued.out \
+  local -A job
+  job[queued]=$(as_user user1 sbatch --parsable -t 1 -o queued.out \
     --wrap 'iogate transfer --storage busy -- true && sleep 45 && touch queued')
-  closed=$(as_user user1 sbatch --parsable -t 1 -o closed.out \
+  job[closed]=$(as_user user1 sbatch --parsable -t 1 -o closed.out \
     --wrap 'sleep 45; iogate transfer --storage shut -- touch closed')
-  in_step=$(as_user user1 sbatch --parsable -t 10 -o in_step.out --wrap \
+  job[in_step]=$(as_user user1 sbatch --parsable -t 10 -o in_step.out --wrap \
     'srun -t 1 sh -c "sleep 45; iogate transfer --storage shut -- touch in_step"')
   cat >work <<'END'
 #!/bin/bash
@@ -60,18 +61,19 @@ for n in 1 2 3 4; do XRD_CPCHUNKSIZE=131072 xrdcp -sf root://localhost//endless 
 for ((tick = 0; tick < 420; tick++)); do read -rt 0.1 <> <(:); done
 touch slowed
 END
-  slowed=$(as_user user1 sbatch --parsable -t 1 -o slowed.out work)
+  job[slowed]=$(as_user user1 sbatch --parsable -t 1 -o slowed.out work)
   sleep 95
   iogate override shut --clear
   wait_until jobs_number 0
   for name in queued closed in_step slowed; do
     [[ -e $name ]]
-    job_is "${!name}" COMPLETED
+    job_is "${job[$name]}" COMPLETED
     [[ $(grep -c "The job's time limit grows" "$name.out") == 1 ]]
   done
-  limit_is "$slowed" 2:00
-  iogate explain --json "$slowed" | jq -e '.time_given_back_seconds == 60 and .paused_seconds > 50'
-  as_user user1 iogate explain "$closed" | grep 'its time limit has grown by 60 s'
+  limit_is "${job[slowed]}" 2:00
+  iogate explain --json "${job[slowed]}" |
+    jq -e '.time_given_back_seconds == 60 and .paused_seconds > 50'
+  as_user user1 iogate explain "${job[closed]}" | grep 'its time limit has grown by 60 s'
 }
 
 @test "no time is given into a reservation or past a deadline, and then none is taken" {

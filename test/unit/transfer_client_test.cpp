@@ -107,6 +107,10 @@ TEST(transfer_client, in_a_long_outage_a_burst_is_spread_out_and_a_sequence_does
   ck_assert(plan_start(outage, {1, false, false}, now, random) > now + Seconds(32));
 }
 
+TEST(transfer_client, a_location_never_holds_a_nul_which_the_service_would_refuse) {
+  ASSERT_TEXT(locations_in({"https://h/a%00b"}).at(0).path, "/a%00b");
+}
+
 TEST(transfer_client, no_token_or_password_leaves_the_node) {
   const std::vector<service::Location> locations =
       locations_in({"--url=https://me:SECRET@[fd00::1]:8443/a%20b?authz=SECRET", "-c",

@@ -118,6 +118,10 @@ bool waits_for_named_pipe(std::string_view stack) {
   return stack.find("wait_for_partner") != stack.npos || stack.find("fifo_open") != stack.npos;
 }
 
+bool waits_in_pipe(std::string_view stack) {
+  return stack.find("pipe_read") != stack.npos || stack.find("pipe_write") != stack.npos;
+}
+
 }  // namespace
 
 Sleep read_sleep(pid_t pid, pid_t thread, char state) {
@@ -130,9 +134,11 @@ Sleep read_sleep(pid_t pid, pid_t thread, char state) {
   const std::string stack = stack_of(pid, thread);
   if (sleep.kind == Kind::kLookup && waits_for_named_pipe(stack)) return on(Kind::kPartner);
   sleep.driver = traffic::driver_in(stack);
-  // Disk sleep has other causes as well: the kernel's own locks, vfork() and the freezer.
+  // Disk sleep has other causes as well: the kernel's own locks, vfork() and the freezer. The state
+  // is also older than the call, and may be that of an earlier sleep.
   const bool on_disk =
-      state == 'D' && (on_descriptor || (sleep.kind == Kind::kPage && waits_for_page(stack)));
+      state == 'D' &&
+      (on_descriptor ? !waits_in_pipe(stack) : sleep.kind == Kind::kPage && waits_for_page(stack));
   sleep.in_file_system = on_disk || !sleep.driver.empty();
   return sleep;
 }

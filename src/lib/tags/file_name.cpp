@@ -53,7 +53,8 @@ std::string percent_decoded(std::string_view text) {
   std::string result;
   for (; !text.empty(); text.remove_prefix(1)) {
     unsigned char byte = 0;
-    const bool escape = text.size() >= 3 && text.front() == '%' &&
+    // No path holds a NUL, so that escape stays as it is.
+    const bool escape = text.size() >= 3 && text.front() == '%' && !text.starts_with("%00") &&
                         std::from_chars(&text[1], &text[2] + 1, byte, 16).ptr == &text[2] + 1;
     result += escape ? static_cast<char>(byte) : text.front();
     if (escape) text.remove_prefix(2);
