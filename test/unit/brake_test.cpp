@@ -244,6 +244,43 @@ TEST(brake, it_holds_on_while_it_lowers_a_load_that_stays_high) {
   ck_assert_double_lt(mean_streams(site, 300).at(1), 4);
 }
 
+TEST(brake, it_waits_for_a_collapse_to_drain_and_then_releases_no_crowd) {
+  SteeredSite site(kBraked);
+  add_readers(site, 32);
+  // The storage works off what was asked for before the pauses, slowly at first.
+  const Time began = site.now;
+  double most_afterwards = 0;
+  site.load = [&] {
+    const double passed = (site.now - began).count();
+    if (passed < 14) return 8 - std::max(passed - 4, 0.0) * 0.4;
+    most_afterwards = std::max(most_afterwards, site.running_streams());
+    return site.running_streams() / 4;
+  };
+  site.run(5);
+  ck_assert_double_lt(mean_streams(site, 9).at(1), 4);
+  site.run(10);
+  ck_assert_double_gt(mean_streams(site, 10).at(1), 3.4);
+  ck_assert_double_le(most_afterwards, 6);
+}
+
+TEST(brake, a_controller_sees_a_lasting_excess_and_not_a_burst) {
+  SteeredSite site(kBraked);
+  add_readers(site, 12);
+  const auto slots_seen = [&site] {
+    Usage usage;
+    usage.slots_used = 12;
+    site.run(10);
+    site.figures().add_to(usage);
+    return usage.slots_used;
+  };
+  peak_at(site, 20);
+  ck_assert_double_eq(slots_seen(), 12);
+  peak_at(site, 4);
+  ck_assert_double_gt(slots_seen(), 9);
+  site.run(30);
+  ck_assert_double_eq_tol(slots_seen(), 4, 0.5);
+}
+
 TEST(brake, it_allows_for_a_count_of_open_files) {
   SteeredSite site("Slots=8 Brake=yes Monitor=xrootd Url=root://se1 OptimalStreams=8");
   add_readers(site, 24);

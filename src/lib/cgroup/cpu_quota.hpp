@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <random>
 #include <string>
 #include <string_view>
 
@@ -25,20 +26,27 @@ class CpuQuota {
   explicit CpuQuota(const std::string& folder)
       : is_v1_(access((folder + "/cpu.cfs_quota_us").c_str(), F_OK) == 0),
         period_file_(folder + "/cpu.cfs_period_us"),
-        quota_file_(folder + (is_v1_ ? "/cpu.cfs_quota_us" : "/cpu.max")) {}
+        quota_file_(folder + (is_v1_ ? "/cpu.cfs_quota_us" : "/cpu.max")),
+        period_(std::to_string(kLongestPeriod - std::random_device()() % kPeriodSpread)) {}
 
-  /// The least that the kernel takes: a millisecond in each second. Setting it again takes back
-  /// what any CPU has drawn of it, and gives the group a new millisecond.
+  /// The least that the kernel takes: a millisecond in about each second. Setting it again takes
+  /// back what any CPU has drawn of it, and gives the group a new millisecond.
   bool impose() const {
-    if (!is_v1_) return write_setting(quota_file_, "1000 1000000");
-    return write_setting(period_file_, "1000000") && write_setting(quota_file_, "1000");
+    if (!is_v1_) return write_setting(quota_file_, "1000 " + period_);
+    return write_setting(period_file_, period_) && write_setting(quota_file_, "1000");
   }
   bool lift() const { return write_setting(quota_file_, is_v1_ ? "-1" : "max"); }
 
  private:
+  /// In microseconds. A renewal can let a paused job make a call, and groups of one period are
+  /// renewed together, so that the storage would get all their requests at once.
+  static constexpr unsigned kLongestPeriod = 1'000'000;
+  static constexpr unsigned kPeriodSpread = 20'000;
+
   bool is_v1_;
   std::string period_file_;
   std::string quota_file_;
+  std::string period_;
 };
 
 }  // namespace iogate::cgroups

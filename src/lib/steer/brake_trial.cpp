@@ -1,6 +1,7 @@
 #include "steer/brake_trial.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace iogate::service {
 namespace {
@@ -25,11 +26,14 @@ void BrakeTrial::observe(const Poll& poll) {
     rest_left_ = has_risen || poll.fill <= 1 ? 0 : rest_left_ - 1;
     if (is_resting()) return;
   }
-  peak_ = std::max(poll.fill, is_over && poll.is_at_floor ? kPeakFade * peak_ : peak_);
+  const bool is_falling = poll.fill < std::exchange(latest_, poll.fill);
+  const bool is_stuck = is_over && poll.is_at_floor && !is_falling;
+  peak_ = std::max(poll.fill, is_stuck ? kPeakFade * peak_ : peak_);
   const bool is_vain = poll.has_cut && is_over && !has_risen && kSame * poll.fill >= peak_;
   vain_polls_ = is_vain ? vain_polls_ + 1 : 0;
   if (vain_polls_ < poll.patience) return;
   vain_polls_ = 0;
+  peak_ = poll.fill;
   rest_left_ = kRestPerTrial * poll.patience;
 }
 

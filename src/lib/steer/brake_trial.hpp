@@ -24,6 +24,7 @@ class BrakeTrial {
  private:
   /// About the highest load of this overload.
   double peak_ = 0;
+  double latest_ = 0;
   /// The polls in a row in which a cut has not lowered it.
   int vain_polls_ = 0;
   int rest_left_ = 0;

@@ -16,11 +16,16 @@ constexpr double kLeastShare = 0.25;
 constexpr double kTellingCut = 0.3;
 /// A load is usually a mean over at least this time.
 constexpr Seconds kShortestTrial{3};
+/// What pauses keep back counts as lasting by this much more with each poll.
+constexpr double kLastingPerPoll = 0.02;
 constexpr double kNoLimit = 1e9;
 
 }  // namespace
 
 void StorageStreams::Figures::add_to(Usage& usage) const {
+  // A controller that took paused jobs for harmless would admit more without end. One that saw each
+  // pause would leave cores idle for the sake of bursts, which the brake smooths.
+  usage.slots_used *= 1 - lasting_excess;
   if (held + awaited == 0) return;
   usage.slots_used = std::max<double>(std::min(usage.slots_used, usage.slots), held);
   usage.held += awaited;
@@ -56,9 +61,10 @@ void StorageStreams::poll(Time now) {
   const double used = since_poll_ > Seconds(0) ? stream_seconds_ / since_poll_.count() : 0;
   const double kept_back =
       paused_seconds_ > 0 ? paused_seconds_ / (paused_seconds_ + stream_seconds_) : 0;
+  totals_.lasting_excess = std::min(kept_back, totals_.lasting_excess + kLastingPerPoll);
   stream_seconds_ = paused_seconds_ = 0;
   since_poll_ = {};
-  if (!capacity_.streams()) calm_budget_ = limits.budget;
+  lowest_budget_ = capacity_.streams() ? std::min(lowest_budget_, limits.budget) : limits.budget;
   capacity_.observe(limits, used, wanted(), is_lumpy());
   try_brake(kept_back);
   // A fallback budget is a guess on the safe side, and no reason to pause anyone.
@@ -76,7 +82,7 @@ bool StorageStreams::is_lumpy() const {
 }
 
 double StorageStreams::least_streams() const {
-  return std::max(kLeastShare * std::min({calm_budget_, conditions_.limits.budget, wanted()}), 1.0);
+  return std::max(kLeastShare * std::min(lowest_budget_, wanted()), 1.0);
 }
 
 void StorageStreams::try_brake(double kept_back) {
@@ -89,7 +95,8 @@ void StorageStreams::try_brake(double kept_back) {
   // Controller=auto estimates the lag, and finds any at all in a load that answers to nothing.
   const Seconds reading = conditions_.reading_interval;
   const Seconds lag = std::max(std::clamp(occupancy->lag, reading, 4 * reading), kShortestTrial);
-  const int polls = 2 + static_cast<int>(std::lround(lag / conditions_.interval));
+  // Collapsed storage takes seconds to serve what paused jobs had asked for.
+  const int polls = 2 + static_cast<int>(std::lround((lag + kLongestPause) / conditions_.interval));
   trial_.observe({.fill = occupancy->fill,
                   .has_cut = kept_back >= kTellingCut,
                   .is_at_floor = *capacity <= least_streams(),

@@ -43,6 +43,8 @@ class StorageStreams {
     int paused = 0;
     Seconds paused_for{0};
     Seconds would_pause_for{0};
+    /// The part of the streams that pauses kept from the SE for many polls.
+    double lasting_excess = 0;
     /// The sum over the slots that were waited for.
     Seconds waited_for{0};
     std::uint64_t transfers = 0;
@@ -85,8 +87,8 @@ class StorageStreams {
 
   Conditions conditions_;
   Capacity capacity_;
-  /// The budget as the overload began. Controller=auto raises it when it sees jobs that take turns.
-  double calm_budget_ = 0;
+  /// Since the overload began. Controller=auto raises the budget when it sees jobs take turns.
+  double lowest_budget_ = 0;
   BrakeTrial trial_;
   /// With no load figure, the polls for which the brake stays engaged if demand fits.
   int blind_polls_left_ = 0;
