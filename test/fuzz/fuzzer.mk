@@ -7,7 +7,7 @@ fuzz/fuzzer: $(fuzz_objects) libtools.la libcore.la
 	clang++ $(fuzz_sanitizers) -o $@ $(fuzz_objects) .libs/libtools.a .libs/libcore.a \
 	  $(CORE_LIBS) $(TOOLS_LIBS) $(XROOTD_LIBS) $(CGROUP_LIBS) $(MUNGE_LIBS)
 
-fuzz/common.pch: fuzz/common.hpp
+fuzz/common.pch: $(srcdir)/test/common_headers.hpp
 	$(fuzz_compile) -fpch-instantiate-templates -x c++-header -o $@ $<
 
 $(fuzz_objects): fuzz/%.o: $(srcdir)/% fuzz/common.pch
