@@ -84,10 +84,11 @@ metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0
   wait_until job_shows "${jobs[0]}" '.paused_seconds > 0'
   rests() { [[ $(metric iogate_brake_resting) == 1 ]]; }
   wait_until rests
-  before=$(metric iogate_brake_paused_seconds_total)
-  sleep 30
+  before=$(metric iogate_brake_paused_seconds_total) began=$SECONDS
+  wait_until -t 90 refute rests
+  wait_until rests
   awk "BEGIN { paused = $(metric iogate_brake_paused_seconds_total) - $before; print paused
-    exit !(paused > 1 && paused < 0.25 * 4 * 30) }"
+    exit !(paused > 1 && paused < 0.25 * 4 * $((SECONDS - began))) }"
 }
 
 @test "off ends every pause and wait, though iogate.conf has a typo and StateDir hangs" {

@@ -114,7 +114,7 @@ END
     [[\"$first\", \"user1\", \"se1\", \"moving\"], [\"$second\", \"user2\", \"se1\", \"waiting\"]]"
   grep -x 'IO-bound work fits: se1 has room' "match.$first"
   grep 'does not fit: se1 has no room now: 1 of 1 transfer slots' "match.$second"
-  as_user user2 iogate explain "$second" | grep 'waits for 1 transfer slots'
+  as_user user2 iogate explain "$second" | grep 'waits for 1 transfer slot$'
   scancel "$first"
   wait_until slots 1 0
   [[ ! -s slurm-$first.out || $(<"slurm-$first.out") != *iogate* ]]

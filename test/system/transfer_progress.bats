@@ -61,7 +61,7 @@ END
 }
 
 @test "a restart starts no waiter, and a service that stays away lets them go one by one" {
-  site Slots=2 --iogate 'StorageName=shut Slots=8'
+  site Slots=2 --iogate 'StorageName=shut Slots=8' --iogate StaleAfter=30
   iogate override shut --close
   wait_until metric_is iogate_transfer_slots 0 shut
   run_as user1 'iogate transfer -- ./copy 600' -a 1-2

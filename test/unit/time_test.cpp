@@ -116,6 +116,21 @@ TEST(time, a_restart_of_the_service_loses_none_and_a_requeue_begins_anew) {
   ck_assert_double_eq_tol(site.gate[7].lost.total.count(), 10, 1.5);
 }
 
+TEST(time, a_wait_through_an_outage_goes_on_until_the_gate_has_had_time_to_answer) {
+  for (const bool answers : {true, false}) {
+    SteeredSite site("Slots=1");
+    close(site);
+    site.run(1);
+    site.gate_answers = false;
+    site.ask(1, {.job = 7, .unseen_wait = Seconds(34)});
+    site.run(3);
+    ck_assert(site.granted.empty());
+    site.gate_answers = answers;
+    site.run(40);
+    ck_assert(site.granted.empty() == answers);
+  }
+}
+
 TEST(time, a_transfer_that_starts_at_once_is_nothing_to_the_gate) {
   SteeredSite site("Slots=2");
   site.ask(1);

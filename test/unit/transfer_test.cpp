@@ -39,7 +39,7 @@ TEST(transfer, slots_go_in_order_and_return_with_their_connection) {
   SteeredSite site("Slots=2");
   const std::vector<ClientId> ids = ask_many(site, 4, 1);
   ck_assert(site.granted == std::set({ids[0], ids[1]}));
-  ASSERT_TEXT(site.reasons[ids[3]], "se1: 2 of 2 transfer slots are held, and 2 more are wanted");
+  ASSERT_TEXT(site.reasons[ids[3]], "se1: 2 of 2 transfer slots are held, with 2 more wanted");
   site.end(ids[2]);
   site.end(ids[0]);
   ck_assert(site.granted == std::set({ids[1], ids[3]}));

@@ -66,10 +66,10 @@ std::string activity_text(const Json& report) {
   std::string text;
   const auto add = [&](std::string_view key, std::string_view line) {
     const double value = report[key].number().value_or(0);
-    if (value > 0) text += fmt::format(fmt::runtime(line), value);
+    if (value > 0) text += fmt::format(fmt::runtime(line), value, value == 1 ? "" : "s");
   };
-  add("slots_held", "  holds {:g} transfer slots\n");
-  add("slots_awaited", "  waits for {:g} transfer slots\n");
+  add("slots_held", "  holds {:g} transfer slot{}\n");
+  add("slots_awaited", "  waits for {:g} transfer slot{}\n");
   if (report["paused"].is_true())
     text += "  runs in turns, because its user has more than a fair share of an overloaded SE\n";
   add("waited_seconds", "  has waited for transfer slots for {:.0f} s in all\n");

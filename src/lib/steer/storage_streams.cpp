@@ -131,7 +131,7 @@ std::string StorageStreams::obstacle() const {
   const Limits& limits = conditions_.limits;
   if (limits.orders.is_closed) return "closed by an admin";
   if (queue.held() + queue.awaited() >= transfer_limit()) {
-    return fmt::format("{} of {} transfer slots are held, and {} more are wanted", queue.held(),
+    return fmt::format("{} of {} transfer slots are held, with {} more wanted", queue.held(),
                        transfer_limit(), queue.awaited());
   }
   if (limits.load_blocks)

@@ -59,6 +59,7 @@ void TimeAccounts::add_unseen_wait(const JobKey& key, Seconds length, Time now) 
   const Seconds uncounted = std::exchange(account.delayed_from, from) - from;
   account.lost += {.total = uncounted, .waited = uncounted};
   account.delayed_until = now;
+  account.trusted_until = now + trust_;
 }
 
 void TimeAccounts::note_concern(const JobKey& key, Time until, Time now) {
@@ -120,10 +121,11 @@ TimeAccounts::Events TimeAccounts::check(Time now) {
 
 bool TimeAccounts::has_time_left(const Account& account, Time now) const {
   if (!has_gate_) return true;
-  Seconds most = trust_;
-  if (const std::optional<Allowance>& known = account.allowance)
-    most = std::min(known->most, std::max(known->given, known->lost.total + trust_));
-  return account.lost_at(now).total < most;
+  const Seconds lost = account.lost_at(now).total;
+  const std::optional<Allowance>& known = account.allowance;
+  if (known && lost >= known->most) return false;
+  return now < account.trusted_until ||
+         lost < (known ? std::max(known->given, known->lost.total + trust_) : trust_);
 }
 
 const Allowance* TimeAccounts::allowance(const JobKey& key) const {

@@ -70,6 +70,8 @@ class TimeAccounts {
     Time delayed_from;
     Time delayed_until = Time::min();
     Time concerns_until = Time::min();
+    /// The gate has this long to confirm a wait that the service could not tell it of earlier.
+    Time trusted_until = Time::min();
     std::optional<Allowance> allowance{};
     bool is_noticed = false;
 

@@ -65,9 +65,10 @@ std::string bytes(double value) {
 
 /// Brackets mark what observe mode has only counted.
 std::string pauses(const Row& row) {
-  if (row.would_pause.total > Seconds(0))
-    return fmt::format("({:.0f}s)", row.would_pause.total.count());
-  return row.paused.total > Seconds(0) ? fmt::format("{:.0f}s", row.paused.total.count()) : "-";
+  if (row.paused.total > Seconds(0) && !row.would_pause.now)
+    return fmt::format("{:.0f}s", row.paused.total.count());
+  const Seconds would = row.would_pause.total;
+  return would > Seconds(0) ? fmt::format("({:.0f}s)", would.count()) : "-";
 }
 
 std::string state(const Row& row) { return row.would_pause.now ? "(paused)" : row.state(); }
