@@ -39,7 +39,7 @@ learn() {
   need_release
   current=$CLUSTER_PREFIX
   install_copy "$IOGATE_RELEASED"
-  gate_create Slots=3 --iogate $'LearnMinTime=1\nLearnMinJobs=1' \
+  gate_create "Slots=3 Mount=$CLUSTER_ROOT/input" --iogate $'LearnMinTime=1\nLearnMinJobs=1' \
     --iogate "StorageName=tuned Controller=auto InitialSlots=2 $(load_source tuned)" \
     --iogate "StorageName=shut Slots=8 $(load_source se1)"
   plug_in
@@ -121,7 +121,7 @@ learn() {
   iogate override se1 --close --from "$(date -d +1day +%FT%H:%M)" --reason 'disk swap'
   holder=$(submit -t 10 --wrap 'iogate transfer -- sleep 600')
   wait_until top_shows 'any(.jobs[]; .slots_held == 1)'
-  waiter=$(submit -t 10 --wrap 'iogate transfer -- touch moved')
+  waiter=$(submit -t 10 -J waiter --comment IOWeight=0 --wrap 'iogate transfer -- touch moved')
   wait_until top_shows 'any(.jobs[]; .state == "waiting")'
   install_copy "$current"
   ctld_restart
@@ -139,27 +139,25 @@ learn() {
 @test "the files of the first release still open, and its classes of one kind of work are merged" {
   [[ $CLUSTER_SETUP == bb ]] || skip "the files are the same in every set-up"
   gate_create Slots=3
+  age=$((EPOCHSECONDS - $(jq '.time | ceil' "$IOGATE_SOURCE/test/stored/0f3a6e7/status.json")))
   for file in "$IOGATE_SOURCE"/test/stored/0f3a6e7/*; do
     owner=slurm folder=$state
     [[ $file != *iogate_config.json ]] || folder=$CLUSTER_DIR/save
     [[ ! ${file##*/} =~ snapshot|controllers|history ]] || owner=iogate
-    # Old measurements are forgotten, so its times are moved up to the last hour.
-    sed "s/: 1798709/: $((EPOCHSECONDS / 1000 - 1))/g" "$file" |
+    # Old figures are not used, so its times are moved up to now.
+    perl -pe "s/: \K(1798709\d{3})/\$1 + $age/ge" "$file" |
       install -o "$owner" -m 644 /dev/stdin "$folder/${file##*/}"
   done
-  jq -r '.lines[]' "$CLUSTER_DIR/save/iogate_config.json" >good.conf
-  cp good.conf "$CLUSTER_DIR/iogate.conf"
+  jq -r '.lines[]' "$CLUSTER_DIR/save/iogate_config.json" >"$CLUSTER_DIR/iogate.conf"
   iogate status --json | jq -e '.storage[1] | .name == "tuned" and .running == 4'
   [[ $(recorded_starts) == 4 ]]
-  [[ $(iogate audit --json | jq -c '[(.classes | length), .vos[0].jobs]') == '[3,6]' ]]
+  [[ $(iogate audit --json | jq -c '[(.classes | length), .vos[0].jobs]') == '[4,7]' ]]
 
   load_set tuned 0.8
   load_set se1 1.5
   monitor_start
   wait_until logged monitor watching
-  echo mistake >>"$CLUSTER_DIR/iogate.conf"
   cluster_boot
-  cp good.conf "$CLUSTER_DIR/iogate.conf"
   wait_until se_is se1 '.state == "overloaded" and .slots == 2'
   wait_until se_is shut '.note | test("closed.*disk swap")'
   wait_until se_is tuned '.load == 0.8 and .slots == 8.5'

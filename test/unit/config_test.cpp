@@ -1,5 +1,6 @@
 #include "config/config.hpp"
 
+#include "config/last_good.hpp"
 #include "unit.hpp"
 
 using namespace iogate;
@@ -84,4 +85,13 @@ TEST(config, takes_its_own_keys_from_scheduler_parameters) {
   ASSERT_CONTAINS(settings_problem("iogate_low=2"), "slurm.conf:9: iogate_low=2 is above");
   ASSERT_CONTAINS(settings_problem("iogate_same_file=1.5"), "whole number");
   ASSERT_CONTAINS(settings_problem("iogate_mode"), "has no value");
+}
+
+TEST(config, the_first_releases_copy_of_the_last_good_one_opens) {
+  const char* source = secure_getenv("IOGATE_SOURCE");
+  ck_assert_ptr_nonnull(source);
+  const std::optional<Config> config = load_saved_config(
+      {"/etc/slurm/slurm.conf", "", std::string(source) + "/test/stored/0f3a6e7"});
+  ck_assert_uint_eq(config.value().resources.size(), 3);
+  ASSERT_TEXT(config->resources[1].name, "tuned");
 }
