@@ -33,7 +33,7 @@ class Brake {
   };
 
   /// With no streams, the job is forgotten.
-  void update(JobId job, const Use& use, Time now);
+  void update(JobId id, const Use& use, Time now);
   /// `limit` is for transfers and other jobs together, and empty unless the brake is engaged.
   /// `transfers` are the slots held or waited for.
   std::vector<Order> decide(std::optional<double> limit, const std::map<Party, Want>& transfers,
