@@ -47,12 +47,14 @@ check_no_call_fails() {
   for _ in 1 2 3; do freshly_paused "$job"; done
   [[ $(served interrupted) == 0 ]]
   refute grep -v -e '^iogate: ' -e 'io_uring is not allowed' calls.out
-  # The freezer does break these calls.
-  scontrol suspend "$job"
-  sleep 3
-  scontrol resume "$job"
-  wait_until grep 'epoll_wait: Interrupted' calls.out
+  wait_until -t $((60 * ${PACE:-1})) suspend_breaks_a_call "$job"
   scancel "$job"
+}
+
+# The freezer does break these calls, unless a pause has caught the thread between two of them.
+suspend_breaks_a_call() {
+  scontrol suspend "$1" && sleep 3 && scontrol resume "$1" && sleep 1 &&
+    grep 'epoll_wait: Interrupted' calls.out
 }
 
 check_suspend_cancel_and_requeue() {
