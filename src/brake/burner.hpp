@@ -7,7 +7,7 @@
 #include <chrono>
 #include <string>
 
-#include "cgroup/cpu_quota.hpp"
+#include "node/cgroup/cpu_quota.hpp"
 
 namespace iogate::brake {
 

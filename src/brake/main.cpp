@@ -21,7 +21,7 @@
 #include <optional>
 
 #include "brake/burner.hpp"
-#include "steer/pause_limits.hpp"
+#include "common/service/pause_limits.hpp"
 
 namespace iogate::brake {
 namespace {

@@ -1,4 +1,4 @@
-#include "usage/audit.hpp"
+#include "tools/audit/audit.hpp"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -7,11 +7,11 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "config/locate.hpp"
-#include "usage/store_file.hpp"
-#include "util/calendar.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/config/locate.hpp"
+#include "common/util/calendar.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
+#include "monitor/usage/store_file.hpp"
 
 namespace iogate {
 namespace {

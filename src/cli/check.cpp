@@ -5,13 +5,13 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "config/locate.hpp"
+#include "common/config/locate.hpp"
+#include "common/util/error.hpp"
+#include "common/util/json.hpp"
+#include "common/util/text.hpp"
 #include "monitor/sources/probe.hpp"
-#include "slurm/client.hpp"
-#include "slurm/inspect.hpp"
-#include "util/error.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
+#include "tools/slurm/client.hpp"
+#include "tools/slurm/inspect.hpp"
 
 namespace iogate {
 namespace {

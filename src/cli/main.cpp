@@ -6,9 +6,9 @@
 #include <map>
 
 #include "cli/command.hpp"
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate {
 namespace {

@@ -1,4 +1,4 @@
-#include "submit/match.hpp"
+#include "tools/submit/match.hpp"
 
 #include <fmt/core.h>
 #include <grp.h>
@@ -9,14 +9,14 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "service/job_query.hpp"
-#include "slurm/client.hpp"
-#include "slurm/gate_status.hpp"
-#include "submit/description.hpp"
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
+#include "common/service/job_query.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/json.hpp"
+#include "common/util/text.hpp"
+#include "tools/slurm/client.hpp"
+#include "tools/slurm/gate_status.hpp"
+#include "tools/submit/description.hpp"
 
 namespace iogate {
 namespace {

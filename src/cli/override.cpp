@@ -3,12 +3,12 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "config/locate.hpp"
-#include "slurm/orders.hpp"
-#include "util/calendar.hpp"
-#include "util/error.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
+#include "common/config/locate.hpp"
+#include "common/util/calendar.hpp"
+#include "common/util/error.hpp"
+#include "common/util/json.hpp"
+#include "common/util/text.hpp"
+#include "tools/slurm/orders.hpp"
 
 namespace iogate {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "util/time.hpp"
+#include "common/util/time.hpp"
 
 namespace iogate {
 

@@ -1,7 +1,7 @@
 #include "cli/recorded.hpp"
 
 #include "cli/progress.hpp"
-#include "config/locate.hpp"
+#include "common/config/locate.hpp"
 #include "monitor/publish/history.hpp"
 
 namespace iogate {

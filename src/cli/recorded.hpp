@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/command.hpp"
-#include "report/report.hpp"
+#include "tools/report/report.hpp"
 
 namespace iogate {
 

@@ -6,17 +6,17 @@
 #include <thread>
 
 #include "cli/command.hpp"
-#include "config/locate.hpp"
-#include "slurm/client.hpp"
-#include "slurm/gate_status.hpp"
-#include "slurm/inspect.hpp"
-#include "slurm/orders.hpp"
-#include "slurm/state_access.hpp"
-#include "state/private_status.hpp"
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
+#include "common/config/locate.hpp"
+#include "common/state/private_status.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/json.hpp"
+#include "common/util/text.hpp"
+#include "tools/slurm/client.hpp"
+#include "tools/slurm/gate_status.hpp"
+#include "tools/slurm/inspect.hpp"
+#include "tools/slurm/orders.hpp"
+#include "tools/slurm/state_access.hpp"
 
 namespace iogate {
 namespace {

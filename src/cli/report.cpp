@@ -1,12 +1,12 @@
-#include "report/report.hpp"
+#include "tools/report/report.hpp"
 
 #include <cstdio>
 #include <memory>
 
 #include "cli/recorded.hpp"
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "util/error.hpp"
-#include "util/file.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
 
 namespace iogate {
 namespace {

@@ -6,12 +6,12 @@
 
 #include "cli/command.hpp"
 #include "cli/progress.hpp"
-#include "config/locate.hpp"
-#include "sim/compare.hpp"
-#include "sim/scenarios/catalogue.hpp"
-#include "sim/scenarios/replay.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/config/locate.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
+#include "tools/sim/compare.hpp"
+#include "tools/sim/scenarios/catalogue.hpp"
+#include "tools/sim/scenarios/replay.hpp"
 
 namespace iogate {
 namespace {

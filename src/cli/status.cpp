@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "cli/command.hpp"
-#include "slurm/gate_status.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
+#include "tools/slurm/gate_status.hpp"
 
 namespace iogate {
 namespace {

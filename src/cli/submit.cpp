@@ -5,15 +5,15 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "slurm/client.hpp"
-#include "submit/job.hpp"
-#include "submit/words.hpp"
-#include "tags/characters.hpp"
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/json.hpp"
-#include "util/process.hpp"
-#include "util/text.hpp"
+#include "common/tags/characters.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/json.hpp"
+#include "common/util/process.hpp"
+#include "common/util/text.hpp"
+#include "tools/slurm/client.hpp"
+#include "tools/submit/job.hpp"
+#include "tools/submit/words.hpp"
 
 namespace iogate {
 namespace {

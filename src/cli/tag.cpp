@@ -1,4 +1,4 @@
-#include "tags/tag.hpp"
+#include "common/tags/tag.hpp"
 
 #include <fmt/core.h>
 
@@ -6,13 +6,13 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "submit/comment.hpp"
-#include "submit/words.hpp"
-#include "tags/spelling.hpp"
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
+#include "common/tags/spelling.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/json.hpp"
+#include "common/util/text.hpp"
+#include "tools/submit/comment.hpp"
+#include "tools/submit/words.hpp"
 
 namespace iogate {
 namespace {

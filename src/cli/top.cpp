@@ -7,11 +7,11 @@
 #include <thread>
 
 #include "cli/command.hpp"
-#include "service/job_query.hpp"
-#include "top/directory.hpp"
-#include "top/output.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/service/job_query.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
+#include "tools/top/directory.hpp"
+#include "tools/top/output.hpp"
 
 namespace iogate {
 namespace {

@@ -8,11 +8,11 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "tags/file_name.hpp"
-#include "transfer/locations.hpp"
-#include "transfer/wait_for_slot.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/tags/file_name.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
+#include "tools/transfer/locations.hpp"
+#include "tools/transfer/wait_for_slot.hpp"
 
 namespace iogate {
 namespace {

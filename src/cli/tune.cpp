@@ -1,4 +1,4 @@
-#include "tune/tune.hpp"
+#include "tools/tune/tune.hpp"
 
 #include <sys/stat.h>
 
@@ -6,8 +6,8 @@
 
 #include "cli/progress.hpp"
 #include "cli/recorded.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate {
 namespace {

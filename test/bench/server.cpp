@@ -8,10 +8,10 @@
 #include <map>
 
 #include "chunk.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/text.hpp"
 #include "trial.hpp"
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/text.hpp"
 
 namespace iogate::bench {
 namespace {

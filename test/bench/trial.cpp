@@ -5,10 +5,10 @@
 #include <cmath>
 #include <set>
 
-#include "sim/scenarios/catalogue.hpp"
-#include "sim/scenarios/workload.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
+#include "tools/sim/scenarios/catalogue.hpp"
+#include "tools/sim/scenarios/workload.hpp"
 
 namespace iogate::bench {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "sim/compare.hpp"
-#include "util/json.hpp"
+#include "common/util/json.hpp"
+#include "tools/sim/compare.hpp"
 
 namespace iogate::bench {
 

@@ -4,9 +4,9 @@
 #include <deque>
 #include <thread>
 
-#include "service/client.hpp"
-#include "service/slurm_access.hpp"
-#include "util/error.hpp"
+#include "common/service/client.hpp"
+#include "common/service/slurm_access.hpp"
+#include "common/util/error.hpp"
 
 namespace iogate::service {
 namespace {

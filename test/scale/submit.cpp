@@ -15,8 +15,8 @@
 #include <string>
 #include <vector>
 
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
 
 namespace {
 

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <unordered_map>
 
-#include "policy/classify.hpp"
-#include "policy/gate.hpp"
+#include "gate/policy/classify.hpp"
+#include "gate/policy/gate.hpp"
 
 namespace {
 

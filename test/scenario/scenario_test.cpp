@@ -1,5 +1,5 @@
-#include "sim/compare.hpp"
-#include "sim/scenarios/catalogue.hpp"
+#include "tools/sim/compare.hpp"
+#include "tools/sim/scenarios/catalogue.hpp"
 
 // Last, because Check defines macros that clash with the standard library.
 #include "../unit/unit.hpp"

@@ -4,8 +4,8 @@
 #include <functional>
 #include <limits>
 
-#include "control/controller.hpp"
-#include "sim/model/random.hpp"
+#include "monitor/control/controller.hpp"
+#include "tools/sim/model/random.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

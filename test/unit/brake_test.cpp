@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "steer/pause_limits.hpp"
+#include "common/service/pause_limits.hpp"
 #include "steered_site.hpp"
 #include "unit.hpp"
 

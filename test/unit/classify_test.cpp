@@ -1,4 +1,4 @@
-#include "policy/classify.hpp"
+#include "gate/policy/classify.hpp"
 
 #include "unit.hpp"
 

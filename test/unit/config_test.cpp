@@ -1,6 +1,6 @@
-#include "config/config.hpp"
+#include "common/config/config.hpp"
 
-#include "config/last_good.hpp"
+#include "common/config/last_good.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

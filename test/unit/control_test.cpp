@@ -1,5 +1,5 @@
-#include "control/controller.hpp"
-#include "control/score.hpp"
+#include "monitor/control/controller.hpp"
+#include "monitor/control/score.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "queue/engine.hpp"
+#include "gate/queue/engine.hpp"
 
 namespace unit {
 

@@ -1,12 +1,12 @@
-#include "policy/gate.hpp"
+#include "gate/policy/gate.hpp"
 
 #include <deque>
 #include <map>
 #include <random>
 
-#include "plan/planner.hpp"
-#include "policy/boost_turns.hpp"
-#include "policy/classify.hpp"
+#include "gate/plan/planner.hpp"
+#include "gate/policy/boost_turns.hpp"
+#include "gate/policy/classify.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

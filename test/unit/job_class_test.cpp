@@ -2,11 +2,11 @@
 
 #include <random>
 
-#include "policy/classify.hpp"
+#include "common/util/hash.hpp"
+#include "common/util/text.hpp"
+#include "gate/policy/classify.hpp"
+#include "monitor/usage/learned.hpp"
 #include "unit.hpp"
-#include "usage/learned.hpp"
-#include "util/hash.hpp"
-#include "util/text.hpp"
 
 namespace {
 

@@ -2,13 +2,13 @@
 
 #include <thread>
 
+#include "common/service/client.hpp"
+#include "common/service/credential.hpp"
+#include "common/util/listen.hpp"
 #include "monitor/daemon/job_watch.hpp"
 #include "monitor/jobs/quotas.hpp"
-#include "service/client.hpp"
-#include "service/credential.hpp"
-#include "steer/job_table.hpp"
+#include "monitor/steer/job_table.hpp"
 #include "unit.hpp"
-#include "util/listen.hpp"
 
 using namespace iogate;
 using namespace iogate::service;

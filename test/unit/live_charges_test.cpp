@@ -4,7 +4,7 @@
 #include <random>
 
 #include "fake_cluster.hpp"
-#include "queue/cost_query.hpp"
+#include "gate/queue/cost_query.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

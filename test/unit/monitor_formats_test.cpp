@@ -4,12 +4,12 @@
 #include <filesystem>
 #include <random>
 
-#include "cgroup/io_bytes.hpp"
+#include "common/util/file.hpp"
 #include "folder.hpp"
 #include "monitor/sources/exposition.hpp"
 #include "monitor/sources/formats.hpp"
+#include "node/cgroup/io_bytes.hpp"
 #include "unit.hpp"
-#include "util/file.hpp"
 
 using namespace iogate;
 using unit::error_of;

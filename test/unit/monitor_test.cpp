@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "common/util/file.hpp"
+#include "common/util/process.hpp"
 #include "folder.hpp"
 #include "monitor/daemon/prestage.hpp"
 #include "monitor/publish/history.hpp"
@@ -9,8 +11,6 @@
 #include "monitor/sources/probe.hpp"
 #include "monitor/sources/samples.hpp"
 #include "unit.hpp"
-#include "util/file.hpp"
-#include "util/process.hpp"
 
 using namespace iogate;
 using unit::error_of;

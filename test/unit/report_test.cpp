@@ -1,8 +1,8 @@
-#include "report/report.hpp"
+#include "tools/report/report.hpp"
 
-#include "report/chart.hpp"
-#include "sim/compare.hpp"
-#include "sim/scenarios/catalogue.hpp"
+#include "tools/report/chart.hpp"
+#include "tools/sim/compare.hpp"
+#include "tools/sim/scenarios/catalogue.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

@@ -1,6 +1,6 @@
-#include "sim/compare.hpp"
-#include "sim/scenarios/catalogue.hpp"
-#include "sim/scenarios/replay.hpp"
+#include "tools/sim/compare.hpp"
+#include "tools/sim/scenarios/catalogue.hpp"
+#include "tools/sim/scenarios/replay.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

@@ -1,10 +1,10 @@
-#include "state/overrides.hpp"
-#include "state/private_status.hpp"
-#include "state/snapshot.hpp"
-#include "state/status.hpp"
+#include "common/state/overrides.hpp"
+#include "common/state/private_status.hpp"
+#include "common/state/snapshot.hpp"
+#include "common/state/status.hpp"
+#include "common/util/calendar.hpp"
+#include "common/util/json.hpp"
 #include "unit.hpp"
-#include "util/calendar.hpp"
-#include "util/json.hpp"
 
 using namespace iogate;
 

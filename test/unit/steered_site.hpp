@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "steer/steering.hpp"
+#include "monitor/steer/steering.hpp"
 
 namespace unit {
 

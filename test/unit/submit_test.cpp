@@ -1,15 +1,15 @@
 #include <cstdlib>
 #include <random>
 
-#include "policy/classify.hpp"
-#include "submit/comment.hpp"
-#include "submit/job.hpp"
-#include "submit/match.hpp"
-#include "submit/words.hpp"
+#include "common/util/error.hpp"
+#include "common/util/process.hpp"
+#include "common/util/text.hpp"
+#include "gate/policy/classify.hpp"
+#include "tools/submit/comment.hpp"
+#include "tools/submit/job.hpp"
+#include "tools/submit/match.hpp"
+#include "tools/submit/words.hpp"
 #include "unit.hpp"
-#include "util/error.hpp"
-#include "util/process.hpp"
-#include "util/text.hpp"
 
 using namespace iogate;
 

@@ -4,11 +4,11 @@
 #include <cstdlib>
 #include <random>
 
-#include "tags/tag.hpp"
+#include "common/tags/tag.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/text.hpp"
 #include "unit.hpp"
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/text.hpp"
 
 using namespace iogate;
 

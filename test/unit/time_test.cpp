@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "queue/given_time.hpp"
-#include "queue/wait_claim.hpp"
+#include "gate/queue/given_time.hpp"
+#include "gate/queue/wait_claim.hpp"
 #include "steered_site.hpp"
 #include "unit.hpp"
 

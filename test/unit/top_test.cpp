@@ -1,6 +1,6 @@
-#include "top/output.hpp"
+#include "common/util/text.hpp"
+#include "tools/top/output.hpp"
 #include "unit.hpp"
-#include "util/text.hpp"
 
 using namespace iogate;
 using namespace iogate::top;

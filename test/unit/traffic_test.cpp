@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "traffic/sampling.hpp"
-#include "traffic/storage_map.hpp"
-#include "traffic/tcp_stream.hpp"
+#include "common/service/storage_map.hpp"
+#include "node/traffic/sampling.hpp"
+#include "node/traffic/tcp_stream.hpp"
 #include "unit.hpp"
 
 namespace {

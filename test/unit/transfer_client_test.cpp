@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "transfer/locations.hpp"
-#include "transfer/outage.hpp"
-#include "transfer/progress.hpp"
+#include "tools/transfer/locations.hpp"
+#include "tools/transfer/outage.hpp"
+#include "tools/transfer/progress.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

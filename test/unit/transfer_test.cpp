@@ -4,9 +4,9 @@
 #include <random>
 
 #include "monitor/daemon/job_watch.hpp"
-#include "steer/storage_finder.hpp"
+#include "monitor/steer/storage_finder.hpp"
 #include "steered_site.hpp"
-#include "transfer/locations.hpp"
+#include "tools/transfer/locations.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

@@ -1,10 +1,10 @@
-#include "tune/tune.hpp"
+#include "tools/tune/tune.hpp"
 
 #include <cmath>
 
-#include "sim/compare.hpp"
-#include "sim/scenarios/catalogue.hpp"
-#include "sim/scenarios/workload.hpp"
+#include "tools/sim/compare.hpp"
+#include "tools/sim/scenarios/catalogue.hpp"
+#include "tools/sim/scenarios/workload.hpp"
 #include "unit.hpp"
 
 using namespace iogate;

@@ -2,12 +2,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "policy/classify.hpp"
+#include "common/util/file.hpp"
+#include "gate/policy/classify.hpp"
+#include "monitor/usage/learned.hpp"
+#include "monitor/usage/store_file.hpp"
+#include "tools/audit/audit.hpp"
 #include "unit.hpp"
-#include "usage/audit.hpp"
-#include "usage/learned.hpp"
-#include "usage/store_file.hpp"
-#include "util/file.hpp"
 
 namespace {
 

@@ -2,9 +2,9 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "common/util/calendar.hpp"
+#include "common/util/text.hpp"
 #include "unit.hpp"
-#include "util/calendar.hpp"
-#include "util/text.hpp"
 
 using namespace iogate;
 

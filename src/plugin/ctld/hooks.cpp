@@ -1,11 +1,11 @@
 #include <atomic>
 
+#include "common/tags/spelling.hpp"
+#include "gate/queue/cost_query.hpp"
 #include "plugin/ctld/job_cpus.hpp"
 #include "plugin/ctld/job_record.hpp"
 #include "plugin/ctld/runtime.hpp"
 #include "plugin/ctld/time_limits.hpp"
-#include "queue/cost_query.hpp"
-#include "tags/spelling.hpp"
 
 namespace iogate::ctld {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "common/util/text.hpp"
 #include "plugin/ctld/job_record.hpp"
-#include "util/text.hpp"
 
 namespace iogate::ctld {
 namespace {

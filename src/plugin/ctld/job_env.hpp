@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "policy/demand.hpp"
+#include "gate/policy/demand.hpp"
 
-#include "config/unix_names.hpp"
+#include "common/config/unix_names.hpp"
 #include "plugin/ctld/slurm_api.hpp"
 
 namespace iogate::ctld {

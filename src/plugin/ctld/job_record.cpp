@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "config/boost_support.hpp"
+#include "common/config/boost_support.hpp"
+#include "common/util/text.hpp"
 #include "plugin/ctld/job_env.hpp"
-#include "util/text.hpp"
 
 namespace iogate::ctld {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <sys/wait.h>
 
+#include "common/util/hash.hpp"
 #include "plugin/ctld/job_cpus.hpp"
 #include "plugin/ctld/job_record.hpp"
-#include "util/hash.hpp"
 
 namespace iogate::ctld {
 namespace {

@@ -2,7 +2,7 @@
 
 // Translates Slurm's job records for the queue engine.
 
-#include "queue/host.hpp"
+#include "gate/queue/host.hpp"
 
 #include "plugin/ctld/site.hpp"
 

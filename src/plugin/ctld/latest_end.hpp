@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/time.hpp"
+#include "common/util/time.hpp"
 
 #include "plugin/ctld/slurm_api.hpp"
 

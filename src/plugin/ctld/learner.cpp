@@ -1,8 +1,8 @@
 #include "plugin/ctld/learner.hpp"
 
+#include "common/util/error.hpp"
 #include "plugin/ctld/job_env.hpp"
 #include "plugin/ctld/job_record.hpp"
-#include "util/error.hpp"
 
 namespace iogate::ctld {
 namespace {

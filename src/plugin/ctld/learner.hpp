@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "monitor/usage/learned.hpp"
+#include "monitor/usage/store_file.hpp"
 #include "plugin/ctld/site.hpp"
-#include "usage/learned.hpp"
-#include "usage/store_file.hpp"
 
 namespace iogate::ctld {
 

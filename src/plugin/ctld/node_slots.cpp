@@ -1,9 +1,9 @@
 #include "plugin/ctld/node_slots.hpp"
 
+#include "common/util/hash.hpp"
+#include "gate/policy/judge.hpp"
 #include "plugin/ctld/job_cpus.hpp"
 #include "plugin/ctld/job_record.hpp"
-#include "policy/judge.hpp"
-#include "util/hash.hpp"
 
 namespace iogate::ctld {
 namespace {

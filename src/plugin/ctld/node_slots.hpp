@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "policy/verdict.hpp"
+#include "gate/policy/verdict.hpp"
 
 #include "plugin/ctld/hooks.hpp"
 

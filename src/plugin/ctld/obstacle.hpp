@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/plan.hpp"
+#include "gate/policy/plan.hpp"
 
 #include "plugin/ctld/slurm_api.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "queue/status_report.hpp"
+#include "gate/queue/status_report.hpp"
 
 namespace iogate::ctld {
 namespace {

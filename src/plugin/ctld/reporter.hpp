@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "queue/engine.hpp"
-#include "util/log.hpp"
+#include "common/util/log.hpp"
+#include "gate/queue/engine.hpp"
 
 #include "plugin/ctld/state_dir_thread.hpp"
 

@@ -1,8 +1,8 @@
 #include "plugin/ctld/site.hpp"
 
+#include "common/util/hash.hpp"
+#include "monitor/usage/learned.hpp"
 #include "plugin/ctld/job_record.hpp"
-#include "usage/learned.hpp"
-#include "util/hash.hpp"
 
 namespace iogate::ctld {
 namespace {

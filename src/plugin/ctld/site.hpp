@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "config/unix_names.hpp"
-#include "policy/classify.hpp"
+#include "common/config/unix_names.hpp"
+#include "gate/policy/classify.hpp"
 
 #include "plugin/ctld/slurm_api.hpp"
 

@@ -1,7 +1,7 @@
 #include "plugin/ctld/site_loader.hpp"
 
+#include "common/util/error.hpp"
 #include "plugin/ctld/job_record.hpp"
-#include "util/error.hpp"
 
 namespace iogate::ctld {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "config/last_good.hpp"
+#include "common/config/last_good.hpp"
 
 #include "plugin/ctld/site.hpp"
 

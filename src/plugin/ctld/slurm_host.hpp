@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "queue/engine.hpp"
+#include "gate/queue/engine.hpp"
 
 #include "plugin/ctld/node_slots.hpp"
 #include "plugin/ctld/site.hpp"

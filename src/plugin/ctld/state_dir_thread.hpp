@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "queue/state_files.hpp"
+#include "gate/queue/state_files.hpp"
 
 #include "plugin/ctld/site.hpp"
 

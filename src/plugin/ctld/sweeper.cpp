@@ -2,8 +2,8 @@
 
 #include <thread>
 
+#include "common/util/text.hpp"
 #include "plugin/ctld/parking.hpp"
-#include "util/text.hpp"
 
 namespace iogate::ctld {
 namespace {

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <thread>
 
-#include "util/time.hpp"
+#include "common/util/time.hpp"
 
 #include "plugin/ctld/slurm_api.hpp"
 

@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "queue/given_time.hpp"
-#include "queue/wait_claim.hpp"
+#include "gate/queue/given_time.hpp"
+#include "gate/queue/wait_claim.hpp"
 
 #include "plugin/ctld/slurm_host.hpp"
 

@@ -2,7 +2,7 @@
 
 // Reads and changes the time limits in Slurm's records. Every change needs the job write lock.
 
-#include "queue/given_time.hpp"
+#include "gate/queue/given_time.hpp"
 
 #include "plugin/ctld/slurm_api.hpp"
 

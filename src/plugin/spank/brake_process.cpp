@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "util/error.hpp"
+#include "common/util/error.hpp"
 
 namespace iogate::node {
 namespace {

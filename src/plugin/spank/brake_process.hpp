@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "cgroup/cpu_quota.hpp"
-#include "util/file.hpp"
-#include "util/time.hpp"
+#include "common/util/file.hpp"
+#include "common/util/time.hpp"
+#include "node/cgroup/cpu_quota.hpp"
 
 namespace iogate::node {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "cgroup/io_bytes.hpp"
-#include "proc/proc.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
+#include "node/cgroup/io_bytes.hpp"
+#include "node/proc/proc.hpp"
 
 namespace iogate::node {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cgroup/access.hpp"
+#include "node/cgroup/access.hpp"
 #include "plugin/spank/brake_process.hpp"
 
 namespace iogate::node {

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "proc/proc.hpp"
+#include "node/proc/proc.hpp"
 
 namespace iogate::node {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "node/proc/processes.hpp"
 #include "plugin/spank/places.hpp"
 #include "plugin/spank/tally.hpp"
-#include "proc/processes.hpp"
 
 namespace iogate::node {
 

@@ -9,8 +9,8 @@
 #include <memory>
 #include <optional>
 
+#include "common/util/error.hpp"
 #include "plugin/spank/job_info.hpp"
-#include "util/error.hpp"
 
 namespace iogate::node {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "usage/measurement.hpp"
+#include "monitor/usage/measurement.hpp"
 
 namespace iogate::node {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "service/client.hpp"
+#include "common/service/client.hpp"
 
 namespace iogate::node {
 

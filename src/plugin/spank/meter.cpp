@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/learn_config.hpp"
-#include "proc/proc.hpp"
+#include "common/config/learn_config.hpp"
+#include "node/proc/proc.hpp"
 
 namespace iogate::node {
 namespace {

@@ -3,12 +3,12 @@
 #include <map>
 #include <vector>
 
+#include "common/service/messages.hpp"
+#include "monitor/usage/measurement.hpp"
+#include "node/proc/processes.hpp"
 #include "plugin/spank/cgroups.hpp"
 #include "plugin/spank/file_meter.hpp"
 #include "plugin/spank/socket_meter.hpp"
-#include "proc/processes.hpp"
-#include "service/messages.hpp"
-#include "usage/measurement.hpp"
 
 namespace iogate::node {
 

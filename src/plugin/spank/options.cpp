@@ -1,7 +1,7 @@
 #include "plugin/spank/options.hpp"
 
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate::node {
 namespace {

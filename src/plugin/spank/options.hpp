@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/address.hpp"
+#include "common/config/address.hpp"
 
 namespace iogate::node {
 

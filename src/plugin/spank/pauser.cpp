@@ -4,8 +4,8 @@
 #include <thread>
 #include <utility>
 
+#include "common/service/pause_limits.hpp"
 #include "plugin/spank/guarded.hpp"
-#include "steer/pause_limits.hpp"
 
 namespace iogate::node {
 namespace {

@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "proc/proc.hpp"
-#include "util/text.hpp"
+#include "common/util/text.hpp"
+#include "node/proc/proc.hpp"
 
 namespace iogate::node {
 namespace {

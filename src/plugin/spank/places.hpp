@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "traffic/storage_map.hpp"
-#include "util/file.hpp"
+#include "common/service/storage_map.hpp"
+#include "common/util/file.hpp"
 
 namespace iogate::node {
 

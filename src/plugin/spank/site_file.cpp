@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "config/locate.hpp"
-#include "util/file.hpp"
+#include "common/config/locate.hpp"
+#include "common/util/file.hpp"
 
 namespace iogate::node {
 

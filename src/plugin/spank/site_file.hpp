@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "config/learn_config.hpp"
-#include "service/messages.hpp"
+#include "common/config/learn_config.hpp"
+#include "common/service/messages.hpp"
 
 namespace iogate::node {
 

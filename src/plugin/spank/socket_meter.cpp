@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "transfer/slot_holder.hpp"
+#include "tools/transfer/slot_holder.hpp"
 
 namespace iogate::node {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "node/proc/processes.hpp"
+#include "node/proc/sockets.hpp"
 #include "plugin/spank/tally.hpp"
-#include "proc/processes.hpp"
-#include "proc/sockets.hpp"
 
 namespace iogate::node {
 

@@ -7,13 +7,13 @@
 #include <array>
 #include <cstdlib>
 
-#include "config/paths.hpp"
+#include "common/config/paths.hpp"
+#include "common/service/credential.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
 #include "plugin/slurm_public.hpp"
 #include "plugin/spank/guarded.hpp"
 #include "plugin/spank/step.hpp"
-#include "service/credential.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
 
 #pragma GCC visibility push(default)
 extern "C" {

@@ -9,7 +9,7 @@
 #include <climits>
 #include <filesystem>
 
-#include "proc/proc.hpp"
+#include "node/proc/proc.hpp"
 
 namespace iogate::node {
 namespace {

@@ -8,11 +8,11 @@
 #include <thread>
 #include <utility>
 
+#include "common/service/pause_limits.hpp"
+#include "common/util/text.hpp"
+#include "node/traffic/sampling.hpp"
 #include "plugin/spank/final_report.hpp"
 #include "plugin/spank/guarded.hpp"
-#include "steer/pause_limits.hpp"
-#include "traffic/sampling.hpp"
-#include "util/text.hpp"
 
 namespace iogate::node {
 namespace {

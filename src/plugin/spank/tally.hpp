@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "traffic/storage_map.hpp"
-#include "traffic/tcp_stream.hpp"
+#include "common/service/storage_map.hpp"
+#include "node/traffic/tcp_stream.hpp"
 
 namespace iogate::node {
 

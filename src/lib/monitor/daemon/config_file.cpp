@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "config/locate.hpp"
+#include "common/config/locate.hpp"
+#include "common/service/slurm_access.hpp"
 #include "monitor/daemon/state_dir.hpp"
-#include "service/slurm_access.hpp"
 
 namespace iogate {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "config/config.hpp"
+#include "common/config/config.hpp"
 
 namespace iogate {
 

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "state/status.hpp"
-#include "util/private_file.hpp"
+#include "common/state/status.hpp"
+#include "common/util/private_file.hpp"
 
 namespace iogate {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "common/util/file.hpp"
 #include "monitor/jobs/job_server.hpp"
-#include "util/file.hpp"
 
 namespace iogate {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "common/util/error.hpp"
+#include "gate/policy/resource.hpp"
 #include "monitor/daemon/state_dir.hpp"
-#include "policy/resource.hpp"
-#include "util/error.hpp"
 
 namespace iogate {
 namespace {

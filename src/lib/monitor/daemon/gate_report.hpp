@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "config/config.hpp"
+#include "common/config/config.hpp"
+#include "common/state/snapshot.hpp"
+#include "common/state/status.hpp"
 #include "monitor/sources/samples.hpp"
-#include "state/snapshot.hpp"
-#include "state/status.hpp"
 
 namespace iogate {
 

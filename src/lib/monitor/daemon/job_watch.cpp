@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "common/service/credential.hpp"
+#include "common/util/error.hpp"
+#include "common/util/log.hpp"
+#include "common/util/private_file.hpp"
 #include "monitor/daemon/state_dir.hpp"
-#include "service/credential.hpp"
-#include "util/error.hpp"
-#include "util/log.hpp"
-#include "util/private_file.hpp"
 
 namespace iogate {
 namespace {

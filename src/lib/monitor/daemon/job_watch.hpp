@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "config/config.hpp"
+#include "common/config/config.hpp"
 #include "monitor/daemon/delay_files.hpp"
 #include "monitor/daemon/mode_watch.hpp"
 #include "monitor/jobs/job_server.hpp"

@@ -4,8 +4,8 @@
 #include <thread>
 #include <utility>
 
-#include "config/locate.hpp"
-#include "util/log.hpp"
+#include "common/config/locate.hpp"
+#include "common/util/log.hpp"
 
 namespace iogate {
 namespace {

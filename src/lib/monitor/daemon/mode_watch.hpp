@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "config/settings.hpp"
+#include "common/config/settings.hpp"
 
 namespace iogate {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "common/util/error.hpp"
+#include "common/util/hash.hpp"
+#include "common/util/process.hpp"
+#include "common/util/text.hpp"
 #include "monitor/sources/combine.hpp"
-#include "util/error.hpp"
-#include "util/hash.hpp"
-#include "util/process.hpp"
-#include "util/text.hpp"
 
 namespace iogate {
 namespace {

@@ -6,11 +6,11 @@
 #include <memory>
 #include <unordered_map>
 
-#include "config/config.hpp"
+#include "common/config/config.hpp"
+#include "common/state/private_status.hpp"
+#include "common/util/detached_threads.hpp"
+#include "common/util/log.hpp"
 #include "monitor/publish/metrics.hpp"
-#include "state/private_status.hpp"
-#include "util/detached_threads.hpp"
-#include "util/log.hpp"
 
 namespace iogate {
 

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "policy/resource.hpp"
-#include "state/status.hpp"
-#include "util/text.hpp"
+#include "common/state/status.hpp"
+#include "common/util/text.hpp"
+#include "gate/policy/resource.hpp"
 
 namespace iogate {
 namespace {

@@ -3,11 +3,11 @@
 #include <memory>
 #include <optional>
 
-#include "control/controller.hpp"
+#include "common/state/snapshot.hpp"
+#include "common/util/log.hpp"
+#include "monitor/control/controller.hpp"
 #include "monitor/daemon/last_good.hpp"
 #include "monitor/sources/source_set.hpp"
-#include "state/snapshot.hpp"
-#include "util/log.hpp"
 
 namespace iogate {
 

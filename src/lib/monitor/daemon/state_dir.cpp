@@ -9,10 +9,10 @@
 #include <array>
 #include <cerrno>
 
-#include "config/locate.hpp"
-#include "config/slurm_conf.hpp"
-#include "util/error.hpp"
-#include "util/log.hpp"
+#include "common/config/locate.hpp"
+#include "common/config/slurm_conf.hpp"
+#include "common/util/error.hpp"
+#include "common/util/log.hpp"
 
 namespace iogate {
 namespace {

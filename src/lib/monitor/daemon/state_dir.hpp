@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "util/file.hpp"
-#include "util/json.hpp"
+#include "common/util/file.hpp"
+#include "common/util/json.hpp"
 
 namespace iogate {
 

@@ -13,9 +13,9 @@
 #include <list>
 #include <thread>
 
-#include "service/credential.hpp"
-#include "util/error.hpp"
-#include "util/log.hpp"
+#include "common/service/credential.hpp"
+#include "common/util/error.hpp"
+#include "common/util/log.hpp"
 
 namespace iogate::service {
 namespace {

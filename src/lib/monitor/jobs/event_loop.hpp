@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "service/messages.hpp"
+#include "common/service/messages.hpp"
 
 namespace iogate::service {
 

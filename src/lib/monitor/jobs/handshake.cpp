@@ -1,8 +1,8 @@
 #include "monitor/jobs/handshake.hpp"
 
-#include "service/credential.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "common/service/credential.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate::service {
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "service/messages.hpp"
-#include "service/slurm_access.hpp"
+#include "common/service/messages.hpp"
+#include "common/service/slurm_access.hpp"
 
 namespace iogate::service {
 

@@ -9,15 +9,15 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "common/service/credential.hpp"
+#include "common/util/error.hpp"
+#include "common/util/log.hpp"
+#include "common/util/text.hpp"
 #include "monitor/jobs/event_loop.hpp"
 #include "monitor/jobs/handshake.hpp"
 #include "monitor/jobs/job_list.hpp"
 #include "monitor/jobs/listeners.hpp"
 #include "monitor/jobs/quotas.hpp"
-#include "service/credential.hpp"
-#include "util/error.hpp"
-#include "util/log.hpp"
-#include "util/text.hpp"
 
 namespace iogate::service {
 namespace {

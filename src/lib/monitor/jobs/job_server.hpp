@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "service/messages.hpp"
-#include "service/slurm_access.hpp"
-#include "steer/steering.hpp"
+#include "common/service/messages.hpp"
+#include "common/service/slurm_access.hpp"
+#include "monitor/steer/steering.hpp"
 
 namespace iogate::service {
 

@@ -2,10 +2,10 @@
 
 #include <netinet/in.h>
 
-#include "service/credential.hpp"
-#include "util/error.hpp"
-#include "util/listen.hpp"
-#include "util/text.hpp"
+#include "common/service/credential.hpp"
+#include "common/util/error.hpp"
+#include "common/util/listen.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate::service {
 namespace {

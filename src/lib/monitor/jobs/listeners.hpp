@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "config/address.hpp"
-#include "util/file.hpp"
+#include "common/config/address.hpp"
+#include "common/util/file.hpp"
 
 namespace iogate::service {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "util/error.hpp"
+#include "common/util/error.hpp"
 
 namespace iogate::service {
 

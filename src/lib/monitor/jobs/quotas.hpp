@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <map>
 
-#include "util/time.hpp"
+#include "common/util/time.hpp"
 
 namespace iogate::service {
 

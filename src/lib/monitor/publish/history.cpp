@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "util/error.hpp"
-#include "util/file.hpp"
-#include "util/text.hpp"
+#include "common/util/error.hpp"
+#include "common/util/file.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate {
 namespace {

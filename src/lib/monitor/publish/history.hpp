@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "state/status.hpp"
+#include "common/state/status.hpp"
 
 namespace iogate {
 

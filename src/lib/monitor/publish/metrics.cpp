@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "util/text.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate {
 namespace {

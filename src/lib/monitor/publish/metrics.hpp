@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "config/config.hpp"
-#include "state/snapshot.hpp"
-#include "state/status.hpp"
-#include "steer/storage_streams.hpp"
+#include "common/config/config.hpp"
+#include "common/state/snapshot.hpp"
+#include "common/state/status.hpp"
+#include "monitor/steer/storage_streams.hpp"
 
 namespace iogate {
 

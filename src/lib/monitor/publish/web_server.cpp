@@ -5,8 +5,8 @@
 #include <deque>
 #include <mutex>
 
-#include "util/error.hpp"
-#include "util/listen.hpp"
+#include "common/util/error.hpp"
+#include "common/util/listen.hpp"
 
 namespace iogate {
 namespace {

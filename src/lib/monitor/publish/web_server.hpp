@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "config/source_config.hpp"
+#include "common/config/source_config.hpp"
 
 struct MHD_Daemon;
 

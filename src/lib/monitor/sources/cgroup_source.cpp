@@ -1,9 +1,9 @@
-#include "cgroup/access.hpp"
-#include "cgroup/io_bytes.hpp"
+#include "common/util/text.hpp"
 #include "monitor/sources/formats.hpp"
 #include "monitor/sources/samples.hpp"
-#include "proc/proc.hpp"
-#include "util/text.hpp"
+#include "node/cgroup/access.hpp"
+#include "node/cgroup/io_bytes.hpp"
+#include "node/proc/proc.hpp"
 
 namespace iogate {
 namespace {

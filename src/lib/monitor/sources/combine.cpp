@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "util/text.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate {
 namespace {

@@ -7,7 +7,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "util/error.hpp"
+#include "common/util/error.hpp"
 
 namespace iogate {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "util/time.hpp"
+#include "common/util/time.hpp"
 
 namespace iogate {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
+#include "common/util/text.hpp"
 #include "monitor/sources/fetch.hpp"
 #include "monitor/sources/formats.hpp"
-#include "util/text.hpp"
 
 namespace iogate {
 namespace {

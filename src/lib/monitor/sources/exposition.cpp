@@ -6,8 +6,8 @@
 #include <cctype>
 #include <memory>
 
+#include "common/util/text.hpp"
 #include "monitor/sources/source.hpp"
-#include "util/text.hpp"
 
 namespace iogate {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "util/time.hpp"
+#include "common/util/time.hpp"
 
 namespace iogate {
 

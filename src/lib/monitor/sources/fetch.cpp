@@ -7,9 +7,9 @@
 #include <array>
 #include <thread>
 
-#include "util/file.hpp"
-#include "util/process.hpp"
-#include "util/text.hpp"
+#include "common/util/file.hpp"
+#include "common/util/process.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/util/json.hpp"
 #include "monitor/sources/source.hpp"
-#include "util/json.hpp"
 
 // The readers of replies. They do no IO, and throw Error for whatever is not a usable figure.
 

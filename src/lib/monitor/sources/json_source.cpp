@@ -1,8 +1,8 @@
 #include <charconv>
 
+#include "common/util/text.hpp"
 #include "monitor/sources/fetch.hpp"
 #include "monitor/sources/formats.hpp"
-#include "util/text.hpp"
 
 namespace iogate {
 namespace {

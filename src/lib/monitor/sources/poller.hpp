@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
+#include "common/util/detached_threads.hpp"
 #include "monitor/sources/source.hpp"
-#include "util/detached_threads.hpp"
 
 namespace iogate {
 

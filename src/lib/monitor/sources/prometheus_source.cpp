@@ -3,9 +3,9 @@
 #include <cctype>
 #include <cmath>
 
+#include "common/util/text.hpp"
 #include "monitor/sources/fetch.hpp"
 #include "monitor/sources/formats.hpp"
-#include "util/text.hpp"
 
 namespace iogate {
 namespace {

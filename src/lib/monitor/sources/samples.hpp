@@ -3,7 +3,7 @@
 #include <deque>
 #include <optional>
 
-#include "util/time.hpp"
+#include "common/util/time.hpp"
 
 namespace iogate {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "util/text.hpp"
+#include "common/util/text.hpp"
 
 namespace iogate {
 

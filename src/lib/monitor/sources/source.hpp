@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "config/source_config.hpp"
-#include "util/error.hpp"
+#include "common/config/source_config.hpp"
+#include "common/util/error.hpp"
 
 namespace iogate {
 

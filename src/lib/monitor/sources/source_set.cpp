@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "gate/policy/resource.hpp"
 #include "monitor/sources/combine.hpp"
-#include "policy/resource.hpp"
 
 namespace iogate {
 

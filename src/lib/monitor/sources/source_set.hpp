@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "config/config.hpp"
+#include "common/config/config.hpp"
 #include "monitor/sources/poller.hpp"
 
 namespace iogate {

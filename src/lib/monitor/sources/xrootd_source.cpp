@@ -3,9 +3,9 @@
 #include <pugixml.hpp>
 #include <utility>
 
+#include "common/util/text.hpp"
 #include "monitor/sources/formats.hpp"
 #include "monitor/sources/samples.hpp"
-#include "util/text.hpp"
 
 #ifdef HAVE_XROOTD
 #include <XrdCl/XrdClDefaultEnv.hh>

@@ -1,0 +1,20 @@
+#pragma once
+
+// Questions to the first job service that answers. Each throws Error with the cause for each
+// address.
+
+#include <vector>
+
+#include "common/service/locate.hpp"
+
+namespace iogate::service {
+
+struct JobListing {
+  std::vector<JobUsage> jobs;
+  EndOfList end;
+};
+
+JobListing list_jobs(const ServiceLocation& service);
+Room query_room(const ServiceLocation& service);
+
+}  // namespace iogate::service

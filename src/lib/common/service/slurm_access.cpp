@@ -1,0 +1,38 @@
+#include "common/service/slurm_access.hpp"
+
+#include <unistd.h>
+
+#include "common/config/locate.hpp"
+#include "common/service/credential.hpp"
+#include "common/util/text.hpp"
+
+namespace iogate::service {
+
+SlurmAccess slurm_access(const SlurmConf& slurm) {
+  const std::string user = slurm.get("SlurmUser").text;
+  const std::vector<std::string> controllers = slurm.controllers();
+  // Slurm looks for these words anywhere in the value.
+  const std::string hidden = lower(slurm.get("PrivateData").text);
+  return {munge_socket_in(slurm.get("AuthInfo").text), user.empty() ? "root" : user,
+          hidden.find("job") != hidden.npos || hidden.find("all") != hidden.npos,
+          controllers.empty() ? "localhost" : controllers.front()};
+}
+
+SlurmAccess slurm_access() {
+  const std::string path = slurm_conf_path();
+  return access(path.c_str(), R_OK) == 0 ? slurm_access(SlurmConf(path)) : SlurmAccess{};
+}
+
+Trust trust_in(const SlurmAccess& access, const Config& config) {
+  return {access.munge_socket, {access.slurm_user, config.job_service.monitor_user}};
+}
+
+std::vector<Address> reachable_addresses(const SlurmAccess& access, const Config& config) {
+  std::vector<Address> addresses = config.job_service.addresses;
+  for (Address& address : addresses) {
+    if (address.is_wildcard()) address.host = access.controller;
+  }
+  return addresses;
+}
+
+}  // namespace iogate::service

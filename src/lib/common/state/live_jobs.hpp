@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/util/time.hpp"
+
+namespace iogate {
+
+/// About 400,000 jobs that use one SE each.
+inline constexpr std::size_t kMaxLiveJobsBytes = std::size_t{16} << 20;
+
+/// What running jobs do now, as their nodes and their transfers report it. Written by the monitor
+/// about once a PollInterval, and read by the gate.
+struct LiveJobs {
+  struct Storage {
+    std::string name;
+    /// The most transfer slots that were held in the last few intervals.
+    double transfers = 0;
+  };
+  struct Use {
+    /// An index into `storage`.
+    std::uint16_t storage = 0;
+    /// Kept busy or waiting over about the last interval, beyond the job's transfer slots.
+    double streams = 0;
+    /// The transfer slots that it holds or waits for now, and their sum over time.
+    double slots = 0;
+    double slot_seconds = 0;
+
+    bool operator==(const Use&) const = default;
+  };
+  struct Job {
+    /// Slurm's own number for the job, which differs for each task of an array.
+    std::uint32_t id = 0;
+    /// For how long its nodes have measured it. Empty if it is known only from its transfers.
+    std::optional<Seconds> measured{};
+    /// Empty for a job that uses no SE.
+    std::vector<Use> uses{};
+    /// A transfer can name any job, so the gate checks this.
+    std::uint32_t uid = 0;
+    bool can_be_paused = false;
+
+    bool operator==(const Job&) const = default;
+  };
+
+  WallTime time;
+  std::vector<Storage> storage;
+  /// A job whose nodes are not heard from is absent, and not idle.
+  std::vector<Job> jobs;
+};
+
+std::string live_jobs_path(const std::string& state_dir);
+/// Throws Error if the text would pass kMaxLiveJobsBytes.
+std::string encode_live_jobs(const LiveJobs& live);
+/// Throws Error for a damaged or oversized file, or a newer format. Every index is valid.
+LiveJobs decode_live_jobs(std::string_view text);
+
+}  // namespace iogate

@@ -1,0 +1,129 @@
+#include "common/state/overrides.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "common/util/calendar.hpp"
+#include "common/util/error.hpp"
+#include "common/util/json.hpp"
+#include "common/util/text.hpp"
+
+namespace iogate {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr std::array<std::string_view, 4> kActions{"none", "close", "open", "budget"};
+/// release-all rounds its time up to a whole second, and the clocks of two hosts differ a little.
+constexpr Seconds kClockTolerance{5};
+
+Json time_json(std::optional<WallTime> time) { return time ? Json(unix_seconds(*time)) : Json(); }
+
+std::optional<WallTime> time_from(const Json& json) {
+  const std::optional<double> seconds = json.number();
+  return seconds ? std::optional(from_unix(*seconds)) : std::nullopt;
+}
+
+Overrides::Entry entry_from(const Json& entry) {
+  const auto* action = std::find(kActions.begin(), kActions.end(), entry["action"].text());
+  const double slots = entry["slots"].number().value_or(0);
+  if (action == kActions.end() || slots < 0) throw Error("an override has no valid action");
+  return {entry["name"].text().value_or(""),
+          static_cast<Overrides::Action>(action - kActions.begin()),
+          slots,
+          time_from(entry["from"]),
+          time_from(entry["until"]),
+          entry["reason"].text().value_or("")};
+}
+
+}  // namespace
+
+void Overrides::Entry::apply(Override& orders, WallTime now) const {
+  if (is_over(now)) return;
+  if (action == Action::kOpen) orders.is_opened = true;
+  if (action == Action::kBudget) orders.budget = slots;
+  if (action != Action::kClose) return;
+  if (!is_planned(now)) {
+    const bool lasts_longer =
+        !orders.is_closed || !until || (orders.reopens_at && until > orders.reopens_at);
+    if (lasts_longer) orders.reopens_at = until;
+    orders.is_closed = true;
+  } else if (!orders.closes_at || from < orders.closes_at) {
+    orders.closes_at = from;
+    if (!orders.is_closed) orders.reopens_at = until;
+  }
+}
+
+void Overrides::add(const Entry& entry, WallTime now) {
+  std::erase_if(entries, [&](const Entry& old) {
+    if (!iequals(old.resource, entry.resource)) return false;
+    if (old.is_planned(now) || entry.is_planned(now)) return old.from == entry.from;
+    return (old.action == Action::kBudget) == (entry.action == Action::kBudget);
+  });
+  entries.push_back(entry);
+}
+
+bool Overrides::releases(std::uint32_t first_job_id, WallTime eligible_at, WallTime now) const {
+  if (!released_at || eligible_at == WallTime()) return false;
+  // Slurm rounds its times down to whole seconds.
+  if (eligible_at + Seconds(1) > *released_at) return false;
+  if (released_through) return first_job_id <= *released_through;
+  return *released_at <= now + kClockTolerance;
+}
+
+std::string describe(const Overrides::Entry& entry, WallTime now) {
+  std::string text = fmt::format("budget set to {:g} by an admin", entry.slots);
+  if (entry.action == Overrides::Action::kClose) text = "closed by an admin";
+  if (entry.action == Overrides::Action::kOpen) text = "opened by an admin";
+  if (entry.is_planned(now)) text = "to be closed from " + local_time(entry.from.value_or(now));
+  if (entry.until) text += " until " + local_time(*entry.until);
+  return entry.reason.empty() ? text : text + ": " + printable(entry.reason, 200);
+}
+
+std::vector<std::string> stray_overrides(const Overrides& overrides, const Config& config,
+                                         WallTime now) {
+  std::vector<std::string> warnings;
+  for (const Overrides::Entry& entry : overrides.entries) {
+    if (entry.is_over(now) || config.find_resource(entry.resource)) continue;
+    warnings.push_back(
+        fmt::format("{0} is {1}, but iogate.conf no longer has it, so jobs that name it start on "
+                    "the default SE; put it back, or run iogate override {0} --clear",
+                    printable(entry.resource),
+                    entry.action == Overrides::Action::kClose ? "closed" : "overridden"));
+  }
+  return warnings;
+}
+
+std::string overrides_path(const std::string& state_dir) { return state_dir + "/overrides.json"; }
+
+std::string encode_overrides(const Overrides& overrides) {
+  Json entries = Json::array();
+  Json planned = Json::array();
+  for (const Overrides::Entry& entry : overrides.entries) {
+    (entry.from ? planned : entries)
+        .push(Json::object({{"name", entry.resource},
+                            {"action", kActions.at(static_cast<std::size_t>(entry.action))},
+                            {"slots", entry.slots},
+                            {"from", time_json(entry.from)},
+                            {"until", time_json(entry.until)},
+                            {"reason", entry.reason}}));
+  }
+  return Json::object({{"version", kVersion},
+                       {"overrides", entries},
+                       {"planned", planned},
+                       {"released_at", time_json(overrides.released_at)},
+                       {"released_through", overrides.released_through}})
+      .dump();
+}
+
+Overrides decode_overrides(std::string_view text) {
+  const Json document = parse_versioned(text, kVersion);
+  Overrides overrides{{}, time_from(document["released_at"]), std::nullopt};
+  if (const Json through = document["released_through"]; !through.is_null())
+    overrides.released_through = through.count<std::uint32_t>();
+  for (const char* list : {"overrides", "planned"}) {
+    for (const Json& entry : document[list].items()) overrides.entries.push_back(entry_from(entry));
+  }
+  return overrides;
+}
+
+}  // namespace iogate

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/config/config.hpp"
+#include "common/state/override.hpp"
+#include "common/util/time.hpp"
+
+namespace iogate {
+
+/// What an admin has ordered without a reconfigure. Commands write it and the gate reads it.
+struct Overrides {
+  enum class Action { kNone, kClose, kOpen, kBudget };
+  struct Entry {
+    std::string resource;
+    Action action = Action::kNone;
+    /// For Action::kBudget.
+    double slots = 0;
+    /// Only a closure can be planned.
+    std::optional<WallTime> from{};
+    std::optional<WallTime> until{};
+    std::string reason{};
+
+    bool is_planned(WallTime now) const { return from > now; }
+    bool is_over(WallTime now) const { return until && *until <= now; }
+    /// Adds it to what other entries have ordered for the resource.
+    void apply(Override& orders, WallTime now) const;
+  };
+
+  std::vector<Entry> entries;
+  /// When release-all last ran.
+  std::optional<WallTime> released_at;
+  /// The highest job id in the queue at that time, or 0 if it was empty. It tells old jobs from new
+  /// ones after the clock is set back. Older files lack it.
+  std::optional<std::uint32_t> released_through;
+
+  /// It takes the place of the entries that it contradicts. Planned closures stay.
+  void add(const Entry& entry, WallTime now);
+  /// Whether release-all lets a job past the gate. `first_job_id` is an array's job id, since its
+  /// tasks get their own ids later. `eligible_at` is the epoch for a job that is not eligible yet.
+  bool releases(std::uint32_t first_job_id, WallTime eligible_at, WallTime now) const;
+};
+
+std::string describe(const Overrides::Entry& entry, WallTime now);
+
+/// A warning for each override of a resource that the configuration lacks.
+std::vector<std::string> stray_overrides(const Overrides& overrides, const Config& config,
+                                         WallTime now);
+
+std::string overrides_path(const std::string& state_dir);
+std::string encode_overrides(const Overrides& overrides);
+/// Throws Error for a damaged file or a newer format.
+Overrides decode_overrides(std::string_view text);
+
+}  // namespace iogate

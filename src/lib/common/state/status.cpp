@@ -1,0 +1,163 @@
+#include "common/state/status.hpp"
+
+#include <array>
+#include <cmath>
+
+namespace iogate {
+namespace {
+
+constexpr int kVersion = 1;
+
+/// Costs are single-precision, and readers should see 6.4, not 6.40000009.
+double rounded(double slots) { return std::round(slots * 1000) / 1000; }
+
+template <typename Enum>
+Enum named(const Json& name, std::initializer_list<Enum> values) {
+  for (const Enum value : values) {
+    if (name.text() == name_of(value)) return value;
+  }
+  return *values.begin();
+}
+
+Json resource_json(const ResourceStatus& resource) {
+  Json causes = Json::object();
+  for (const auto& [cause, count] : resource.causes) causes.set(cause, count);
+  Json vos = Json::array();
+  for (const VoStatus& vo : resource.vos) {
+    vos.push(Json::object({{"name", vo.name},
+                           {"slots_used", rounded(vo.slots_used)},
+                           {"held", vo.held},
+                           {"started", vo.started},
+                           {"waited", rounded(vo.waited.count())}}));
+  }
+  const Usage& usage = resource.usage;
+  return Json::object({{"name", resource.name},
+                       {"state", resource.shown_state()},
+                       {"load_state", name_of(resource.state)},
+                       {"load", resource.load},
+                       {"throughput", resource.throughput},
+                       {"streams", resource.streams},
+                       {"low", resource.low},
+                       {"high", resource.high},
+                       {"slots", rounded(usage.slots)},
+                       {"slots_used", rounded(usage.slots_used)},
+                       {"running", usage.running},
+                       {"io_running", usage.io_running},
+                       {"held", usage.held},
+                       {"held_for_budget", usage.held_for_budget},
+                       {"started", usage.started},
+                       {"completed", usage.completed},
+                       {"failed", usage.failed},
+                       {"would_hold", usage.would_hold},
+                       {"file_paced", usage.file_paced},
+                       {"cluster_is_full", usage.cluster_is_full},
+                       {"note", resource.note},
+                       {"causes", causes},
+                       {"vos", vos}});
+}
+
+ResourceStatus resource_from(const Json& json, bool is_storage) {
+  ResourceStatus resource;
+  resource.name = json["name"].text().value_or("");
+  resource.is_storage = is_storage;
+  resource.is_closed = json["state"].text() == "closed";
+  resource.state = named(
+      json[resource.is_closed ? "load_state" : "state"],
+      {LoadState::kUnknown, LoadState::kUnderused, LoadState::kNormal, LoadState::kOverloaded});
+  resource.load = json["load"].number();
+  resource.throughput = json["throughput"].number();
+  resource.streams = json["streams"].number();
+  resource.low = json["low"].number().value_or(0);
+  resource.high = json["high"].number().value_or(0);
+  resource.usage = {json["slots"].number().value_or(0),
+                    json["slots_used"].number().value_or(0),
+                    json["running"].count<int>(),
+                    json["held"].count<int>(),
+                    json["held_for_budget"].count<int>(),
+                    json["started"].count<std::uint64_t>(),
+                    json["completed"].count<std::uint64_t>(),
+                    json["failed"].count<std::uint64_t>(),
+                    json["would_hold"].count<std::uint64_t>(),
+                    json["file_paced"].count<std::uint64_t>(),
+                    json["cluster_is_full"].is_true()};
+  if (json["io_running"].number()) resource.usage.io_running = json["io_running"].count<int>();
+  resource.note = json["note"].text().value_or("");
+  for (const auto& [cause, count] : json["causes"].members()) {
+    resource.causes.emplace_back(cause, count.count<int>());
+  }
+  for (const Json& vo : json["vos"].items()) {
+    resource.vos.push_back({vo["name"].text().value_or(""), vo["slots_used"].number().value_or(0),
+                            vo["held"].count<int>(), vo["started"].count<std::uint64_t>(),
+                            Seconds(vo["waited"].number().value_or(0))});
+  }
+  return resource;
+}
+
+}  // namespace
+
+std::string_view name_of(LoadState state) {
+  constexpr std::array kNames{"unknown", "underused", "normal", "overloaded"};
+  return kNames.at(static_cast<std::size_t>(state));
+}
+
+std::string_view ResourceStatus::shown_state() const {
+  return is_closed ? "closed" : name_of(state);
+}
+
+std::string status_path(const std::string& state_dir) { return state_dir + "/status.json"; }
+
+Json to_json(const Status& status) {
+  Json storage = Json::array();
+  Json others = Json::array();
+  for (const ResourceStatus& resource : status.resources) {
+    (resource.is_storage ? storage : others).push(resource_json(resource));
+  }
+  Json accounts = Json::array();
+  for (const AccountStatus& account : status.accounts) {
+    accounts.push(Json::object({{"name", account.name},
+                                {"started", account.started},
+                                {"waited", rounded(account.waited.count())}}));
+  }
+  return Json::object({{"version", kVersion},
+                       {"time", unix_seconds(status.time)},
+                       {"mode", name_of(status.mode)},
+                       {"problem", status.problem},
+                       {"warnings", status.warnings},
+                       {"cpus", status.cpus},
+                       {"busy_cpus", status.busy_cpus},
+                       {"accounts", accounts},
+                       {"storage", storage},
+                       {"resources", others},
+                       {"sweeps", status.sweeps},
+                       {"sweep_seconds", status.sweep_time.count()},
+                       {"longest_lock_seconds", status.longest_lock.count()}});
+}
+
+Status decode_status(std::string_view text) {
+  const Json json = parse_versioned(text, kVersion);
+  Status status;
+  status.time = from_unix(json["time"].number().value_or(0));
+  status.mode = named(json["mode"], {Mode::kEnforce, Mode::kObserve, Mode::kOff});
+  status.problem = json["problem"].text().value_or("");
+  for (const Json& item : json["storage"].items()) {
+    status.resources.push_back(resource_from(item, true));
+  }
+  for (const Json& item : json["resources"].items()) {
+    status.resources.push_back(resource_from(item, false));
+  }
+  for (const Json& item : json["accounts"].items()) {
+    status.accounts.push_back({item["name"].text().value_or(""),
+                               item["started"].count<std::uint64_t>(),
+                               Seconds(item["waited"].number().value_or(0))});
+  }
+  for (const Json& item : json["warnings"].items())
+    status.warnings.push_back(item.text().value_or(""));
+  status.cpus = json["cpus"].count<std::uint64_t>();
+  status.busy_cpus = json["busy_cpus"].count<std::uint64_t>();
+  status.sweeps = json["sweeps"].count<std::uint64_t>();
+  status.sweep_time = Seconds(json["sweep_seconds"].number().value_or(0));
+  status.longest_lock = Seconds(json["longest_lock_seconds"].number().value_or(0));
+  return status;
+}
+
+}  // namespace iogate

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "common/util/time.hpp"
+
+namespace iogate {
+
+/// What the gate has let onto one resource, and what waits for it.
+struct Usage {
+  /// The budget in force.
+  double slots = 0;
+  double slots_used = 0;
+  int running = 0;
+  /// Jobs held for any cause; in observe mode, those that would be.
+  int held = 0;
+  /// Of those, the jobs that a larger budget would let start.
+  int held_for_budget = 0;
+  /// Counters of IO-bound jobs. They return to 0 when slurmctld restarts.
+  std::uint64_t started = 0;
+  std::uint64_t completed = 0;
+  /// Ended with one of the site's storage failure codes.
+  std::uint64_t failed = 0;
+  /// Starts that observe mode let through and enforce mode would have held.
+  std::uint64_t would_hold = 0;
+  /// Starts of any job after which the next one on the same file has to wait for the even pace.
+  std::uint64_t file_paced = 0;
+  /// Whether any job waits for nodes.
+  bool cluster_is_full = false;
+  /// The running jobs that are IO-bound. Older records lack it.
+  std::optional<int> io_running{};
+};
+
+/// How full a resource was at one reading.
+struct Occupancy {
+  /// The streams that were open, over those that it serves best.
+  double fill = 0;
+  /// The streams that may be opened on top of those. It can be negative.
+  double room = 0;
+  /// The reading does not show what started or ended within this time before it.
+  Seconds lag{0};
+
+  bool operator==(const Occupancy&) const = default;
+};
+
+enum class LoadState { kUnknown, kUnderused, kNormal, kOverloaded };
+
+}  // namespace iogate

@@ -1,0 +1,367 @@
+#include "gate/policy/classify.hpp"
+
+#include <fnmatch.h>
+
+#include <array>
+#include <cmath>
+
+#include "common/util/error.hpp"
+#include "common/util/hash.hpp"
+#include "common/util/text.hpp"
+#include "monitor/usage/learned.hpp"
+
+namespace iogate {
+namespace {
+
+bool matches(const std::string& pattern, std::string_view value) {
+  // Each job meets every rule, and most patterns fail within the plain letters that they begin
+  // with.
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const auto letter = static_cast<unsigned char>(pattern[i]);
+    if (letter == '*' || letter == '?' || letter == '[' || letter == '\\' || letter > 127) break;
+    if (i == value.size() || (letter | 32) != (static_cast<unsigned char>(value[i]) | 32)) {
+      return false;
+    }
+  }
+  return fnmatch(pattern.c_str(), std::string(value).c_str(), FNM_CASEFOLD) == 0;
+}
+
+bool matches(const std::vector<std::string>& patterns, std::string_view value) {
+  if (patterns.empty()) return true;
+  return !value.empty() &&
+         std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) { return matches(pattern, value); });
+}
+
+bool matches(const std::vector<std::string>& patterns, const std::optional<std::string>& value) {
+  return matches(patterns, value ? std::string_view(*value) : std::string_view());
+}
+
+bool applies(const Rule& rule, const Tag& tag, const JobFacts& facts, std::string_view site_vo,
+             const std::vector<std::string_view>& partitions) {
+  const auto in_partition = [&] {
+    return std::any_of(partitions.begin(), partitions.end(),
+                       [&](std::string_view name) { return matches(rule.partitions, name); });
+  };
+  return (matches(rule.vos, site_vo) || matches(rule.vos, tag.vo)) &&
+         matches(rule.job_types, tag.job_type) && matches(rule.accounts, facts.account) &&
+         matches(rule.qos, facts.qos) && matches(rule.job_names, facts.name) &&
+         (rule.partitions.empty() || in_partition()) && matches(rule.comments, facts.comment) &&
+         matches_folder(rule.work_dirs, facts.work_dir) &&
+         (rule.users.empty() || std::count(rule.users.begin(), rule.users.end(), facts.user) > 0);
+}
+
+bool add_file(std::vector<FileUse>& files, const FileUse& file) {
+  const bool known = std::any_of(files.begin(), files.end(), [&](const FileUse& other) {
+    return other.key == file.key && other.storage == file.storage;
+  });
+  if (!known) files.push_back(file);
+  return !known;
+}
+
+/// As in Slurm's own file names, %a or %3a stands for an array task's index.
+bool names_task(std::string_view name) {
+  for (std::size_t at = name.find('%'); at != std::string_view::npos; at = name.find('%', at + 1)) {
+    const std::size_t letter = name.find_first_not_of("0123456789", at + 1);
+    // Two digits are a URL's escape, as in my%20analysis.
+    if (letter < name.size() && letter <= at + 2 && name[letter] == 'a') return true;
+  }
+  return false;
+}
+
+/// Such a file shows the job's SE, but no other task reads it.
+void drop_files_of_single_tasks(Classification& job) {
+  for (std::ptrdiff_t i = std::ssize(job.file_names) - 1; i >= 0; --i) {
+    if (!names_task(job.file_names[i])) continue;
+    job.file_names.erase(job.file_names.begin() + i);
+    job.demand.files.erase(job.demand.files.begin() + i);
+    job.demand.has_own_files = true;
+  }
+}
+
+std::string storage_names(const Config& config) {
+  std::vector<std::string> names;
+  for (const ResourceConfig& resource : config.resources) {
+    if (resource.is_storage()) names.push_back(resource.name);
+  }
+  return printable(join(names, ", "), 300);
+}
+
+}  // namespace
+
+PathIndex::PathIndex(const Config& config) {
+  for (ResourceId id = 0; id < config.resources.size(); ++id) {
+    for (const PathRule& rule : config.resources[id].paths) {
+      rules_[rule.prefix.path].emplace_back(&rule, id);
+    }
+  }
+}
+
+PlacedFile PathIndex::place(const FileName& file) const {
+  for (std::string_view folder = file.path; !rules_.empty();) {
+    if (const auto found = rules_.find(folder); found != rules_.end()) {
+      // A rule for the file's own host wins over one for any host.
+      for (const std::string_view host : {std::string_view(file.host), std::string_view()}) {
+        for (const auto& [rule, storage] : found->second) {
+          if (rule->prefix.host != host) continue;
+          return {storage, FileName{{}, file.path.substr(rule->strip ? folder.size() : 0)}.text()};
+        }
+      }
+    }
+    const std::size_t slash = folder.rfind('/');
+    if (slash == std::string_view::npos) break;
+    folder = folder.substr(0, slash);
+  }
+  return {std::nullopt, file.text()};
+}
+
+std::string_view site_vo(const Config& config, VoId vo, std::string_view account) {
+  return vo != 0 ? std::string_view(config.vos[vo].name) : account;
+}
+
+std::string_view name_of(WeightSource source) {
+  constexpr std::array kNames{"tag",   "rule",     "learned",  "default",
+                              "floor", "siblings", "measured", "start"};
+  return kNames.at(static_cast<std::size_t>(source));
+}
+
+Classifier::Classifier(const Config& config) : config_(&config), paths_(config) {
+  for (ResourceId id = 0; id < config.resources.size(); ++id) {
+    if (config.resources[id].is_storage()) continue;
+    attributes_.push_back(config.resources[id].attribute);
+    attribute_resources_.push_back(id);
+  }
+  for (const Rule& rule : config.rules)
+    reads_work_dir_ = reads_work_dir_ || !rule.work_dirs.empty();
+}
+
+bool is_io_bound(const Settings& settings, double weight) {
+  // The margin keeps 1 - 0.9, and 0.1 in single precision, at a threshold of 0.1.
+  return weight > settings.cpu_bound + 1e-6;
+}
+
+Classification Classifier::classify(std::string_view comment, JobFacts facts) const {
+  facts.comment = comment;
+  Tag tag;
+  try {
+    if (!comment.empty() || !facts.options.empty())
+      tag = read_tag(comment, facts.options, attributes_);
+  } catch (const Error& error) {
+    Classification job = classify(Tag{}, facts);
+    job.problem = error.what();
+    return job;
+  }
+  return classify(tag, facts);
+}
+
+Classification Classifier::classify(const Tag& tag, const JobFacts& facts) const {
+  Classification job;
+  Demand& demand = job.demand;
+  demand.user = facts.uid;
+  demand.vo = vo_of(facts);
+  Weighing weighed = weigh(tag, facts, job);
+  const std::vector<ResourceId> named = named_storage(tag, job);
+  // Siblings also show where the job will read, unless it says so itself.
+  const bool names_place = !named.empty() || !tag.files.empty() || !tag.file_keys.empty();
+  if (names_place || (weighed.siblings != nullptr && weighed.siblings->uses.empty()))
+    weighed.siblings = nullptr;
+  if (weighed.siblings != nullptr) weighed.storage = weighed.siblings->uses.front().storage;
+  demand.storage = named.empty()
+                       ? weighed.storage.value_or(config_->default_storage.value_or(kNoResource))
+                       : named.front();
+  add_files(tag, named.empty(), job);
+  add_claims(tag, named, weighed, facts.cpus, demand);
+  drop_files_of_single_tasks(job);
+  return job;
+}
+
+VoId Classifier::vo_of(const JobFacts& facts) const {
+  VoId by_group = 0;
+  for (VoId id = 1; id < config_->vos.size(); ++id) {
+    const VoConfig& vo = config_->vos[id];
+    if (!vo.accounts.empty() && matches(vo.accounts, facts.account)) return id;
+    if (by_group == 0 && std::count(vo.groups.begin(), vo.groups.end(), facts.group) > 0) {
+      by_group = id;
+    }
+  }
+  return by_group;
+}
+
+Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
+                                       Classification& job) const {
+  Weighing found{declared_weight(tag, config_->intensity_scale)};
+  if (found.weight) job.source = WeightSource::kTag;
+  found.streams = tag.io_streams;
+  const std::string_view vo = site_vo(*config_, job.demand.vo, facts.account);
+  const Rule* floor = nullptr;
+  const std::vector<std::string_view> partitions = split(facts.partition, ',');
+  for (const Rule& rule : config_->rules) {
+    if (!applies(rule, tag, facts, vo, partitions)) continue;
+    if (!found.weight && (rule.weight || rule.streams)) {
+      found.weight = rule.weight.value_or(rule.streams > 0 ? 1 : 0);
+      found.streams = rule.streams;
+      job.source = WeightSource::kRule;
+      job.rule = &rule;
+    }
+    if (!found.storage) found.storage = rule.storage;
+    if (!job.brake) job.brake = rule.brake;
+    if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
+  }
+  // IOStreams is a limit that its writer wants, and no guess that a measurement could correct.
+  if (!found.streams &&
+      (facts.learned != nullptr || (facts.siblings != nullptr && heeds_siblings()))) {
+    heed_measurements({facts.uid, class_of(vo, tag, facts.name, facts.comment)}, facts, found, job);
+  }
+  if (!found.weight) found.weight = config_->default_weight;
+  if (floor != nullptr) job.least_weight = floor->min_weight.value_or(0);
+  if (job.least_weight > (found.streams ? *found.streams / facts.cpus : found.weight)) {
+    if (found.streams > 0) {
+      // As a weight, so few streams could make the job CPU-bound, and it would never be held.
+      found.streams = job.least_weight * facts.cpus;
+    } else {
+      found.weight = job.least_weight;
+      found.streams.reset();
+    }
+    job.source = WeightSource::kFloor;
+    job.rule = floor;
+  }
+  job.demand.weight = static_cast<float>(std::min(found.weight.value_or(0), 1.0));
+  if (!found.storage) found.storage = mounts_.storage_of(facts.work_dir);
+  return found;
+}
+
+/// Running jobs go before those that have ended.
+void Classifier::heed_measurements(const UserClass& key, const JobFacts& facts, Weighing& found,
+                                   Classification& job) const {
+  if (facts.siblings != nullptr && heeds_siblings()) {
+    job.kind = mix(mix(key.uid, stable_hash(key.jobs.vo)),
+                   mix(stable_hash(key.jobs.job_type), stable_hash(key.jobs.name))) |
+               1;
+    if (const Siblings::Estimate* running = facts.siblings->find(facts.first_id, job.kind)) {
+      job.demand.is_known_cpu_bound = !is_io_bound(running->weight);
+      const bool corrects = config_->learn.mode == Learn::kCorrect &&
+                            std::abs(running->weight - found.weight.value_or(0)) > kTagTolerance;
+      if (found.weight && !corrects) return;
+      found = {running->weight, found.storage, running};
+      job.source = WeightSource::kSiblings;
+      job.rule = nullptr;
+      return;
+    }
+  }
+  if (facts.learned == nullptr) return;
+  const UserClass teacher = facts.learned->teacher(key, facts.name);
+  std::optional<double> learned = facts.learned->weight(teacher);
+  job.demand.is_known_cpu_bound = learned && !is_io_bound(*learned);
+  if (found.weight) learned = facts.learned->correction(teacher, *found.weight);
+  if (!learned || job.source == WeightSource::kRule) return;
+  found.weight = learned;
+  job.source = WeightSource::kLearned;
+}
+
+/// The SEs of the tag that this site has and the job's VO may use. A list may name others too.
+std::vector<ResourceId> Classifier::named_storage(const Tag& tag, Classification& job) const {
+  std::vector<ResourceId> named;
+  bool known = false;
+  for (const std::string& name : tag.storage) {
+    const std::optional<ResourceId> id = config_->find_storage(name);
+    if (!id) continue;
+    known = true;
+    const std::vector<VoId>& allowed = config_->resources[*id].allowed_vos;
+    const bool usable =
+        allowed.empty() || std::count(allowed.begin(), allowed.end(), job.demand.vo) > 0;
+    if (usable && std::count(named.begin(), named.end(), *id) == 0) named.push_back(*id);
+  }
+  if (named.empty() && !tag.storage.empty() && !config_->resources.empty()) {
+    job.problem = fmt::format("StorageElement \"{}\" {}", printable(join(tag.storage, ", ")),
+                              known ? "is not open to VO " + config_->vos[job.demand.vo].name
+                                    : "is unknown; this site has " + storage_names(*config_));
+  }
+  return named;
+}
+
+void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) const {
+  Demand& demand = job.demand;
+  const ResourceId fallback = by_prefix ? demand.storage : kNoResource;
+  const auto add = [&](FileKey key, ResourceId storage, std::string name) {
+    // Longer lists do not fit in a comment; the bound keeps the search for repeats short.
+    constexpr std::size_t kMaxFiles = 1024;
+    if ((by_prefix && storage == kNoResource) || demand.files.size() == kMaxFiles) return;
+    if (add_file(demand.files, {key, storage})) job.file_names.push_back(std::move(name));
+  };
+  for (const FileName& file : tag.files) {
+    PlacedFile placed = paths_.place(file);
+    const FileKey key = file_key(placed.name);
+    add(key, by_prefix ? placed.storage.value_or(fallback) : kNoResource, std::move(placed.name));
+  }
+  // A key that names no SE is taken to lie beside the first file that is written out.
+  const ResourceId beside = demand.files.empty() ? fallback : demand.files.front().storage;
+  for (const KeyedFile& file : tag.file_keys) {
+    const std::optional<ResourceId> id = config_->find_storage(file.storage);
+    add(file.key, by_prefix && id ? *id : beside, "");
+  }
+  if (by_prefix && !demand.files.empty()) demand.storage = demand.files.front().storage;
+}
+
+void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named,
+                            const Weighing& weighed, double cpus, Demand& demand) const {
+  const bool io_bound = weighed.streams > 0 || is_io_bound(demand.weight);
+  const double slots = weighed.streams.value_or(weighed.weight.value_or(0) * cpus);
+  demand.io_streams = static_cast<float>(weighed.streams.value_or(0));
+  if (weighed.siblings != nullptr) {
+    for (const Siblings::Use& use : weighed.siblings->uses) {
+      const double part = use.weight / weighed.siblings->weight;
+      demand.claims.push_back({use.storage, io_bound, false, static_cast<float>(part * slots)});
+    }
+  } else if (named.size() > 1) {
+    for (const ResourceId id : named) {
+      demand.claims.push_back({id, io_bound, true, static_cast<float>(slots)});
+    }
+  } else if (slots > 0 && named.empty() && !demand.files.empty()) {
+    // Files on several SEs divide the cost by their number.
+    for (const FileUse& file : demand.files)
+      add_claim(demand.claims, {file.storage, io_bound, false, 1});
+    for (Claim& claim : demand.claims) {
+      claim.slots =
+          static_cast<float>(slots * claim.slots / static_cast<double>(demand.files.size()));
+    }
+  } else if (slots > 0 && demand.storage != kNoResource) {
+    demand.claims.push_back({demand.storage, io_bound, false, static_cast<float>(slots)});
+  }
+  for (std::size_t i = 0; i < tag.site_weights.size(); ++i) {
+    const double weight = tag.site_weights[i].value_or(0);
+    if (weight == 0) continue;
+    demand.claims.push_back({attribute_resources_.at(i), is_io_bound(weight), false,
+                             static_cast<float>(weight * cpus)});
+  }
+}
+
+void add_claim(std::vector<Claim>& claims, const Claim& claim) {
+  for (Claim& earlier : claims) {
+    if (earlier.resource != claim.resource) continue;
+    earlier.slots += claim.slots;
+    earlier.io_bound = earlier.io_bound || claim.io_bound;
+    return;
+  }
+  claims.push_back(claim);
+}
+
+void add_component(Demand& whole, const Demand& component) {
+  for (Claim claim : component.claims) {
+    if (!claim.applies(component.storage)) continue;
+    claim.replica = false;
+    add_claim(whole.claims, claim);
+  }
+  for (const FileUse& file : component.files) {
+    add_file(whole.files, {file.key, file.storage_given(component.storage)});
+  }
+  whole.has_own_files = whole.has_own_files || component.has_own_files;
+  whole.io_streams += component.io_streams;
+  if (whole.storage == kNoResource || component.weight > whole.weight) {
+    whole.storage = component.storage;
+    whole.weight = component.weight;
+  }
+  whole.user = component.user;
+  whole.vo = component.vo;
+}
+
+}  // namespace iogate

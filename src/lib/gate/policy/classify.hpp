@@ -1,0 +1,146 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "gate/policy/demand.hpp"
+#include "gate/policy/siblings.hpp"
+#include "gate/policy/work_dir.hpp"
+
+namespace iogate {
+
+class LearnedWeights;
+struct UserClass;
+
+/// What the scheduler knows about a job, besides its tag.
+struct JobFacts {
+  std::string_view account{};
+  std::string_view group{};
+  /// One partition, or several with commas between.
+  std::string_view partition{};
+  std::string_view qos{};
+  std::string_view user{};
+  std::string_view name{};
+  std::uint32_t uid = 0;
+  std::uint32_t cpus = 1;
+  /// What earlier jobs have taught, if anything.
+  const LearnedWeights* learned = nullptr;
+  std::string_view work_dir{};
+  /// What running jobs show, if anything, and the id under which this one was submitted.
+  const Siblings* siblings = nullptr;
+  JobId first_id = 0;
+  /// Classifier::classify() fills it in when it is given the comment to read.
+  std::string_view comment{};
+  TagOptions options{};
+};
+
+/// A VO that the site has not named is known by its account.
+std::string_view site_vo(const Config& config, VoId vo, std::string_view account);
+
+struct PlacedFile {
+  /// Empty if no Prefix or Root matches.
+  std::optional<ResourceId> storage;
+  /// The name under which the gate keys the file.
+  std::string name;
+};
+
+/// Finds the SE of a file in a time that does not grow with the number of SEs.
+class PathIndex {
+ public:
+  /// The configuration must outlive it.
+  explicit PathIndex(const Config& config);
+
+  /// Applies the longest matching Prefix or Root.
+  PlacedFile place(const FileName& file) const;
+
+ private:
+  /// By path, in the order of the configuration.
+  std::unordered_map<std::string_view, std::vector<std::pair<const PathRule*, ResourceId>>> rules_;
+};
+
+/// The last two are for running jobs: what the nodes see now, and whatever applied at the start.
+enum class WeightSource { kTag, kRule, kLearned, kDefault, kFloor, kSiblings, kMeasured, kStart };
+std::string_view name_of(WeightSource source);
+
+struct Classification {
+  Demand demand;
+  WeightSource source = WeightSource::kDefault;
+  /// The rule that set the weight or its floor.
+  const Rule* rule = nullptr;
+  /// The names of Demand::files; empty for one that came as a compact key.
+  std::vector<std::string> file_names;
+  /// What is wrong with the tag. The job is then classed without the wrong part.
+  std::string problem;
+  /// The highest MinIOWeight of its rules.
+  double least_weight = 0;
+  /// The Brake of the first of its rules that has one.
+  std::optional<bool> brake;
+  /// The same for all jobs of one user and class. It is 0 where siblings teach nothing.
+  std::uint64_t kind = 0;
+};
+
+bool is_io_bound(const Settings& settings, double weight);
+
+/// Weighs jobs by their tags and the site's rules. The configuration must outlive it.
+class Classifier {
+ public:
+  explicit Classifier(const Config& config);
+
+  Classification classify(std::string_view comment, JobFacts facts) const;
+  Classification classify(const Tag& tag, const JobFacts& facts) const;
+  VoId vo_of(const JobFacts& facts) const;
+  /// The tag attributes of the site's own resources.
+  const std::vector<std::string>& attributes() const { return attributes_; }
+  PlacedFile place(const FileName& file) const { return paths_.place(file); }
+
+  /// Whether a job without a comment can have a weight or an SE of its own.
+  bool weighs_untagged() const {
+    return !config_->rules.empty() || config_->default_weight > 0 || !mounts_.empty() ||
+           heeds_siblings();
+  }
+  bool heeds_siblings() const {
+    return !config_->job_service.addresses.empty() && config_->learn.mode != Learn::kNo;
+  }
+  /// Whether a job's working directory can make a difference.
+  bool reads_work_dir() const { return reads_work_dir_; }
+  bool is_io_bound(double weight) const { return iogate::is_io_bound(config_->settings, weight); }
+
+ private:
+  struct Weighing {
+    /// Slots for each CPU. Only a measured one can be over 1.
+    std::optional<double> weight;
+    /// The SE that the rules name, or else that of the working directory.
+    std::optional<ResourceId> storage{};
+    /// Set if they say how the cost divides among the SEs.
+    const Siblings::Estimate* siblings = nullptr;
+    /// If set, it takes the place of the job's CPUs.
+    std::optional<double> streams{};
+  };
+
+  Weighing weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
+  void heed_measurements(const UserClass& key, const JobFacts& facts, Weighing& found,
+                         Classification& job) const;
+  std::vector<ResourceId> named_storage(const Tag& tag, Classification& job) const;
+  void add_files(const Tag& tag, bool by_prefix, Classification& job) const;
+  void add_claims(const Tag& tag, const std::vector<ResourceId>& named, const Weighing& weighed,
+                  double cpus, Demand& demand) const;
+
+  const Config* config_;
+  PathIndex paths_;
+  std::vector<std::string> attributes_;
+  std::vector<ResourceId> attribute_resources_;
+  MountIndex mounts_{*config_};
+  bool reads_work_dir_ = !mounts_.empty();
+};
+
+/// Adds to the claim on the same resource, if there is one.
+void add_claim(std::vector<Claim>& claims, const Claim& claim);
+
+/// Adds a component of a heterogeneous job to the demand of the whole, which starts or waits as
+/// one. A component with replicas takes the first.
+void add_component(Demand& whole, const Demand& component);
+
+}  // namespace iogate

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "common/config/config.hpp"
+
+namespace iogate {
+
+using JobId = std::uint32_t;
+inline constexpr ResourceId kNoResource = std::numeric_limits<ResourceId>::max();
+
+/// What a job costs on one resource.
+struct Claim {
+  ResourceId resource = kNoResource;
+  /// If not, the cost is counted but the job is never held for it.
+  bool io_bound = false;
+  /// One of several replicas. Only the chosen one applies.
+  bool replica = false;
+  float slots = 0;
+
+  bool applies(ResourceId chosen) const { return !replica || resource == chosen; }
+  /// Whether the job can be held for this claim.
+  bool binds(ResourceId chosen) const { return io_bound && applies(chosen); }
+};
+
+struct FileUse {
+  FileKey key = 0;
+  /// kNoResource stands for the job's own SE, whichever that turns out to be.
+  ResourceId storage = kNoResource;
+
+  ResourceId storage_given(ResourceId chosen) const {
+    return storage == kNoResource ? chosen : storage;
+  }
+};
+
+/// All that the gate knows about a job. One is kept for every queued job, so it is small.
+struct Demand {
+  std::vector<Claim> claims;
+  std::vector<FileUse> files;
+  float weight = 0;
+  std::uint32_t user = 0;
+  VoId vo = 0;
+  /// The job's SE, or the first of its replicas.
+  ResourceId storage = kNoResource;
+  /// Jobs like it were measured as CPU-bound, whatever its weight says. It gets no boost.
+  bool is_known_cpu_bound = false;
+  /// It names files that no other job reads, which are not in `files`.
+  bool has_own_files = false;
+  /// Over 0, its slots on storage. They are then not its weight times its CPUs.
+  float io_streams = 0;
+
+  bool has_replicas() const { return !claims.empty() && claims.front().replica; }
+  bool io_bound() const {
+    return std::any_of(claims.begin(), claims.end(), [](Claim claim) { return claim.io_bound; });
+  }
+  /// The most streams that the job can have open under one of its claims on an SE: one for each
+  /// CPU.
+  double streams(const Claim& claim) const { return weight > 0 ? claim.slots / weight : 0; }
+  bool can_be_held() const { return !files.empty() || io_bound(); }
+};
+
+}  // namespace iogate

@@ -1,0 +1,195 @@
+#include "gate/policy/gate.hpp"
+
+namespace iogate {
+namespace {
+/// What is left of the longest job time after each job that ends, so it covers the last ten or so.
+constexpr double kJobTimeFade = 0.9;
+}  // namespace
+
+Gate::Gate(const Config& config, std::uint64_t seed)
+    : config_(&config), seed_(seed), files_(config.settings), activity_(config.resources.size()) {
+  const std::size_t count = config.resources.size();
+  ledger_.accounts.resize(count);
+  plan_.rooms.resize(count);
+  plan_.held.resize(count);
+  for (ResourceId id = 0; id < count; ++id) {
+    resources_.emplace_back(config, id);
+    ledger_.accounts[id].used_by_vo.resize(config.vos.size());
+    activity_[id].vos.resize(config.vos.size());
+  }
+}
+
+void Gate::observe(ResourceId id, const Signal& signal, Time taken_at) {
+  resources_.at(id).observe(signal, taken_at);
+  const std::optional<Occupancy>& occupancy = resources_[id].limits(taken_at).occupancy;
+  UnseenStreams& unseen = activity_[id].unseen;
+  unseen.seen_until(occupancy ? taken_at - occupancy->lag : Time::max());
+  ledger_.accounts[id].unseen = unseen.total();
+}
+
+bool Gate::counts_streams(ResourceId id, Time now) const {
+  return config_->resources[id].is_storage() && resources_[id].limits(now).occupancy;
+}
+
+void Gate::set_override(ResourceId id, const Override& order) {
+  resources_.at(id).set_override(order);
+}
+
+void Gate::adopt(Plan plan, Time now) {
+  plan_ = std::move(plan);
+  files_.expire(now);
+  std::erase_if(ledger_.bursts, [&](const auto& entry) {
+    return entry.second.updated + config_->settings.same_file_window < now;
+  });
+}
+
+void Gate::note_start(JobId id, const Rank& rank, std::uint32_t pool) {
+  plan_.firsts.erase(id);
+  for (auto& [first_id, first] : plan_.firsts) {
+    if (first.pool == pool && !first.is_wide && first.rank.is_before(rank))
+      first.wait.was_overtaken();
+  }
+}
+
+Verdict Gate::admit(const Demand& demand, const Verdict* ticket, Time now, WallTime ends) const {
+  Judge rules = judge(now);
+  if (ticket != nullptr) {
+    return rules.decide(
+        {.demand = demand, .overdue = ticket->overdue, .kept = ticket->kept, .ends = ends},
+        ticket->resource);
+  }
+  rules.rooms = &plan_.rooms;
+  return rules.choose({.demand = demand, .ends = ends}, dice());
+}
+
+ResourceId Gate::start(const Start& job, const Demand& demand, Time now) {
+  const Verdict& verdict = job.verdict;
+  Demand placed = demand;
+  if (verdict.admitted()) {
+    placed.storage = verdict.resource;
+  } else if (verdict.resource != kNoResource) {
+    ++activity_[verdict.resource].counters.would_hold;
+  }
+  const ResourceId storage = placed.storage;
+  ++starts_;
+  charge(job.id, Posting::kStart, std::move(placed), now, job.time_limit);
+  for (const Claim& claim : demand.claims) {
+    if (!claim.binds(storage)) continue;
+    Activity& activity = activity_[claim.resource];
+    ++activity.counters.started;
+    ++activity.vos[demand.vo].started;
+    activity.vos[demand.vo].waited += job.waited;
+    if (counts_streams(claim.resource, now)) activity.unseen.start(demand.streams(claim), now);
+    ledger_.accounts[claim.resource].unseen = activity.unseen.total();
+    if (verdict.overdue) {
+      ledger_.accounts[claim.resource].next_overdue = now + overdue_interval(*config_);
+    }
+  }
+  return storage;
+}
+
+void Gate::restore(JobId id, const Demand& demand, Time started_at, Seconds time_limit) {
+  charge(id, Posting::kRestore, demand, started_at, time_limit);
+}
+
+void Gate::recharge(JobId id, const Demand& demand, Time started_at, Seconds time_limit) {
+  const auto found = running_.find(id);
+  if (found == running_.end()) {
+    if (!demand.claims.empty()) restore(id, demand, started_at, time_limit);
+    return;
+  }
+  Demand& charged = found->second.demand;
+  count_slots(ledger_, charged, charged.storage, -1);
+  for (const Claim& claim : charged.claims) activity_[claim.resource].holdings.erase(id);
+  charged.claims = demand.claims;
+  charged.weight = demand.weight;
+  count_slots(ledger_, charged, charged.storage, 1);
+  add_holdings(id, charged, limit_end(started_at, time_limit));
+}
+
+void Gate::add_holdings(JobId id, const Demand& demand, Time until) {
+  for (const Claim& claim : demand.claims) {
+    if (claim.binds(demand.storage)) activity_[claim.resource].holdings[id] = {claim.slots, until};
+  }
+}
+
+void Gate::charge(JobId id, Posting posting, Demand demand, Time at, Seconds time_limit) {
+  finish(id, Outcome::kOther, at);
+  Running& job = running_[id] = {std::move(demand), at, {}};
+  const ResourceId storage = job.demand.storage;
+  post(ledger_, posting, job.demand, storage, resources_, config_->settings, at);
+  add_holdings(id, job.demand, limit_end(at, time_limit));
+  for (const FileUse& file : job.demand.files) {
+    const ResourceId holder = file.storage_given(storage);
+    const std::uint64_t file_id = FilePacer::id_of(file.key, holder);
+    const Limits& limits = resources_[holder].limits(at);
+    const FilePacer::Record* record =
+        files_.start(file_id, leader_time(*config_, holder), limits.file_rate, at);
+    if (record == nullptr) continue;
+    job.files.push_back(file_id);
+    const bool spaced = config_->resources[holder].same_file == SameFile::kPace;
+    if (spaced && record->spacing.spent + 1 > limits.file_burst)
+      ++activity_[holder].counters.file_paced;
+  }
+}
+
+void Gate::finish(JobId id, Outcome outcome, Time now) {
+  const auto entry = running_.extract(id);
+  if (entry.empty()) return;
+  const Demand& demand = entry.mapped().demand;
+  post(ledger_, Posting::kEnd, demand, demand.storage, resources_, config_->settings, now);
+  for (const std::uint64_t file : entry.mapped().files) {
+    files_.finish(file, outcome == Outcome::kSucceeded, now);
+  }
+  for (const Claim& claim : demand.claims) {
+    if (!claim.binds(demand.storage)) continue;
+    Activity& activity = activity_[claim.resource];
+    activity.holdings.erase(id);
+    const Time started_at = entry.mapped().started_at;
+    if (counts_streams(claim.resource, now))
+      activity.unseen.end(demand.streams(claim), claim.slots, started_at, now);
+    ledger_.accounts[claim.resource].unseen = activity.unseen.total();
+    activity.job_time = std::max(now - started_at, kJobTimeFade * activity.job_time);
+    const double kept = activity.mean_job_time > Seconds(0) ? kJobTimeFade : 0;
+    activity.mean_job_time = kept * activity.mean_job_time + (1 - kept) * (now - started_at);
+    if (outcome == Outcome::kSucceeded) ++activity.counters.completed;
+    if (outcome == Outcome::kStorageFailed && claim.resource == demand.storage) {
+      ++activity.counters.failed;
+    }
+  }
+}
+
+const Demand* Gate::charge_of(JobId id) const {
+  const auto found = running_.find(id);
+  return found != running_.end() ? &found->second.demand : nullptr;
+}
+
+std::vector<JobId> Gate::running_jobs() const {
+  std::vector<JobId> ids;
+  ids.reserve(running_.size());
+  for (const auto& [id, job] : running_) ids.push_back(id);
+  return ids;
+}
+
+std::vector<Holding> Gate::holdings(ResourceId id) const {
+  std::vector<Holding> all;
+  for (const auto& [job, holding] : activity_.at(id).holdings) all.push_back(holding);
+  return all;
+}
+
+Usage Gate::usage(ResourceId id, Time now) const {
+  Usage usage = activity_.at(id).counters;
+  usage.slots = resources_[id].limits(now).budget;
+  usage.slots_used = ledger_.accounts[id].used;
+  usage.running = ledger_.accounts[id].running;
+  usage.io_running = ledger_.accounts[id].io_running;
+  for (const auto& [cause, count] : plan_.held[id].by_cause) {
+    usage.held += count;
+    if (cause->kind == Cause::Kind::kRoom || cause->kind == Cause::Kind::kShare) {
+      usage.held_for_budget += count;
+    }
+  }
+  return usage;
+}
+
+}  // namespace iogate

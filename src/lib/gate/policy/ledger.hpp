@@ -1,0 +1,55 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "gate/policy/bucket.hpp"
+#include "gate/policy/demand.hpp"
+#include "gate/policy/resource.hpp"
+
+namespace iogate {
+
+/// The charges on one resource.
+struct Account {
+  double used = 0;
+  int running = 0;
+  int io_running = 0;
+  Bucket pace;
+  /// The streams that jobs have opened, less those closed, which the latest reading does not show.
+  double unseen = 0;
+  std::vector<double> used_by_vo;
+  /// When the next overdue job may have its turn.
+  Time next_overdue = Time::min();
+  /// When a job that the gate can hold last started or ended here.
+  Time last_change = Time::min();
+};
+
+/// What has been charged. The planner works on a copy.
+struct Ledger {
+  std::vector<Account> accounts;
+  /// By burst_id().
+  std::unordered_map<std::uint64_t, Bucket> bursts;
+};
+
+enum class Posting {
+  kStart,
+  /// A job that was running already: it is counted, but is no new start.
+  kRestore,
+  /// An ended job also gives back its pacing, so that short jobs can keep a budget full.
+  kEnd,
+};
+
+inline std::uint64_t burst_id(std::uint32_t user, ResourceId storage) {
+  return std::uint64_t{user} << 16 | storage;
+}
+
+/// Whether the job is staggered with its user's other jobs on `storage`, for want of a file name.
+bool in_burst(const Demand& demand, ResourceId storage);
+
+/// Adds the job's slots to the sums, or with a `sign` of -1 takes them out. It paces nothing.
+void count_slots(Ledger& ledger, const Demand& demand, ResourceId storage, int sign);
+
+void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId storage,
+          const std::vector<Resource>& resources, const Settings& settings, Time now);
+
+}  // namespace iogate

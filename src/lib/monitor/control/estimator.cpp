@@ -1,0 +1,75 @@
+#include "monitor/control/estimator.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace iogate::control {
+namespace {
+
+/// Readings are averaged until their mean is as exact as the shapes are, or for at most so many.
+constexpr double kWantedError = 0.04;
+constexpr int kMostReadings = 16;
+/// A change of so many standard errors is not noise.
+constexpr double kSignificant = 3;
+/// Points at one level say nothing of the curve's slope. Without a bound, hours of them would
+/// outweigh the few that do.
+constexpr int kMostRepeats = 4;
+/// As in BBR, an eighth of the time goes to probing. The first point of a probe is on its way
+/// there.
+constexpr int kCycle = 16;
+constexpr int kProbePoints = 2;
+
+double distance(const CurveFit::Point& from, const CurveFit::Point& to) {
+  return std::hypot(change(from.streams, to.streams), change(from.throughput, to.throughput));
+}
+
+}  // namespace
+
+void Estimator::add(const Reading& reading, bool is_wanted) {
+  streams_scatter_.add(reading.streams);
+  throughput_scatter_.add(reading.throughput);
+  sum_ = {sum_.streams + reading.streams, sum_.throughput + reading.throughput,
+          sum_.load + reading.load};
+  if (++count_ < 2) return;
+  const double scatter = std::hypot(streams_scatter_.get(), throughput_scatter_.get());
+  Point mean{sum_.streams / count_, sum_.throughput / count_, scatter / std::sqrt(count_)};
+  if (sum_.load > 0) mean.peak_by_load = sum_.streams / sum_.load;
+  if (mean.error > kWantedError && count_ < kMostReadings &&
+      distance(last_, mean) < kSignificant * mean.error) {
+    return;
+  }
+  take(mean, is_wanted);
+  last_ = mean;
+  sum_ = {};
+  count_ = 0;
+}
+
+bool Estimator::is_probing() const { return phase_ >= kCycle - kProbePoints; }
+
+void Estimator::take(const Point& point, bool is_wanted) {
+  const bool is_probe = is_probing();
+  if (is_wanted || is_probe) phase_ = (phase_ + 1) % kCycle;
+  const double least = (kSignificant + 0.5) * std::hypot(point.error, kWantedError / 2);
+  const double by_load = change(level_.peak_by_load.value_or(0), point.peak_by_load.value_or(0));
+  if (is_probe || distance(level_, point) > least || std::abs(by_load) > 2 * least) {
+    level_ = point;
+    repeats_ = 0;
+  }
+  ++repeats_;
+  const double gain = 1.0 / std::min(repeats_, kMostReadings);
+  level_.streams = std::lerp(level_.streams, point.streams, gain);
+  level_.throughput = std::lerp(level_.throughput, point.throughput, gain);
+  if (point.streams == 0 || point.throughput == 0 || repeats_ > kMostRepeats) return;
+  Point fitted = point;
+  // Throughput is an average over time, and so trails streams that have just moved.
+  fitted.error = std::hypot(point.error, change(last_.streams, point.streams) / count_);
+  fit_.add(fitted);
+  optimum_ = fit_.optimum();
+}
+
+void Estimator::restore(const Json& saved) {
+  fit_.restore(saved);
+  optimum_ = fit_.optimum();
+}
+
+}  // namespace iogate::control

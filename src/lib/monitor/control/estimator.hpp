@@ -1,0 +1,51 @@
+#pragma once
+
+#include "monitor/control/curve_fit.hpp"
+#include "monitor/control/series.hpp"
+
+namespace iogate::control {
+
+/// Says how many streams an SE serves best. It averages readings into points, and fits a curve to
+/// them.
+class Estimator {
+ public:
+  struct Reading {
+    double streams = 0;
+    double throughput = 0;
+    /// Over High, and 0 if the monitor gives none.
+    double load = 0;
+  };
+
+  /// `is_wanted` says that more streams would be opened if they were allowed.
+  void add(const Reading& reading, bool is_wanted);
+  /// Whether it asks for somewhat more streams than the optimum, to see what they gain.
+  bool is_probing() const;
+  /// Infinite while no peak is known.
+  double optimum() const { return optimum_; }
+  /// Whether streams were open at the latest point, and yet nothing moved.
+  bool is_stalled() const { return last_.streams > 0 && last_.throughput == 0; }
+
+  Json save() const { return fit_.save(); }
+  void restore(const Json& saved);
+
+ private:
+  using Point = CurveFit::Point;
+
+  void take(const Point& point, bool is_wanted);
+
+  CurveFit fit_;
+  double optimum_ = fit_.optimum();
+  Scatter streams_scatter_;
+  Scatter throughput_scatter_;
+  /// The readings of the next point.
+  Reading sum_;
+  int count_ = 0;
+  Point last_;
+  /// The mean of the latest points that are alike, and their number.
+  Point level_;
+  int repeats_ = 0;
+  /// Counts the points from one probe to the next.
+  int phase_ = 0;
+};
+
+}  // namespace iogate::control

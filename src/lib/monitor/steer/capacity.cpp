@@ -1,0 +1,42 @@
+#include "monitor/steer/capacity.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace iogate::service {
+namespace {
+
+/// The weight of the latest poll. The estimate is steady while readings are under three polls late.
+constexpr double kNewest = 1.0 / 3;
+/// It takes about ten readings to tell how much of the time an SE is overloaded.
+constexpr double kNewestIfLumpy = 0.1;
+/// After so many polls of low load a collapse has drained, and its readings no longer count.
+constexpr int kDrainedPolls = 3;
+constexpr double kLeastFill = 1e-6;
+
+}  // namespace
+
+void Capacity::observe(const Limits& limits, double used, double wanted, bool is_lumpy) {
+  if (!limits.occupancy) {
+    *this = {};
+    return;
+  }
+  const double fill = limits.occupancy->fill;
+  const bool is_over =
+      limits.load_blocks || (limits.state != LoadState::kOverloaded && fill >= kOverfull);
+  const bool is_underused = limits.state == LoadState::kUnderused && !is_over && !is_lumpy;
+  underused_polls_ = is_underused ? underused_polls_ + 1 : 0;
+  const bool starts_afresh = streams_ && is_underused && underused_polls_ % kDrainedPolls == 0;
+  const double newest = starts_afresh ? 1 : (is_lumpy ? kNewestIfLumpy : kNewest);
+  mean_used_ = std::lerp(mean_used_, used, newest);
+  mean_fill_ = std::lerp(mean_fill_, fill, newest);
+  const double estimate = std::max(mean_used_ / std::max(mean_fill_, kLeastFill), 1.0);
+  calm_polls_ = !is_over && wanted <= estimate ? calm_polls_ + 1 : 0;
+  if (streams_ || is_over)
+    streams_ = is_lumpy ? std::min(estimate, std::max(limits.budget, 1.0)) : estimate;
+  // The load is that of transfers, which keep to their slots.
+  const bool is_ignored = limits.state == LoadState::kOverloaded && !limits.load_blocks;
+  if (is_ignored || calm_polls_ >= kCalmPolls) streams_.reset();
+}
+
+}  // namespace iogate::service

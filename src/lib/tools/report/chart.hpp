@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/report/units.hpp"
+
+// Each chart is an SVG element of bounded size. The page's style sheet gives it its colours.
+namespace iogate::report {
+
+struct Series {
+  struct Value {
+    double x = 0;
+    double y = 0;
+    /// Whether a line must not join it to the value before.
+    bool after_gap = false;
+  };
+
+  /// Not negative. For lines, in order of x.
+  std::vector<Value> values;
+  std::size_t colour = 0;
+  bool dashed = false;
+};
+
+/// A labelled level, such as a threshold.
+struct Level {
+  std::string label;
+  double y = 0;
+};
+
+struct TimeSpan {
+  Seconds from{0};
+  Seconds until{0};
+  /// Whether times count from 1970.
+  bool calendar = false;
+};
+
+/// Where values are denser than pixels it draws their mean and, for one series, their range.
+std::string line_chart(const std::vector<Series>& lines, const TimeSpan& span, Unit unit,
+                       const std::vector<Level>& levels = {});
+
+std::string scatter_chart(const std::vector<Series>& clouds, Unit unit);
+
+struct Bar {
+  /// If empty, it belongs to the bar above.
+  std::string label;
+  double value = 0;
+  std::string text;
+  std::size_t colour = 0;
+};
+
+std::string bar_chart(const std::vector<Bar>& bars);
+
+}  // namespace iogate::report

@@ -1,0 +1,173 @@
+#include "tools/sim/cluster_host.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/util/text.hpp"
+
+namespace iogate::sim {
+namespace {
+
+using Phase = JobView::Phase;
+using Wait = JobView::Wait;
+
+constexpr ResourceId kStorage = 0;
+constexpr std::size_t kLeastDepth = 8;
+constexpr std::size_t kMostDepth = 4096;
+
+VoId configured_vo(const Config& config, const std::string& name) {
+  const auto found = std::find_if(config.vos.begin(), config.vos.end(), [&](const VoConfig& vo) {
+    return iequals(vo.name, name) || std::count(vo.accounts.begin(), vo.accounts.end(), name) > 0;
+  });
+  return found == config.vos.end() ? 0 : static_cast<VoId>(found - config.vos.begin());
+}
+
+/// What learning arrives at, if each VO's jobs are one class.
+std::vector<double> mean_weights(const Workload& workload) {
+  std::vector<double> weights(workload.vos.size());
+  std::vector<int> counts(weights.size());
+  for (const Job& job : workload.jobs) {
+    double& mean = weights[job.vo];
+    mean += (std::min(job.activity.demand() / job.cpus, 1.0) - mean) / ++counts[job.vo];
+  }
+  return weights;
+}
+
+}  // namespace
+
+ClusterHost::ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed,
+                         bool has_tags, bool has_learned)
+    : scenario_(scenario),
+      states_(jobs),
+      has_tags_(has_tags),
+      engine_(scenario.config, Mode::kEnforce, *this, seed) {
+  learned_weights_ = has_learned ? mean_weights(scenario.workload)
+                                 : std::vector<double>(scenario.workload.vos.size());
+  for (const std::string& name : scenario.workload.vos) {
+    vos_.push_back(configured_vo(scenario.config, name));
+  }
+}
+
+std::vector<Offer> ClusterHost::offer(const Admission::Pass& pass, Seconds now) {
+  now_ = now;
+  idle_cores_ = pass.idle_cores;
+  if (!pass.gated.empty() && pass.gated.back() >= next_new_) {
+    next_new_ = pass.gated.back() + 1;
+    request_sweep(Urgency::kSoon);
+  }
+  if (timer_.due() <= Time(now)) {
+    depth_ = std::max(depth_ * 3 / 4, kLeastDepth);
+    for (sweep(pass); !is_deep_enough(pass); sweep(pass)) depth_ = std::min(2 * depth_, kMostDepth);
+  }
+  std::vector<Offer> offers;
+  for (std::size_t i = 0; i < std::min(depth_, pass.gated.size()); ++i) {
+    const JobState& job = states_[pass.gated[i]];
+    if (job.wait != Wait::kParked) offers.push_back({pass.gated[i], job.boost > 0});
+  }
+  std::stable_partition(offers.begin(), offers.end(), [](Offer offer) { return offer.boosted; });
+  return offers;
+}
+
+void ClusterHost::sweep(const Admission::Pass& pass) {
+  const auto count = static_cast<std::ptrdiff_t>(std::min(depth_, pass.gated.size()));
+  listed_.assign(pass.gated.begin(), pass.gated.begin() + count);
+  if (!pass.others.empty()) listed_.push_back(pass.others.front());
+  // The clock stands still, so one slice does it all.
+  timer_.begin(now());
+  timer_.end(engine_.sweep(), now());
+}
+
+/// Whether a deeper sweep could start nothing more.
+bool ClusterHost::is_deep_enough(const Admission::Pass& pass) const {
+  if (depth_ >= pass.gated.size() || depth_ == kMostDepth) return true;
+  int idle = pass.idle_cores;
+  for (std::size_t i = 0; i < depth_; ++i) {
+    const JobId id = pass.gated[i];
+    if (states_[id].wait != Wait::kParked) idle -= scenario_.workload.jobs[id].cpus;
+  }
+  const Cause* last = states_[pass.gated[depth_ - 1]].cause;
+  const bool ends_line = last != nullptr && last->kind <= Cause::Kind::kRoom &&
+                         scenario_.config.resources[kStorage].shares.empty();
+  return idle < 0 || ends_line;
+}
+
+Answer ClusterHost::ask(JobId id) {
+  const Decision decision = engine_.admit(view_of(id));
+  if (decision.answer == Answer::kPark) hold(id, Wait::kParked, decision.verdict, *decision.demand);
+  if (decision.answer == Answer::kStart) states_[id].wait = Wait::kUntried;
+  return decision.answer;
+}
+
+void ClusterHost::left_waiting(const Admission::Pass& pass) {
+  for (const JobId id : listed_) {
+    if (states_[id].wait == Wait::kUntried) states_[id].wait = Wait::kNodes;
+  }
+  if (!pass.others.empty()) states_[pass.others.front()].wait = Wait::kNodes;
+}
+
+void ClusterHost::started(JobId id, Seconds now) {
+  now_ = now;
+  engine_.start(view_of(id), weigh(id).demand);
+  states_[id].phase = Phase::kRunning;
+  states_[id].started = now;
+}
+
+void ClusterHost::ended(JobId id, Seconds now) {
+  now_ = now;
+  states_[id].phase = Phase::kSucceeded;
+  engine_.end(view_of(id));
+}
+
+void ClusterHost::update(std::shared_ptr<const Inputs> inputs, Seconds now) {
+  now_ = now;
+  engine_.update(std::move(inputs));
+}
+
+JobView ClusterHost::view_of(JobId id) const {
+  const Job& job = scenario_.workload.jobs[id];
+  const JobState& state = states_[id];
+  return {.id = id,
+          .first_id = id,
+          .fingerprint = !has_tags_ || job.weight > 0 || job.activity.file != 0 ? 1U : 0U,
+          .rank = {0, id},
+          .since = from_unix(std::floor(std::max(job.submit, state.started).count())),
+          .cpus = static_cast<std::uint32_t>(job.cpus),
+          .boost = state.boost,
+          .phase = state.phase,
+          .wait = state.wait};
+}
+
+Classification ClusterHost::weigh(JobId id) {
+  const Job& job = scenario_.workload.jobs[id];
+  Classification weighed;
+  Demand& demand = weighed.demand;
+  double weight = job.weight;
+  if (!has_tags_) {
+    weighed.kind = job.vo + 1;
+    const Siblings::Estimate* running = engine_.siblings().find(id, weighed.kind);
+    weight = running != nullptr ? running->weight : learned_weights_[job.vo];
+  }
+  demand = {{}, {}, static_cast<float>(std::min(weight, 1.0)), job.user, vos_[job.vo], kStorage};
+  if (weight > 0) {
+    demand.claims = {{kStorage, weight > scenario_.config.settings.cpu_bound, false,
+                      static_cast<float>(weight * job.cpus)}};
+  }
+  if (has_tags_ && job.activity.file != 0) demand.files = {{job.activity.file, kStorage}};
+  return weighed;
+}
+
+Obstacle ClusterHost::probe(JobId id) {
+  return scenario_.workload.jobs[id].cpus <= idle_cores_ ? Obstacle::kNone : Obstacle::kBusyNodes;
+}
+
+void ClusterHost::hold(JobId id, Wait wait, const Verdict& verdict, const Demand& /*demand*/) {
+  states_[id].wait = wait;
+  states_[id].cause = verdict.cause;
+}
+
+void ClusterHost::release(JobId id) {
+  states_[id].wait = Wait::kUntried;
+  states_[id].cause = nullptr;
+}
+
+}  // namespace iogate::sim

@@ -1,0 +1,101 @@
+#include <deque>
+
+#include "tools/sim/admission.hpp"
+#include "tools/sim/cluster_host.hpp"
+#include "tools/sim/steered_cluster.hpp"
+
+namespace iogate::sim {
+namespace {
+
+constexpr ResourceId kStorage = 0;
+
+/// One gate and one controller for each cluster.
+class GateAdmission final : public Admission {
+ public:
+  GateAdmission(const Scenario& scenario, Extra extra, const Admission* earlier)
+      : scenario_(&scenario),
+        has_tags_(scenario.has_tags && extra != Extra::kMeasuring),
+        jobs_(scenario.workload.jobs.size()) {
+    const std::vector<Json> learned = earlier != nullptr ? earlier->learned() : std::vector<Json>();
+    for (int i = 0; i < scenario.cluster.count; ++i) {
+      const std::uint64_t seed = mix(scenario.seed, i);
+      hosts_.emplace_back(scenario, jobs_, seed, has_tags_, earlier != nullptr);
+      if (extra != Extra::kNone) services_.emplace_back(scenario, extra == Extra::kSlots);
+      controllers_.push_back(make_controller(scenario.config, kStorage));
+      if (i < std::ssize(learned)) controllers_.back()->restore(learned[i]);
+    }
+  }
+
+  bool gates(const Job& job) const override {
+    return !has_tags_ || job.activity.file != 0 || scenario_->io_bound(job);
+  }
+
+  std::vector<Offer> offer(const Pass& pass, Storage& storage) override {
+    return hosts_[pass.cluster].offer(pass, storage.now());
+  }
+  Answer ask(JobId id) override { return host_of(id).ask(id); }
+  void left_waiting(const Pass& pass) override { hosts_[pass.cluster].left_waiting(pass); }
+  void started(JobId id, Seconds now) override { host_of(id).started(id, now); }
+  void ended(JobId id, Seconds now) override { host_of(id).ended(id, now); }
+
+  std::optional<double> poll(std::size_t cluster, const Observation& seen, Seconds now) override {
+    ClusterHost& host = hosts_[cluster];
+    Advice advice;
+    if (const std::unique_ptr<Controller>& controller = controllers_[cluster]) {
+      Observation full = seen;
+      full.usage = host.usage(kStorage);
+      if (!services_.empty()) services_[cluster].steering().figures().front().add_to(*full.usage);
+      advice = controller->update(full, Time(now));
+    }
+    auto inputs = std::make_shared<Inputs>();
+    Inputs::Reading& reading = inputs->readings.emplace_back();
+    reading.entry.name = scenario_->config.resources[kStorage].name;
+    reading.entry.load = seen.load;
+    reading.entry.budget = advice.budget;
+    reading.entry.file_pace = advice.file_pace;
+    reading.entry.occupancy = advice.occupancy;
+    reading.taken_at = Time(now);
+    if (!services_.empty()) {
+      service::Steering& steering = services_[cluster].steering();
+      steering.update(std::make_shared<const Inputs>(*inputs), Time(now), WallTime(now));
+      inputs->measurements = std::make_shared<const Inputs::Measurements>(
+          Inputs::Measurements{steering.live_jobs(Time(now), WallTime(now)), Time(now)});
+    }
+    host.update(std::move(inputs), now);
+    return host.gate().resource(kStorage).limits(Time(now)).budget;
+  }
+
+  std::vector<Steerer*> steerers() override {
+    std::vector<Steerer*> all;
+    for (SteeredCluster& service : services_) all.push_back(&service);
+    return all;
+  }
+
+  std::vector<Json> learned() const override {
+    std::vector<Json> all;
+    for (const std::unique_ptr<Controller>& controller : controllers_) {
+      if (controller) all.push_back(controller->save());
+    }
+    return all;
+  }
+
+ private:
+  ClusterHost& host_of(JobId id) { return hosts_[scenario_->workload.jobs[id].cluster]; }
+
+  const Scenario* scenario_;
+  bool has_tags_;
+  std::vector<JobState> jobs_;
+  /// A deque, because a host cannot move.
+  std::deque<ClusterHost> hosts_;
+  std::deque<SteeredCluster> services_;
+  std::vector<std::unique_ptr<Controller>> controllers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Admission> gate_admission(const Scenario& scenario, Extra extra,
+                                          const Admission* earlier) {
+  return std::make_unique<GateAdmission>(scenario, extra, earlier);
+}
+
+}  // namespace iogate::sim

@@ -1,0 +1,128 @@
+#include "tools/sim/steered_cluster.hpp"
+
+#include <cmath>
+
+#include "common/service/pause_limits.hpp"
+
+namespace iogate::sim {
+namespace {
+
+using Id = Storage::Id;
+
+/// The usual time from the service's question to the gate's answer.
+constexpr Seconds kAnswerTime{0.3};
+
+// Each job has two connections.
+service::ClientId step_of(Id id) { return 2 * id; }
+service::ClientId transfer_of(Id id) { return 2 * id + 1; }
+
+}  // namespace
+
+SteeredCluster::SteeredCluster(const Scenario& scenario, bool uses_slots)
+    : scenario_(scenario),
+      uses_slots_(uses_slots),
+      interval_(service::report_interval(scenario.config)),
+      random_(scenario.seed) {
+  steering_.configure(std::make_shared<const Config>(scenario.config), {}, Time());
+}
+
+SteeredCluster::Node& SteeredCluster::node_at(Id id, Seconds now) {
+  Node& node = nodes_.at(id);
+  const Seconds passed = now - std::exchange(node.counted_until, now);
+  node.stream_seconds += node.streams * passed.count();
+  return node;
+}
+
+/// While a brake is engaged, the node's next sample notices the change and reports it.
+void SteeredCluster::set_streams(Id id, double streams, Seconds now) {
+  node_at(id, now).streams = streams;
+  if (steering_.braking().storage.empty()) return;
+  reports_.emplace(now + random_.uniform() * service::braking_sample_gap(interval_), id);
+}
+
+bool SteeredCluster::enters(Id id, const Activity& phase, Seconds now) {
+  const auto [found, is_new] = nodes_.try_emplace(id, Node{now, now, now});
+  Node& node = found->second;
+  if (is_new) reports_.emplace(now, id);
+  if (!uses_slots_ || !phase.is_copy()) {
+    set_streams(id, phase.demand(), now);
+    return true;
+  }
+  const Job& job = scenario_.workload.jobs[id];
+  node.transfer = {.file_path = phase.file != 0 ? '/' + std::to_string(phase.file) : "",
+                   .streams = static_cast<int>(std::ceil(phase.streams)),
+                   .job = id,
+                   .account = scenario_.workload.vos[job.vo]};
+  node.streams_if_granted = phase.demand();
+  steering_.transfer(transfer_of(id), {job.user}, *node.transfer, Time(now));
+  return false;
+}
+
+void SteeredCluster::leaves(Id id, bool has_ended, Seconds now) {
+  set_streams(id, 0, now);
+  if (std::exchange(nodes_.at(id).transfer, std::nullopt))
+    steering_.leave(transfer_of(id), Time(now));
+  if (!has_ended) return;
+  report(id, true, now);
+  nodes_.erase(id);
+}
+
+void SteeredCluster::report(Id id, bool last, Seconds now) {
+  Node& node = node_at(id, now);
+  const std::uint32_t user = scenario_.workload.jobs[id].user;
+  const double bytes = node.stream_seconds * scenario_.storage.stream_rate;
+  const service::Traffic traffic{
+      scenario_.config.resources.front().name, bytes, 0, node.stream_seconds, 0, node.streams};
+  steering_.report(step_of(id),
+                   {id, service::kBatchStep, user, "", last, now - node.began, {traffic}, true},
+                   Time(now));
+  if (now < node.report_at) return;
+  node.report_at = now + interval_;
+  reports_.emplace(node.report_at, id);
+}
+
+/// No modelled job has a time limit.
+void SteeredCluster::answer_for_gate(Seconds now) {
+  answer_at_ = now + kAnswerTime;
+  std::vector<Allowance> allowances;
+  for (const Delay& delay : steering_.delays(Time(now))) {
+    const LostTime recorded = delay.run != 0 ? delay.lost : LostTime{};
+    allowances.push_back({.job = delay.job, .uid = delay.uid, .lost = recorded});
+  }
+  steering_.allow(allowances, Time(now));
+}
+
+void SteeredCluster::obey(Execution& execution, service::ClientId client,
+                          const service::Message& message, Seconds now) {
+  const Id id = client / 2;
+  if (!nodes_.contains(id)) return;
+  Node& node = node_at(id, now);
+  if (const auto* order = std::get_if<service::Pause>(&message)) {
+    const bool pauses = order->length > Seconds(0) && node.streams >= service::kMovingStreams;
+    if (std::exchange(node.is_paused, pauses) == pauses) return;
+    return pauses ? execution.pause(id) : execution.proceed(id);
+  }
+  const auto* turn = std::get_if<service::Turn>(&message);
+  if (turn == nullptr || !turn->granted || !node.transfer) return;
+  set_streams(id, node.streams_if_granted, now);
+  execution.proceed(id);
+}
+
+void SteeredCluster::act(Execution& execution, Seconds now) {
+  while (!reports_.empty() && reports_.begin()->first <= now) {
+    const Id id = reports_.extract(reports_.begin()).value().second;
+    if (nodes_.contains(id)) report(id, false, now);
+  }
+  if (now >= answer_at_) answer_for_gate(now);
+  const service::Steering::Decisions decisions = steering_.decide(Time(now), WallTime(now));
+  for (const auto& [client, message] : decisions.messages) obey(execution, client, message, now);
+  if (!decisions.braking) return;
+  for (const auto& [id, node] : nodes_) reports_.emplace(now, id);
+}
+
+Seconds SteeredCluster::due() const {
+  const Seconds service = steering_.due().time_since_epoch();
+  return reports_.empty() ? service : std::min(service, reports_.begin()->first);
+}
+
+}  // namespace iogate::sim

@@ -1,0 +1,166 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/service/credential.hpp"
+#include "common/service/slurm_access.hpp"
+#include "common/util/error.hpp"
+#include "common/util/listen.hpp"
+#include "common/util/text.hpp"
+#include "tools/slurm/inspect.hpp"
+
+namespace iogate {
+namespace {
+
+using Level = Finding::Level;
+
+constexpr Seconds kAnswerTime{5};
+constexpr std::size_t kMaxPlugstackBytes = std::size_t{1} << 20;
+
+/// The options after spank_iogate.so. Empty if this host's plugstack.conf has no such line, as the
+/// nodes may have a file of their own.
+std::optional<std::vector<std::string>> plugin_options(const std::string& path) {
+  if (access(path.c_str(), R_OK) != 0) return std::nullopt;
+  const std::string text = read_file(path, kMaxPlugstackBytes);
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string> words = split_words(line.substr(0, line.find('#')));
+    if (words.size() >= 2 && words[1].ends_with("spank_iogate.so")) {
+      return std::vector(words.begin() + 2, words.end());
+    }
+  }
+  return std::nullopt;
+}
+
+/// Empty if nothing is wrong.
+std::string plugstack_problem(const std::string& path, const std::vector<Address>& served) {
+  constexpr std::string_view kKey = "service=";
+  const std::optional<std::vector<std::string>> options = plugin_options(path);
+  if (!options) return "";
+  const auto option = std::find_if(options->begin(), options->end(), [&](const std::string& word) {
+    return istarts_with(word, kKey);
+  });
+  if (option == options->end()) {
+    return served.empty() ? "" : "spank_iogate.so has no service=, so running jobs are not seen";
+  }
+  if (served.empty()) return "spank_iogate.so has service=, but iogate.conf has no JobService";
+  // One host has several names, so only the ports can be compared.
+  for (const Address& named : parse_addresses(option->substr(kKey.size()))) {
+    const auto same_port = [&](const Address& address) { return address.port == named.port; };
+    if (std::any_of(served.begin(), served.end(), same_port)) continue;
+    return fmt::format("service={} is not JobService={}", to_string(named), to_string(served));
+  }
+  return "";
+}
+
+void inspect_plugstack(const std::string& path, const Config& config,
+                       std::vector<Finding>& findings) {
+  try {
+    const std::string problem = plugstack_problem(path, config.job_service.addresses);
+    if (!problem.empty()) findings.push_back({Level::kWarning, path + ": " + problem});
+  } catch (const Error& error) {
+    findings.push_back({Level::kError, fmt::format("{}: {}", path, error.what())});
+  }
+}
+
+void inspect_peers(const ResourceConfig& storage, std::vector<Finding>& findings) {
+  for (const PeerPattern& peer : storage.traffic.hosts) {
+    try {
+      resolve_host(peer.host, 0);
+    } catch (const Error& error) {
+      findings.push_back({Level::kWarning, fmt::format("{}: Hosts has {}: {}", storage.name,
+                                                       peer.host, error.what())});
+    }
+  }
+}
+
+/// Why no job could be paused. Empty if nothing here speaks against it.
+std::string brake_problem(const SlurmConf& slurm, const Config& config,
+                          const std::string& plugstack) {
+  if (config.job_service.addresses.empty()) return "there is no JobService";
+  // Under cgroup v1 the plugin makes a group for the step, and under v2 it needs Slurm's.
+  const std::string tracker = lower(slurm.get("ProctrackType").text);
+  const std::string cgroups = slurm.beside("cgroup.conf");
+  const std::string version =
+      access(cgroups.c_str(), R_OK) == 0 ? lower(SlurmConf(cgroups).get("CgroupPlugin").text) : "";
+  const bool has_only_v2 = access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0;
+  if (version == "disabled" && has_only_v2)
+    return "cgroup.conf has CgroupPlugin=disabled, so jobs have no cgroup to give a CPU quota";
+  if (!tracker.empty() && tracker.find("cgroup") == std::string::npos &&
+      (version == "cgroup/v2" || (has_only_v2 && version != "cgroup/v1"))) {
+    return fmt::format("ProctrackType={} gives jobs no cgroup under v2; use proctrack/cgroup",
+                       printable(slurm.get("ProctrackType").text));
+  }
+  if (!plugin_options(plugstack))
+    return plugstack + " does not load spank_iogate.so; see that the nodes' own file does";
+  return "";
+}
+
+void inspect_brake(const SlurmConf& slurm, const Config& config, const std::string& plugstack,
+                   std::vector<Finding>& findings) {
+  if (std::ranges::none_of(config.resources, &ResourceConfig::brake)) return;
+  std::string problem;
+  try {
+    problem = brake_problem(slurm, config, plugstack);
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  if (!problem.empty())
+    findings.push_back({Level::kWarning, "Brake=yes cannot pause jobs: " + problem});
+}
+
+Finding try_service(const Address& address, const service::Trust& trust) {
+  const std::string name = "job service at " + to_string(address);
+  try {
+    const service::Connection connection(address, trust, service::kPurposeList,
+                                         steady_now() + kAnswerTime);
+    return {Level::kOk, name + ": answers, and is genuine"};
+  } catch (const Error& error) {
+    // A site checks its files before it starts the monitor, and a backup's may be down by design.
+    return {Level::kWarning, fmt::format("{}: {}", name, error.what())};
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& config) {
+  std::vector<Finding> findings;
+  const auto warn = [&](std::string message) {
+    findings.push_back({Level::kWarning, std::move(message)});
+  };
+  const JobServiceConfig& service = config.job_service;
+  const std::string plugstack = slurm.get("PlugStackConfig").text;
+  const std::string path = slurm.beside(plugstack.empty() ? "plugstack.conf" : plugstack);
+  // A configuration that came from the controller has no files beside it.
+  if (access(slurm.path().c_str(), F_OK) == 0) {
+    inspect_plugstack(path, config, findings);
+    inspect_brake(slurm, config, path, findings);
+  }
+  for (std::size_t id = 0; id < config.resources.size(); ++id) {
+    const ResourceConfig& storage = config.resources[id];
+    if (!service.addresses.empty() && storage.is_storage() && storage.traffic.empty() &&
+        config.default_storage != id) {
+      warn(storage.name + " has neither Mount nor Hosts, so no job's traffic counts as its own");
+    }
+  }
+  for (const Address& address : service.addresses) {
+    if (!address.is_wildcard()) continue;
+    warn(fmt::format("jobs on other hosts cannot reach JobService={}; name the host",
+                     to_string(address)));
+  }
+  if (service.monitor_user != kDefaultMonitorUser && !service::find_uid(service.monitor_user)) {
+    warn(fmt::format("MonitorUser: no user {}", service.monitor_user));
+  }
+  return findings;
+}
+
+std::vector<Finding> probe_job_service(const SlurmConf& slurm, const Config& config) {
+  std::vector<Finding> findings;
+  for (const ResourceConfig& storage : config.resources) inspect_peers(storage, findings);
+  const service::SlurmAccess access = service::slurm_access(slurm);
+  for (const Address& address : service::reachable_addresses(access, config)) {
+    findings.push_back(try_service(address, trust_in(access, config)));
+  }
+  return findings;
+}
+
+}  // namespace iogate

@@ -1,0 +1,126 @@
+#include "tools/top/output.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/util/text.hpp"
+
+namespace iogate::top {
+namespace {
+
+struct Column {
+  const char* heading;
+  /// Figures are aligned to the right.
+  bool is_figure;
+  std::string (*cell)(const Row&);
+};
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+double rounded(double value) { return std::round(value * 1000) / 1000; }
+
+Json weight_json(std::optional<double> weight) { return weight ? Json(rounded(*weight)) : Json(); }
+
+Json to_json(const Row& row, Grouping grouping) {
+  const JobDetails& details = row.details;
+  Json json = Json::object();
+  if (grouping == Grouping::kJob) {
+    json = Json::object(
+        {{"job_id", details.id}, {"job_number", row.job}, {"name", text_or_null(details.name)}});
+  } else {
+    json.set("jobs", row.jobs);
+  }
+  if (grouping != Grouping::kAccount) json.set("user", details.user);
+  if (grouping != Grouping::kUser) json.set("account", text_or_null(details.account));
+  json.set("cpus", details.cpus > 0 ? Json(std::llround(details.cpus)) : Json());
+  json.set("storage", text_or_null(row.rates.storage));
+  json.set("state", row.state());
+  json.set("read_bytes_per_second", std::llround(row.rates.read_bytes_per_second));
+  json.set("write_bytes_per_second", std::llround(row.rates.write_bytes_per_second));
+  json.set("streams", rounded(row.rates.streams));
+  json.set("wait_share", rounded(row.rates.waiting));
+  json.set("declared_weight", weight_json(details.declared_weight));
+  json.set("measured_weight", weight_json(row.measured_weight));
+  json.set("slots_held", row.rates.slots_held);
+  json.set("slots_awaited", row.rates.slots_awaited);
+  json.set("paused_seconds", rounded(row.paused.total.count()));
+  json.set("would_pause", row.would_pause.now);
+  json.set("would_pause_seconds", rounded(row.would_pause.total.count()));
+  return json;
+}
+
+std::string word(const std::string& text) { return text.empty() ? "-" : printable(text, 64); }
+
+std::string weight(std::optional<double> value) {
+  return value ? fmt::format("{:.2f}", *value) : "-";
+}
+
+std::string bytes(double value) {
+  std::string_view units = " kMGTP";
+  for (; value >= 999.5 && units.size() > 1; value /= 1000) units.remove_prefix(1);
+  const int decimals = units[0] != ' ' && value < 99.95 ? 1 : 0;
+  return fmt::format("{:.{}f}{}", value, decimals, trim(units.substr(0, 1)));
+}
+
+/// Brackets mark what observe mode has only counted.
+std::string pauses(const Row& row) {
+  if (row.paused.total > Seconds(0) && !row.would_pause.now)
+    return fmt::format("{:.0f}s", row.paused.total.count());
+  const Seconds would = row.would_pause.total;
+  return would > Seconds(0) ? fmt::format("({:.0f}s)", would.count()) : "-";
+}
+
+std::string state(const Row& row) { return row.would_pause.now ? "(paused)" : row.state(); }
+
+std::vector<Column> columns_for(Grouping grouping) {
+  const Column job{"JOBID", false, [](const Row& r) { return word(r.details.id); }};
+  const Column user{"USER", false, [](const Row& r) { return word(r.details.user); }};
+  const Column account{"ACCOUNT", false, [](const Row& r) { return word(r.details.account); }};
+  const Column jobs{"JOBS", true, [](const Row& r) { return std::to_string(r.jobs); }};
+  const Column name{"NAME", false, [](const Row& r) { return word(r.details.name); }};
+  std::vector<Column> columns{
+      {"STORAGE", false, [](const Row& r) { return word(r.rates.storage); }},
+      {"READ/s", true, [](const Row& r) { return bytes(r.rates.read_bytes_per_second); }},
+      {"WRITE/s", true, [](const Row& r) { return bytes(r.rates.write_bytes_per_second); }},
+      {"STREAMS", true, [](const Row& r) { return fmt::format("{:.1f}", r.rates.streams); }},
+      {"WAIT", true, [](const Row& r) { return fmt::format("{:.0f}%", 100 * r.rates.waiting); }},
+      {"DECLARED", true, [](const Row& r) { return weight(r.details.declared_weight); }},
+      {"MEASURED", true, [](const Row& r) { return weight(r.measured_weight); }},
+      {"STATE", false, state},
+      {"PAUSED", true, pauses}};
+  if (grouping == Grouping::kJob) {
+    columns.insert(columns.begin(), {job, user});
+    columns.push_back(name);
+  } else {
+    columns.insert(columns.begin(), {grouping == Grouping::kUser ? user : account, jobs});
+  }
+  return columns;
+}
+
+}  // namespace
+
+Json to_json(std::span<const Row> rows, Grouping grouping) {
+  Json all = Json::array();
+  for (const Row& row : rows) all.push(to_json(row, grouping));
+  return all;
+}
+
+std::string table(std::span<const Row> rows, Grouping grouping) {
+  std::vector<std::string> lines(rows.size() + 1);
+  for (const Column& column : columns_for(grouping)) {
+    std::vector<std::string> cells{column.heading};
+    for (const Row& row : rows) cells.push_back(column.cell(row));
+    std::size_t width = 0;
+    for (const std::string& cell : cells) width = std::max(width, cell.size());
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      lines[i] += column.is_figure ? fmt::format("{:>{}}  ", cells[i], width)
+                                   : fmt::format("{:<{}}  ", cells[i], width);
+    }
+  }
+  std::string text;
+  for (const std::string& line : lines) text.append(trim(line)).append("\n");
+  return text;
+}
+
+}  // namespace iogate::top

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "common/util/json.hpp"
+#include "tools/top/rows.hpp"
+
+namespace iogate::top {
+
+/// An array with an object for each row.
+Json to_json(std::span<const Row> rows, Grouping grouping);
+
+/// A heading and a line for each row, with no control characters.
+std::string table(std::span<const Row> rows, Grouping grouping);
+
+}  // namespace iogate::top

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "common/util/time.hpp"
+
+namespace iogate::trace {
+
+/// One job as a trace tells it. The views point into the trace.
+struct Record {
+  Seconds submit{0};
+  Seconds wait{0};
+  /// Not positive for a job that never ran or has not ended, and for a row that cannot be read.
+  Seconds runtime{0};
+  double cpus = 0;
+  std::string_view user{};
+  std::string_view vo{};
+  std::string_view partition{};
+  std::string_view comment{};
+  /// Read and written, by all its steps.
+  std::optional<double> bytes{};
+};
+
+using RecordSink = std::function<void(const Record&)>;
+
+}  // namespace iogate::trace
