@@ -17,6 +17,7 @@ constexpr std::size_t kMaxWord = 255;
 /// Bounds that no real step comes near, and under which every sum and rate stays finite.
 constexpr double kMaxBytes = 1e21;
 constexpr double kMaxSeconds = 1e9;
+constexpr double kLatestTime = 9e9;
 constexpr double kMaxStreams = 1e9;
 constexpr double kMaxStreamSeconds = 1e15;
 
@@ -114,7 +115,10 @@ Json encode(const StepUsage& m) {
                            {"written", byte_count(traffic.written_bytes)},
                            {"streams", figure(traffic.stream_seconds)},
                            {"wait", figure(traffic.wait_seconds)},
-                           {"now", figure(traffic.streams_now)}}));
+                           {"now", figure(traffic.streams_now)},
+                           {"requests", figure(traffic.requests)},
+                           {"metadata_requests", figure(traffic.metadata_requests)},
+                           {"metadata_streams", figure(traffic.metadata_seconds)}}));
   }
   return typed("step", {{"job", m.job},
                         {"step", m.step},
@@ -123,7 +127,9 @@ Json encode(const StepUsage& m) {
                         {"last", m.last},
                         {"wall", figure(m.wall.count())},
                         {"traffic", all},
-                        {"can_be_paused", m.can_be_paused}});
+                        {"can_be_paused", m.can_be_paused},
+                        {"began", figure(unix_seconds(m.began))},
+                        {"cpu", figure(m.cpu_seconds)}});
 }
 
 Json encode(const JobUsage& m) {
@@ -135,7 +141,9 @@ Json encode(const JobUsage& m) {
                            {"streams", figure(rates.streams)},
                            {"waiting", figure(rates.waiting)},
                            {"held", rates.slots_held},
-                           {"awaited", rates.slots_awaited}}));
+                           {"awaited", rates.slots_awaited},
+                           {"requests", figure(rates.requests_per_second)},
+                           {"metadata_streams", figure(rates.metadata_streams)}}));
   }
   return typed("job", {{"job", m.job},
                        {"uid", m.uid},
@@ -249,13 +257,20 @@ StepUsage decode_step(const Json& json) {
                   .last = json["last"].is_true(),
                   .wall = Seconds(number_in(json, "wall", kMaxSeconds)),
                   .traffic = {},
-                  .can_be_paused = json["can_be_paused"].is_true()};
+                  .can_be_paused = json["can_be_paused"].is_true(),
+                  .began = from_unix(number_in(json, "began", kLatestTime)),
+                  .cpu_seconds = number_in(json, "cpu", kMaxStreamSeconds)};
   for (const Json& item : json["traffic"].items()) {
-    usage.traffic.push_back({text_in(item, "storage"), number_in(item, "read", kMaxBytes),
-                             number_in(item, "written", kMaxBytes),
-                             number_in(item, "streams", kMaxStreamSeconds),
-                             number_in(item, "wait", kMaxStreamSeconds),
-                             item["now"].is_null() ? 0 : number_in(item, "now", kMaxStreams)});
+    usage.traffic.push_back(
+        {.storage = text_in(item, "storage"),
+         .read_bytes = number_in(item, "read", kMaxBytes),
+         .written_bytes = number_in(item, "written", kMaxBytes),
+         .stream_seconds = number_in(item, "streams", kMaxStreamSeconds),
+         .wait_seconds = number_in(item, "wait", kMaxStreamSeconds),
+         .streams_now = number_in(item, "now", kMaxStreams),
+         .requests = number_in(item, "requests", kMaxBytes),
+         .metadata_requests = number_in(item, "metadata_requests", kMaxBytes),
+         .metadata_seconds = number_in(item, "metadata_streams", kMaxStreamSeconds)});
   }
   return usage;
 }
@@ -271,7 +286,8 @@ JobUsage decode_job(const Json& json) {
     usage.rates.push_back({text_in(item, "storage"), number_in(item, "read", kAny),
                            number_in(item, "write", kAny), number_in(item, "streams", kAny),
                            number_in(item, "waiting", 1), item["held"].count<int>(),
-                           item["awaited"].count<int>()});
+                           item["awaited"].count<int>(), number_in(item, "requests", kAny),
+                           number_in(item, "metadata_streams", kAny)});
   }
   return usage;
 }

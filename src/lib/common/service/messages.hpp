@@ -99,6 +99,11 @@ struct Traffic {
   double wait_seconds = 0;
   /// No total: the streams at the latest sample, or at the last one before a pause.
   double streams_now = 0;
+  /// What the step has asked of the storage, and waited for.
+  double requests = 0;
+  /// The parts of `requests` and `stream_seconds` that moved no file's data, such as look-ups.
+  double metadata_requests = 0;
+  double metadata_seconds = 0;
 
   bool operator==(const Traffic&) const = default;
 };
@@ -118,6 +123,9 @@ struct StepUsage {
   std::vector<Traffic> traffic;
   /// The node has the means, and the step has no terminal.
   bool can_be_paused = false;
+  /// By the node's clock, in whole seconds. It tells apart the runs of a requeued job.
+  WallTime began{};
+  double cpu_seconds = 0;
 
   bool operator==(const StepUsage&) const = default;
 };
@@ -219,6 +227,9 @@ struct Rates {
   /// Its transfer slots now.
   int slots_held = 0;
   int slots_awaited = 0;
+  double requests_per_second = 0;
+  /// The part of `streams` that moves no file's data.
+  double metadata_streams = 0;
 };
 
 /// What the brake does to a job or, in observe mode, would do.
