@@ -14,31 +14,14 @@ EXTRA_DIST = bootstrap
 CLEANFILES =
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE) SLURMCTLD=$(SLURMCTLD)
 
-include src/lib/common/util/local.am
-include src/lib/common/tags/local.am
-include src/lib/common/config/local.am
-include src/lib/gate/policy/local.am
-include src/lib/gate/plan/local.am
-include src/lib/gate/queue/local.am
-include src/lib/common/state/local.am
-include src/lib/monitor/control/local.am
-include src/lib/common/service/local.am
-include src/lib/monitor/steer/local.am
-include src/lib/tools/transfer/local.am
+include src/lib/common/local.am
+include src/lib/gate/local.am
 include src/lib/monitor/local.am
-include src/lib/tools/trace/local.am
-include src/lib/tools/sim/model/local.am
-include src/lib/tools/sim/scenarios/local.am
-include src/lib/tools/sim/local.am
-include src/lib/tools/report/local.am
-include src/lib/tools/tune/local.am
-include src/lib/tools/submit/local.am
-include src/lib/monitor/usage/local.am
+include src/lib/tools/local.am
 include src/lib/node/traffic/local.am
 include src/lib/node/proc/local.am
 include src/lib/node/cgroup/local.am
-include src/lib/tools/slurm/local.am
-include src/lib/tools/top/local.am
+include src/cli/local.am
 include src/plugin/ctld/local.am
 include src/plugin/spank/local.am
 include src/brake/local.am
@@ -48,6 +31,7 @@ include etc/packaging/local.am
 include doc/local.am
 include doc/man/local.am
 include test/local.am
+include test/unit/local.am
 include test/bench/local.am
 include test/scale/local.am
 include test/fuzz/local.am

@@ -13,7 +13,7 @@ LT_INIT([disable-static])
 IOGATE_CXX
 
 PKG_CHECK_MODULES([CORE], [jansson fmt])
-PKG_CHECK_MODULES([TOOLS], [libcurl pugixml libmicrohttpd])
+PKG_CHECK_MODULES([TOOLS], [libcurl pugixml libmicrohttpd sqlite3 >= 3.35])
 PKG_CHECK_MODULES([MUNGE], [munge])
 AC_CHECK_HEADER([asio/version.hpp], [], [AC_MSG_ERROR([standalone Asio is missing: libasio-dev or asio-devel])])
 AC_ARG_WITH([libcgroup],

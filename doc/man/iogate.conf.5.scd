@@ -84,7 +84,8 @@ in *SchedulerParameters*:
 	best (default) or random, for a job that lists several SEs.
 
 *Learn*
-	Which jobs take a measured weight: no, untagged (default) or correct.
+	Which jobs take a measured cost: no, untagged (default) or correct. It needs
+	*JobService*.
 
 *LearnMinJobs*, *LearnMinTime*, *LearnMaxAge*, *LearnStreamRate*
 	How many measured jobs it takes, how long each must run, how long it counts,
@@ -102,6 +103,10 @@ in *SchedulerParameters*:
 *MonitorUser*
 	The user that the monitor runs as (iogate). Commands trust a job service that
 	runs as this user, SlurmUser or root.
+
+*RecordSize*, *RecordMaxAge*
+	The bytes that the record of jobs may take (4G), and the seconds for which it
+	keeps a job (30 days).
 
 *HistoryInterval*, *HistorySize*
 	How often the monitor records the gate's state, and how many bytes it keeps.
@@ -220,8 +225,10 @@ These keys go on the line of an SE, a resource or a server.
 	One of several servers that make an SE. It takes the monitor keys that it
 	lacks from the SE's line.
 
-*ResourceName*=_name_ *Tag*=_attribute_
-	Another resource, which jobs weigh with that attribute. It takes an SE's keys
+*ResourceName*=_name_ *Tag*=_attribute_ *MetadataOf*=_SE_
+	Another resource, which jobs weigh with that attribute, or to which their
+	measured metadata streams on that SE are charged. It needs either.
+	It takes an SE's keys
 	for budget, thresholds, shares, controller and monitor.
 
 *VoName*=_name_ *Account*=_list_ *Group*=_list_

@@ -10,8 +10,9 @@
 #include "common/config/locate.hpp"
 #include "common/util/calendar.hpp"
 #include "common/util/error.hpp"
+#include "common/util/file.hpp"
 #include "common/util/text.hpp"
-#include "monitor/usage/store_file.hpp"
+#include "monitor/record/usage_import.hpp"
 
 namespace iogate {
 namespace {
@@ -45,25 +46,37 @@ AuditScope scope_of(const Options& options) {
   return scope;
 }
 
+/// Until a monitor has made the record, there may be the jobs of an earlier release.
+Json read_report(const Config& config, const AuditScope& scope) {
+  if (access(config.state_dir.c_str(), F_OK) != 0)
+    throw Error("there is no folder {}; run this on the controller", config.state_dir);
+  const bool has_record = stamp_of(record_path(config.state_dir)).value_or(FileStamp{}).size > 0;
+  const std::string path =
+      has_record ? record_path(config.state_dir) : usage_path(config.state_dir);
+  if (access(path.c_str(), R_OK) != 0 && errno == EACCES)
+    throw Error(
+        "{} names other users' jobs: only root, SlurmUser and the monitor's group may read it",
+        path);
+  if (has_record) {
+    JobRecord record(path, sql::Database::Access::kRead);
+    if (record.has_tables()) return audit(record, config, scope);
+  }
+  JobRecord record(":memory:", sql::Database::Access::kWrite);
+  import_usage(config, record);
+  return audit(record, config, scope);
+}
+
 int run(const Options& options) {
   const AuditScope scope = scope_of(options);
   const Config config = load_site_config(options.config);
-  const std::string path = usage_path(config.state_dir);
-  if (access(config.state_dir.c_str(), F_OK) != 0) {
-    throw Error("there is no folder {}; run this on the controller", config.state_dir);
-  }
-  if (access(path.c_str(), R_OK) != 0 && errno == EACCES) {
-    throw Error("{} names other users' jobs: only root, SlurmUser and its group may read it", path);
-  }
-  UsageStore store = load_usage(path);
-  store.forget_before(wall_now() - config.learn.max_age);
-  const Json report = audit(store, config, scope);
+  const Json report = read_report(config, scope);
   if (options.json) {
     fmt::print("{}\n", report.dump(2));
-  } else if (store.classes().empty()) {
+  } else if (report["vos"].items().empty() && !options.user && !options.vo && !scope.since) {
     fmt::print(
-        "No job has been measured. The nodes need spank_iogate.so in plugstack.conf, and a plugin\n"
-        "before iogate in JobSubmitPlugins must let their reports pass. slurmd logs lost ones.\n");
+        "No measured job has ended. Measuring needs JobService in iogate.conf, and "
+        "spank_iogate.so\n"
+        "with service= in the nodes' plugstack.conf.\n");
   } else if (report["vos"].items().empty()) {
     fmt::print("No job{}{} has been measured{}.\n",
                options.user ? " of user " + printable(*options.user) : "",
@@ -71,6 +84,8 @@ int run(const Options& options) {
                scope.since ? " since " + local_time(*scope.since) : "");
   } else {
     fmt::print("{}", audit_text(report));
+    if (const auto more = report["jobs_left_out"].count<std::int64_t>(); more > 0)
+      fmt::print("and {} earlier jobs; choose with --user or --vo\n", more);
   }
   return 0;
 }
@@ -82,7 +97,7 @@ void define(Command command) {
   command.option("--since", options->since,
                  "Only jobs that ended since then, such as 7d or 2025-03-01");
   command.option("--top", options->top, "How many top consumers to list (default 10)");
-  command.flag("--jobs", options->jobs, "List the remembered jobs too");
+  command.flag("--jobs", options->jobs, "List the single jobs too");
   command.option("--config", options->config, "iogate.conf (default: beside slurm.conf)");
   command.flag("--json", options->json, "Print JSON");
   command.run([options] { return run(*options); });

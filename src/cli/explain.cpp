@@ -7,14 +7,10 @@
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
 #include "gate/policy/classify.hpp"
-#include "gate/policy/gate.hpp"
 #include "gate/queue/cost_query.hpp"
-#include "monitor/usage/learned.hpp"
-#include "monitor/usage/store_file.hpp"
 #include "tools/slurm/client.hpp"
 #include "tools/slurm/gate_status.hpp"
 #include "tools/slurm/job_activity.hpp"
-#include "tools/slurm/state_access.hpp"
 
 namespace iogate {
 namespace {
@@ -52,43 +48,7 @@ Job find_job(const std::string& id) {
   return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12], r[13]};
 }
 
-/// In observe mode no reason is written to the job, so the policy is asked again, on the figures of
-/// the gate's status.
-std::string would_say(const Config& config, const Status& status, const Demand& demand) {
-  Gate gate(config);
-  const Time now = steady_now();
-  for (const ResourceStatus& resource : status.resources) {
-    const std::optional<ResourceId> id = config.find_resource(resource.name);
-    if (!id) continue;
-    // Under Controller=auto, the gate may be open a little past High.
-    const bool is_open = resource.state != LoadState::kOverloaded && resource.load >= resource.high;
-    gate.observe(*id, {is_open ? resource.low : resource.load, std::nullopt}, now);
-    gate.set_override(*id, {.is_closed = resource.is_closed, .budget = resource.usage.slots});
-    const Claim used{*id, true, false, static_cast<float>(resource.usage.slots_used)};
-    if (resource.usage.running > 0) gate.restore(*id, {{used}, {}, 0, 0, 0, *id}, now);
-  }
-  const Verdict verdict = gate.admit(demand, nullptr, now);
-  return verdict.admitted() ? "" : describe(verdict, config);
-}
-
-/// Empty for a user who may not read the measurements.
-std::optional<LearnedWeights> learned_weights(const Config& config,
-                                              std::vector<std::string>& problems) {
-  try {
-    const std::string path = usage_path(config.state_dir);
-    UsageStore store =
-        UsageStore::decode(access_state(config, path, [&] { return load_usage(path).encode(); }));
-    store.forget_before(wall_now() - config.learn.max_age);
-    return LearnedWeights(store, config);
-  } catch (const StateDirHangs& hang) {
-    problems.push_back(fmt::format("learned weights: {}", hang.what()));
-    return std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
-/// The gate answers the job's owner, root and SlurmUser.
+/// The gate tells the cost to the job's owner, root and SlurmUser.
 std::optional<CostAnswer> ask_for_cost(const Job& job) {
   const auto number = static_cast<JobId>(parse_number(job.number).value_or(0));
   try {
@@ -98,23 +58,13 @@ std::optional<CostAnswer> ask_for_cost(const Job& job) {
   }
 }
 
-/// As far as this host can tell. With `is_needed`, the gate has not answered.
-Classification weigh(const Job& job, const Config& config, bool is_needed, Json& report,
-                     std::vector<std::string>& problems) {
+/// By its tag and the rules.
+Classification weigh(const Job& job, const Config& config) {
   const Classifier classifier(config);
   JobFacts facts{job.account, job.group, job.partition, job.qos, job.user, job.name};
   facts.uid = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
   facts.cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
   facts.work_dir = job.work_dir;
-  Classification weighed = classifier.classify(job.comment, facts);
-  if (!is_needed) return weighed;
-  const std::optional<LearnedWeights> learned = learned_weights(config, problems);
-  const bool may_learn =
-      weighed.source == WeightSource::kDefault || config.learn.mode == Learn::kCorrect;
-  if (may_learn && config.learn.mode != Learn::kNo && (!learned || classifier.heeds_siblings())) {
-    report.set("learned_weight_hidden", true);
-  }
-  facts.learned = learned ? &*learned : nullptr;
   return classifier.classify(job.comment, facts);
 }
 
@@ -150,13 +100,17 @@ void add_cost(const CostAnswer& answer, const std::optional<Status>& status, Jso
 
 /// What takes iogate.conf, which a submit host may lack.
 void add_site_view(const Job& job, std::optional<CostAnswer> answer,
-                   const std::optional<Status>& status, Json& report,
-                   std::vector<std::string>& problems) {
+                   const std::optional<Status>& status, Json& report) {
   const Config config = load_site_config();
-  Classification weighed = weigh(job, config, !answer, report, problems);
+  Classification weighed = weigh(job, config);
+  const bool may_learn =
+      weighed.source == WeightSource::kDefault || config.learn.mode == Learn::kCorrect;
+  if (!answer && weighed.kind && may_learn && config.learn.mode != Learn::kNo)
+    report.set("learned_weight_hidden", true);
   if (!answer) add_cost(answer.emplace(cost_answer(weighed, config)), status, report);
-  Demand& demand = weighed.demand;
-  if (is_io_bound(config.settings, answer->weight)) report.set("class", "io");
+  const Demand& demand = weighed.demand;
+  if (answer->claims.empty() && is_io_bound(config.settings, answer->weight))
+    report.set("class", "io");
   report.set("vo", demand.vo != 0 ? Json(config.vos[demand.vo].name) : Json());
   std::erase(weighed.file_names, "");
   report.set("files", weighed.file_names);
@@ -164,15 +118,7 @@ void add_site_view(const Job& job, std::optional<CostAnswer> answer,
       weighed.problem.empty() ? spelling_hint(job.comment) : weighed.problem;
   report.set("tag_problem", problem.empty() ? Json() : Json(problem));
   if (!job.is_pending())
-    return add_activity(static_cast<JobId>(parse_number(job.number).value_or(0)), config, report);
-  if (!status || status->mode != Mode::kObserve) return;
-  demand.claims.clear();
-  for (const CostAnswer::Claim& claim : answer->claims) {
-    if (const std::optional<ResourceId> id = config.find_resource(claim.resource))
-      demand.claims.push_back({*id, claim.io_bound, claim.replica, claim.slots});
-  }
-  const std::string verdict = would_say(config, *status, demand);
-  if (!verdict.empty()) report.set("would_hold", verdict);
+    add_activity(static_cast<JobId>(parse_number(job.number).value_or(0)), config, report);
 }
 
 Json examine(const Job& job) {
@@ -190,14 +136,15 @@ Json examine(const Job& job) {
   } catch (const Error& error) {
     problems.emplace_back(error.what());
   }
-  const std::optional<CostAnswer> answer = ask_for_cost(job);
+  std::optional<CostAnswer> answer = ask_for_cost(job);
+  if (answer && answer->would_hold) report.set("would_hold", answer->would_hold);
+  if (answer && answer->is_withheld) answer.reset();
   report.set("cost_from_gate", answer.has_value());
   if (answer) {
     add_cost(*answer, status, report);
     add_lost_time(*answer, report);
   }
-  const std::string problem =
-      failure_of([&] { add_site_view(job, answer, status, report, problems); });
+  const std::string problem = failure_of([&] { add_site_view(job, answer, status, report); });
   if (!problem.empty()) problems.push_back(problem);
   report.set("problems", problems);
   return report;

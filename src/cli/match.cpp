@@ -102,8 +102,8 @@ Json kind_json(const JobKind& kind) {
 }
 
 /// From the job service or else, less exactly, from the gate.
-service::Room room_now(const SiteView& site) {
-  service::Room room;
+service::StreamRoom room_now(const SiteView& site) {
+  service::StreamRoom room;
   const std::string problem = failure_of(
       [&] { room = service::query_room(service::locate_service(std::nullopt, site.config)); });
   if (problem.empty()) return room;

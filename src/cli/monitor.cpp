@@ -58,7 +58,7 @@ void serve(ConfigFile file, const Descriptor& signals, const DetachedThreads& th
     const bool has_result = threads.wait_for_result(wait, signals.get());
     const std::optional<int> signal = next_signal(signals);
     if (signal && signal != SIGHUP) break;
-    service.exchange_delays(steady_now());
+    service.exchange(steady_now());
     const bool check = steady_now() >= next_check;
     if (check) next_check = steady_now() + kConfigCheckInterval;
     const bool changed = signal || (check && file.changed());

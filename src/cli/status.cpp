@@ -5,9 +5,11 @@
 #include <thread>
 
 #include "cli/command.hpp"
+#include "common/config/locate.hpp"
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
 #include "tools/slurm/gate_status.hpp"
+#include "tools/slurm/inspect.hpp"
 
 namespace iogate {
 namespace {
@@ -62,7 +64,13 @@ std::string table(const Status& status) {
 }
 
 std::string render(const Options& options) {
-  const Status status = fetch_status();
+  Status status = fetch_status();
+  // A submit host may lack these files.
+  failure_of([&] {
+    const std::string problem =
+        learning_problem(SlurmConf(slurm_conf_path()), load_config(iogate_conf_path(), {}));
+    if (!problem.empty()) status.warnings.push_back(problem);
+  });
   return options.json ? to_json(status).dump(options.watch ? 0 : 2) + '\n' : table(status);
 }
 

@@ -20,10 +20,10 @@
 #include "gate/queue/wait_claim.hpp"
 #include "monitor/jobs/handshake.hpp"
 #include "monitor/publish/history.hpp"
+#include "monitor/record/usage_import.hpp"
 #include "monitor/sources/exposition.hpp"
 #include "monitor/sources/formats.hpp"
 #include "monitor/steer/steering.hpp"
-#include "monitor/usage/store.hpp"
 #include "node/cgroup/io_bytes.hpp"
 #include "tools/report/report.hpp"
 #include "tools/sim/scenarios/replay.hpp"
@@ -245,9 +245,16 @@ void fuzz_transfer(std::string_view text) {
 }
 
 void fuzz_usage(std::string_view text) {
-  read_and_rewrite(text, decode_report, encode_report);
-  read_and_rewrite(text, UsageStore::decode,
-                   [](const UsageStore& store) { return store.encode(); });
+  read_and_rewrite(text, decode_run, encode_run);
+  attempt([&] {
+    const std::string written = Costs::decode(text).encode();
+    must([&] { Costs::decode(written); });
+  });
+  // A record for each input would cost far more than the parser.
+  parse_versioned(text, 1);
+  JobRecord record(":memory:", sql::Database::Access::kWrite);
+  import_usage(text, Config{}, record);
+  must([&] { record.resume(); });
 }
 
 void fuzz_trace(std::string_view text) {

@@ -13,8 +13,9 @@ teardown() {
 }
 
 start_learning() {
-  gate_create "Slots=8 Mount=$CLUSTER_ROOT/input" --nodes 1 --iogate $'LearnMinTime=1\nLearnMinJobs=2' "$@"
-  plug_in
+  gate_create "Slots=8 Mount=$CLUSTER_ROOT/input" --nodes 1 --iogate JobService=127.0.0.1:7700 \
+    --iogate $'LearnMinTime=1\nLearnMinJobs=2' "$@"
+  plug_in service=127.0.0.1:7700
   write_workloads
   gate_boot 1.5
 }
@@ -48,7 +49,7 @@ rule_job() { submit --job-name "$1" --comment "rule_$2_wildcards_$3" "${@:4}"; }
 }
 
 @test "Snakemake's IO rule is held in its second run, and its CPU rule is not" {
-  command -v snakemake >/dev/null || skip "snakemake is not installed"
+  command -v snakemake >/dev/null || skip "optional: snakemake is not installed"
   # Each job loads some 50 MB of Python, which is much beside so little computing.
   start_learning --iogate LearnStreamRate=500000000
   cat >Snakefile <<'END'

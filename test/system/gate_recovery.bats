@@ -50,7 +50,7 @@ cut_short() { truncate -s 32K "$1"; }
 
 # Has slurmctld run with failures.cpp, whose functions fail while a file of their name exists.
 with_failures() {
-  ((${#CLUSTER_CTLD_ENV[@]} == 0)) || skip 'a sanitizer replaces the same functions'
+  ((${#CLUSTER_CTLD_ENV[@]} == 0)) || skip 'optional: a sanitizer replaces the same functions'
   g++ -shared -fPIC -o failures.so "$IOGATE_SOURCE/test/system/failures.cpp"
   CLUSTER_CTLD_ENV=("LD_PRELOAD=$PWD/failures.so" "FAILURES_IN=$PWD")
 }
@@ -162,7 +162,7 @@ new_jobs_stay_held() {
 }
 
 @test "release-all frees no later jobs when the clock is then set back" {
-  [[ $CLUSTER_SETUP == bb ]] || skip 'by a clock of its own, the command finds status.json stale'
+  [[ $CLUSTER_SETUP == bb ]] || skip 'optional: by a clock of its own, the command finds status.json stale'
   gate_start Slots=8 1.4
   jobs_of 3 old 600 IOWeight=1
   wait_until held_number 3

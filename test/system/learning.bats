@@ -7,9 +7,8 @@ load helpers
 load measuring
 
 start_overloaded() {
-  cluster_create --nodes 1 --cpus 16 --iogate "LearnMinTime=1" \
+  create_measured --nodes 1 --cpus 16 --iogate "LearnMinTime=1" \
     --iogate "StorageName=se1 Default=yes Slots=8 Mount=$CLUSTER_ROOT/input $(load_source se1)" "$@"
-  plug_in
   write_workloads
   cluster_boot
   load_set se1 1.5
@@ -58,7 +57,7 @@ is_held() { reason_matches "$1" '^iogate'; }
   [[ $(<seen) =~ ^io\ (0\.[89]|1) ]]
 }
 
-@test "a wrong tag is corrected only on request, and the store is private and can be removed" {
+@test "a wrong tag is corrected only on request, and the record is private and outlasts damage" {
   start_overloaded --iogate LearnMinJobs=2
   submit_as user1 --array=1-2 -J merge --comment='IOWeight=0; VirtualOrganisation="Atlas"' reader 1
   wait_until audited '.vos[0] | .vo == "atlas" and .tags == "too_low" and .declared == 0'
@@ -73,21 +72,29 @@ is_held() { reason_matches "$1" '^iogate'; }
 
   run -1 as_user user2 iogate audit
   [[ $output == *"names other users' jobs"* ]]
-  refute as_user user2 cat "$CLUSTER_DIR/state/usage.json"
+  for file in record.db{,-wal} costs.json runs.jsonl; do
+    [[ -e $CLUSTER_DIR/state/$file ]]
+    refute as_user user2 cat "$CLUSTER_DIR/state/$file"
+  done
+  as_user slurm iogate audit --json | jq -e '.vos[0].jobs == 2'
   as_user user2 iogate explain "$job" | grep 'learned from earlier jobs may apply'
   run -0 as_user user1 iogate explain "$job"
   [[ $output =~ IO\ weight\ ([0-9.]+)\ \(learned\).*costs\ ([0-9.]+)\ slot ]]
   [[ ${BASH_REMATCH[1]} == "${BASH_REMATCH[2]}" && $output != *'may apply'* ]]
 
-  mv "$CLUSTER_DIR/state/usage.json" saved
-  wait_until refute is_held "$job" 2>/dev/null
-  cp -p saved "$CLUSTER_DIR/state/new" && mv "$CLUSTER_DIR/state/"{new,usage.json}
+  monitor_stop
+  as_user slurm iogate audit --json | jq -e '.vos[0].jobs == 2'
+  rm "$CLUSTER_DIR/state/costs.json"
+  monitor_start
+  wait_until test -e "$CLUSTER_DIR/state/costs.json"
   wait_until is_held "$job"
 
-  head -c 100 saved >"$CLUSTER_DIR/state/usage.json"
-  wait_until logged slurmctld 'usage.json.*learning starts afresh'
+  monitor_stop
+  dd if=/dev/urandom of="$CLUSTER_DIR/state/record.db" bs=100 count=1 conv=notrunc
+  monitor_start
+  wait_until logged monitor 'record.db.*starts afresh'
   wait_until refute is_held "$job" 2>/dev/null
-  [[ -e $CLUSTER_DIR/state/usage.json.bad ]]
+  [[ -e $CLUSTER_DIR/state/record.db.bad ]]
 }
 
 @test "a class that is known to be CPU-bound gets no boost, whatever its tag says" {
@@ -102,4 +109,34 @@ is_held() { reason_matches "$1" '^iogate'; }
   boost_is() { (($(sprio -h -j "$1" -o %S) == $2)); }
   wait_until boost_is "$unknown" 500
   boost_is "$idle" 0
+}
+
+@test "wide jobs are held for their one stream, and neither a typo nor another user's wrap changes a cost" {
+  [[ $CLUSTER_SETUP == bb ]] || skip "optional: costs are the same in every set-up"
+  start_overloaded --iogate LearnMinJobs=1
+  submit_as user1 -c 12 -J skim reader 1
+  for user in user1 user2 user3; do submit_as "$user" --wrap './reader 1'; done
+  wait_until audited '[.top_consumers[] | select(.learned > 0.5)] | length == 4'
+  submit_as user1 -a 1-10 -J skim --comment IOWeight=0 --wrap 'raeder 1'
+  wait_until audited 'any(.classes[]; .name == "skim" and .jobs == 11)'
+
+  wide=$(submit_as user1 -c 12 -J skim reader 1)
+  again=$(submit_as user1 --wrap './reader 1')
+  wait_until job_is "$(submit --wrap 'echo hello')" COMPLETED
+  wait_until is_held "$wide"
+  wait_until is_held "$again"
+  iogate explain --json "$wide" |
+    jq -e '.weight_source == "learned" and .class == "io" and .io_weight < 0.1 and .resources[0].cost > 0.5'
+}
+
+@test "check and status say that learning needs the job service" {
+  [[ $CLUSTER_SETUP == bb ]] || skip "optional: the commands are the same in every set-up"
+  cluster_create --iogate 'StorageName=se1 Slots=8'
+  plug_in
+  cluster_boot
+  says_so() { iogate "$1" | grep -i 'warning.*no cost is learned.*JobService'; }
+  says_so check
+  wait_until says_so status
+  gate_set Learn=no
+  refute says_so check
 }

@@ -56,6 +56,15 @@ plug_in() {
   cluster_set "SlurmdLogFile=$CLUSTER_DIR/log/nodes.log"
 }
 
+# create_measured [CLUSTER_OPTION...]: cluster_create, with a job service and the plugin.
+create_measured() {
+  cluster_create --iogate JobService=127.0.0.1:7700 "$@"
+  plug_in service=127.0.0.1:7700
+}
+
+# No job is left, and no slurmstepd, which stays until the service has confirmed its last report.
+steps_have_reported() { jobs_number 0 && ! pgrep -f '^slurmstepd: ' >/dev/null; }
+
 # Writes the scripts "reader" and "spinner", which run for as many seconds as their argument says.
 # The reader bypasses the page cache, so its file must be on a disk.
 write_workloads() {

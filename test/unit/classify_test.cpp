@@ -51,16 +51,15 @@ TEST(classify, a_floor_never_lowers_a_cost_or_frees_a_job) {
       "StorageName=a Slots=8 Default=yes\nStorageName=b Slots=8\n"
       "JobService=ctl1:7700\n";
   const Config plain = read_config(storage, "");
-  Siblings siblings;
-  siblings.add(7, 1, {{0, 0.01}, {1, 0.2}});
-  siblings.conclude({}, Seconds(60));
+  Costs costs;
+  costs.add(array_key(0, 7), {.uses = {{"b", 0.2}, {"a", 0.01}}});
   for (const double floor : {0.01, 0.05, 0.1, 0.5, 1.0}) {
     const Config floored =
         read_config(storage + "RuleName=r MinIOWeight=" + std::to_string(floor), "");
     for (const char* tag : {"", "IOWeight=0", "IOWeight=0.2", "IOStreams=0", "IOStreams=0.5",
                             "IOStreams=1", "IOStreams=40"}) {
       for (const std::uint32_t cpus : {1, 4, 24, 200}) {
-        const JobFacts facts{.cpus = cpus, .siblings = &siblings, .first_id = 7};
+        const JobFacts facts{.cpus = cpus, .costs = &costs, .first_id = 7};
         const Demand before = Classifier(plain).classify(tag, facts).demand;
         const Demand after = Classifier(floored).classify(tag, facts).demand;
         double total = 0;

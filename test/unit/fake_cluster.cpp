@@ -1,4 +1,5 @@
 #include "fake_cluster.hpp"
+#include "monitor/control/room_rules.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -60,6 +61,7 @@ void FakeCluster::close_storage() {
 
 void FakeCluster::step() {
   const Time end = now_ + kStep;
+  serve_streams();
   if (now_ >= next_poll_) poll();
   end_jobs();
   if (std::exchange(wants_pass_, false)) pass();
@@ -85,16 +87,78 @@ double FakeCluster::slots_in_use() const {
 
 void FakeCluster::poll() {
   next_poll_ = now_ + config_.poll_interval;
-  if (load) inputs_.readings = {{{"se1", wall(), load, {}, {}, {}, "", ""}, now_}};
+  if (load) {
+    room_ =
+        next_room(config_, 0, room_,
+                  {.load = load, .orders = inputs_.overrides.by_resource(config_, wall()).front()});
+    inputs_.readings = {{{"se1", wall(), room_}, now_}};
+  }
   if (measures) {
-    Inputs::Measurements measured{{wall(), {{"se1"}}, {}}, now_};
+    LiveJobs live{wall(), {"se1"}, {}};
     for (const JobId id : running_) {
-      measured.live.jobs.push_back(
-          {id, now_ - jobs[id].started.value_or(now_), {{0, jobs[id].streams}}});
+      FakeJob& job = jobs[id];
+      const double added =
+          job.stream_seconds - std::exchange(job.reported_seconds, job.stream_seconds);
+      const double streams =
+          job.reads_for == Seconds::max() ? job.streams : added / config_.poll_interval.count();
+      live.jobs.push_back({id, now_ - job.started.value_or(now_), {{0, streams}}});
+      report(id);
     }
-    inputs_.measurements = std::make_shared<const Inputs::Measurements>(std::move(measured));
+    inputs_.costs = books_.conclude(live, config_);
+    inputs_.measurements =
+        std::make_shared<const Inputs::Measurements>(Inputs::Measurements{std::move(live), now_});
   }
   engine_.update(std::make_shared<const Inputs>(inputs_));
+}
+
+double FakeCluster::open_streams() const {
+  double streams = 0;
+  for (const JobId id : running_) streams += jobs[id].streams_now();
+  return streams;
+}
+
+void FakeCluster::serve_streams() {
+  const double speed = capacity / std::max(open_streams(), capacity);
+  for (const JobId id : running_) {
+    FakeJob& job = jobs[id];
+    if (job.streams_now() == 0) continue;
+    const Seconds passed = now_ - std::max(served_until_, job.started.value());
+    job.stream_seconds += job.streams * passed.count();
+    job.waited_for_storage += passed;
+    job.read_for += speed * passed;
+    job.runtime += (1 - speed) * passed;
+  }
+  served_until_ = now_;
+}
+
+void FakeCluster::tell_of(JobId id) {
+  const FakeJob& job = jobs[id];
+  if (!measures || !job.name) return;
+  const Classification weighed = weigh(id);
+  books_.runs.take({.job = id,
+                    .array = job.array.value_or(0),
+                    .kind = weighed.kind.value(),
+                    .cpus = job.cpus,
+                    .declared = weighed.declared,
+                    .started = WallTime(job.started.value().time_since_epoch()),
+                    .ended = job.ended ? std::optional(wall()) : std::nullopt,
+                    .has_failed = job.ended && job.fails},
+                   wall());
+}
+
+void FakeCluster::report(JobId id) {
+  const FakeJob& job = jobs[id];
+  const service::Traffic traffic{
+      "se1", 0, 0, job.stream_seconds, job.waited_for_storage.count(), job.streams_now()};
+  if (measures)
+    books_.runs.take({id,
+                      service::kBatchStep,
+                      job.uid,
+                      "n",
+                      job.ended.has_value(),
+                      now_ - job.started.value(),
+                      {traffic}},
+                     config_.poll_interval, wall());
 }
 
 void FakeCluster::end_jobs() {
@@ -105,6 +169,8 @@ void FakeCluster::end_jobs() {
     job.ended = now_;
     idle_ += job.cpus;
     engine_.end(view_of(id));
+    report(id);
+    tell_of(id);
     wants_pass_ = true;
     return true;
   });
@@ -176,6 +242,7 @@ void FakeCluster::start(JobId id) {
   job.started = now_;
   idle_ -= job.cpus;
   running_.push_back(id);
+  tell_of(id);
   if (job.child_cpus != 0) job.child = submit({.cpus = job.child_cpus, .runtime = job.runtime});
 }
 
@@ -214,7 +281,7 @@ Classification FakeCluster::weigh(JobId id) {
     return classifier_.classify(job.comment, {.name = *job.name,
                                               .uid = job.uid,
                                               .cpus = job.cpus,
-                                              .siblings = &engine_.siblings(),
+                                              .costs = engine_.costs(),
                                               .first_id = job.array.value_or(id)});
   }
   Classification weighed;

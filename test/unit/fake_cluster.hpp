@@ -6,6 +6,7 @@
 #include <string>
 
 #include "gate/queue/engine.hpp"
+#include "monitor/costs/bookkeeper.hpp"
 
 namespace unit {
 
@@ -32,6 +33,9 @@ struct FakeJob {
   std::optional<JobId> array{};
   /// What its node reports while it runs.
   double streams = 0;
+  /// After this much it only computes. A crowd on the SE makes it last longer.
+  Seconds reads_for = Seconds::max();
+  bool fails = false;
 
   // The cluster fills in the rest.
   Time submitted{};
@@ -42,6 +46,12 @@ struct FakeJob {
   int boost = 0;
   std::uint32_t updates = 0;
   std::string reason{};
+  double stream_seconds = 0;
+  double reported_seconds = 0;
+  Seconds read_for{0};
+  Seconds waited_for_storage{0};
+
+  double streams_now() const { return read_for < reads_for ? streams : 0; }
 
   Seconds waited() const { return started.value_or(Time::max()) - submitted; }
 };
@@ -68,6 +78,7 @@ class FakeCluster final : private iogate::Host {
   Time now() const override { return now_ += time_per_clock_reading; }
   const iogate::Engine& engine() const { return engine_; }
   double slots_in_use() const;
+  double open_streams() const;
   std::uint32_t idle_cpus() const { return idle_; }
 
   /// By id.
@@ -76,6 +87,8 @@ class FakeCluster final : private iogate::Host {
   std::optional<double> load = 0.7;
   /// Whether the job service writes its file.
   bool measures = false;
+  /// Beyond so many streams, each is served in proportion.
+  double capacity = 1e9;
   /// What each look at a job adds to the clock.
   Seconds cost_per_job{0};
   /// The same for each look at the clock itself.
@@ -106,6 +119,9 @@ class FakeCluster final : private iogate::Host {
 
   iogate::JobView view_of(JobId id) const;
   void poll();
+  void serve_streams();
+  void tell_of(JobId id);
+  void report(JobId id);
   void end_jobs();
   void sweep_until(Time end);
   void pass();
@@ -119,7 +135,10 @@ class FakeCluster final : private iogate::Host {
   std::uint32_t idle_;
   mutable Time now_{Seconds(1000)};
   Time next_poll_ = now_;
+  Time served_until_ = now_;
   iogate::Inputs inputs_;
+  iogate::Room room_;
+  iogate::Bookkeeper books_;
   std::vector<JobId> waiting_;
   std::vector<JobId> running_;
   bool wants_pass_ = false;

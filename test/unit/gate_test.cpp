@@ -7,6 +7,7 @@
 #include "gate/plan/planner.hpp"
 #include "gate/policy/boost_turns.hpp"
 #include "gate/policy/classify.hpp"
+#include "monitor/control/room_rules.hpp"
 #include "unit.hpp"
 
 using namespace iogate;
@@ -23,7 +24,11 @@ struct Bench {
             read_settings(parameters, ""))),
         gate(config) {}
 
-  void load(double value, ResourceId id = 0) { gate.observe(id, {value, std::nullopt}, now); }
+  void read(const RoomEvidence& evidence, ResourceId id = 0) {
+    rooms[id] = next_room(config, id, rooms[id], evidence);
+    gate.observe(id, rooms[id], now);
+  }
+  void load(double value, ResourceId id = 0) { read({value}, id); }
   void wait(double seconds) { now += Seconds(seconds); }
 
   JobId add(const std::string& tag, const JobFacts& facts = {}, std::uint32_t tasks = 1) {
@@ -68,6 +73,7 @@ struct Bench {
   Gate gate;
   Time now{Seconds(1000)};
   Time retry_at;
+  std::map<ResourceId, Room> rooms;
   std::deque<Demand> demands;
   std::vector<Waiting> queue;
   std::map<JobId, ResourceId> chosen;
@@ -142,7 +148,7 @@ TEST(gate, auto_tolerates_a_load_over_high_only_from_its_own_jobs) {
   Bench bench("Controller=auto");
   const auto read = [&](double load) {
     bench.wait(1);
-    bench.gate.observe(0, {load, 8, {}, 0, Occupancy{load, 8 * (kOverfull - load)}}, bench.now);
+    bench.read({load, {8, "", Occupancy{load, 8 * (kOverfull - load)}}});
     bench.add("IOWeight=1");
     return bench.pass().size();
   };
@@ -250,7 +256,7 @@ TEST(gate, starts_on_one_file_are_evenly_spaced_unless_a_limit_is_set) {
   }
   ck_assert_uint_eq(bench.gate.usage(0, bench.now).file_paced, 6);
 
-  bench.gate.observe(0, {0.5, 100, 0.25}, bench.now);
+  bench.read({0.5, {100, "", {}, 0.25}});
   bench.wait(4);
   ck_assert(bench.pass().empty());
   ASSERT_CONTAINS(bench.reason(), "1.5 starts per 6 s");
@@ -380,5 +386,33 @@ TEST(gate, the_file_table_agrees_with_a_standard_map) {
     flat.erase_if([&](int added) { return added < step - age; });
     std::erase_if(model, [&](const auto& entry) { return entry.second < step - age; });
     ck_assert_uint_eq(flat.size(), model.size());
+  }
+}
+
+TEST(gate, a_job_larger_than_the_budget_gives_back_only_the_pacing_that_it_took) {
+  Bench bench("Slots=8");
+  bench.load(0.1);
+  const Demand wide = Classifier(bench.config).classify("IOWeight=1", {.cpus = 64}).demand;
+  const Demand narrow = Classifier(bench.config).classify("IOWeight=1", {}).demand;
+  bench.gate.start({1, {.resource = 0}}, wide, bench.now);
+  for (JobId id = 2; id < 6; ++id) bench.gate.start({id, {.resource = 0}}, narrow, bench.now);
+  bench.finish(1);
+  ck_assert_double_eq(bench.gate.account(0).pace.spent, 4);
+}
+
+TEST(gate, an_end_makes_room_only_for_the_streams_that_were_open) {
+  for (const bool is_measured : {false, true}) {
+    Bench bench("Slots=100 Pace=1");
+    bench.load(0.2);
+    const JobId idle = bench.add("IOWeight=1", {.cpus = 64});
+    bench.pass();
+    bench.wait(3);
+    bench.load(is_measured ? 0.95 : 0.2);
+    bench.gate.finish(idle, Outcome::kSucceeded, bench.now,
+                      is_measured ? std::optional(std::vector<Claim>()) : std::nullopt);
+    bench.add("IOWeight=0.2", {}, 1000);
+    // The reading leaves room for 30 or 105 streams. Unmeasured, the job had at most the 20 that it
+    // showed.
+    ck_assert_uint_eq(bench.pass().size(), is_measured ? 30 : 125);
   }
 }

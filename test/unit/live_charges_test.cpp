@@ -160,11 +160,98 @@ TEST(live, a_class_that_is_seen_to_compute_gets_no_boost) {
   cluster.submit(named("idle", 0, kLong, "IOWeight=1"));
   const JobId same = cluster.submit(named("idle", 0, kLong, "IOWeight=1"));
   const JobId other = cluster.submit(named("skim", 1, kLong, "IOWeight=1"));
-  cluster.run(Seconds(3));
+  cluster.run(Seconds(1.5));
   ck_assert_int_gt(cluster.jobs[same].boost, 0);
   cluster.run(Seconds(60));
   ck_assert_int_eq(cluster.jobs[same].boost, 0);
   ck_assert_int_gt(cluster.jobs[other].boost, 0);
+}
+
+TEST(live, a_measured_cost_is_in_streams_whatever_the_cpus) {
+  FakeCluster cluster(256, site());
+  cluster.measures = true;
+  FakeJob wide = named("fit", 1, Seconds(20));
+  wide.cpus = 16;
+  for (int i = 0; i < 3; ++i) cluster.submit(wide);
+  ck_assert(cluster.run_to_end(Seconds(30)));
+  cluster.run(Seconds(200));
+  for (int i = 0; i < 15; ++i) cluster.submit(wide);
+  cluster.run(Seconds(15));
+  ck_assert_int_eq(running(cluster, "fit"), 4);
+  ck_assert(cluster.run_to_end(Seconds(80)));
+}
+
+TEST(live, jobs_shorter_than_a_poll_are_limited_in_their_second_run) {
+  FakeCluster cluster(32, site());
+  cluster.measures = true;
+  for (int i = 0; i < 32; ++i) cluster.submit(named("wrap", 1, Seconds(0.3)));
+  ck_assert(cluster.run_to_end(Seconds(2)));
+  cluster.run(Seconds(200));
+  for (int i = 0; i < 100; ++i) cluster.submit(named("wrap", 1, Seconds(0.3)));
+  for (int step = 0; step < 200; ++step) {
+    cluster.step();
+    ck_assert_double_le(cluster.open_streams(), 4);
+  }
+  ck_assert(cluster.run_to_end(Seconds(1)));
+}
+
+TEST(live, jobs_that_read_only_as_they_start_are_paced_and_then_not_held) {
+  FakeCluster cluster(32, site());
+  cluster.measures = true;
+  cluster.capacity = 4;
+  // The budget alone guards the SE.
+  cluster.load = 0;
+  FakeJob job = named("train", 1, Seconds(47));
+  job.reads_for = Seconds(2);
+  std::vector<Seconds> makespans;
+  for (int run = 0; run < 3; ++run) {
+    const Time began = cluster.now();
+    for (int i = 0; i < 32; ++i) cluster.submit(job);
+    double peak = 0;
+    for (int step = 0; step < 300; ++step) {
+      cluster.step();
+      peak = std::max(peak, cluster.open_streams());
+    }
+    ck_assert_msg(run == 0 || peak <= 8, "%g streams in run %d", peak, run);
+    ck_assert_double_lt(charged(cluster), run == 0 ? 32 : 0.1);
+    ck_assert(cluster.run_to_end(Seconds(100)));
+    makespans.push_back(cluster.now() - began);
+    cluster.run(Seconds(200));
+  }
+  for (const Seconds makespan : makespans) ck_assert_double_le(makespan / makespans.front(), 1.05);
+}
+
+TEST(live, an_overload_paces_jobs_that_import_but_does_not_stop_them) {
+  FakeCluster cluster(32, site());
+  cluster.measures = true;
+  FakeJob job = named("train", 1, Seconds(100));
+  job.reads_for = Seconds(2);
+  for (int i = 0; i < 3; ++i) cluster.submit(job);
+  ck_assert(cluster.run_to_end(Seconds(110)));
+  cluster.load = 3;
+  cluster.run(Seconds(5));
+  for (int i = 0; i < 8; ++i) cluster.submit(job);
+  cluster.run(Seconds(1));
+  ASSERT_CONTAINS(cluster.jobs.back().reason, "jobs that read as they start");
+  cluster.run(Seconds(25));
+  ck_assert_int_eq(running(cluster, "train"), 8);
+}
+
+TEST(live, the_gate_knows_for_how_long_it_has_held_a_job_and_why) {
+  for (const std::string mode : {"enforce", "observe"}) {
+    FakeCluster cluster(1, "Slots=4", "iogate_mode=" + mode);
+    cluster.submit({.weight = 0, .runtime = kLong});
+    cluster.close_storage();
+    cluster.run(Seconds(2));
+    const JobId id = cluster.submit({});
+    cluster.run(Seconds(30));
+    const JobView job{.id = id, .first_id = id};
+    ck_assert_double_eq_tol(cluster.engine().held_for(job).count(), mode == "enforce" ? 30 : 0,
+                            0.5);
+    ck_assert(cluster.engine()
+                  .verdict_on(job, {{{0, true, false, 1}}, {}})
+                  .waits_for(Cause::Kind::kAdmin));
+  }
 }
 
 TEST(live, a_cost_survives_the_way_through_sbatch) {

@@ -1,3 +1,6 @@
+#include <unistd.h>
+#include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <vector>
 
@@ -10,7 +13,18 @@ std::map<std::string, std::vector<const TTest*>>& suites() {
 }
 }  // namespace
 
-bool unit::add(const char* suite, const TTest* test) {
+std::string unit::data_folder() {
+  const char* source = std::getenv("IOGATE_SOURCE");
+  return std::string(source != nullptr ? source : ".") + "/../shared/data/";
+}
+
+bool unit::add(const char* suite, const TTest* test, const char* data) {
+  if (data != nullptr && access((data_folder() + data).c_str(), R_OK) != 0) {
+    std::printf("skipped: %s.%s: there is no %s%s\n", suite, test->name, data_folder().c_str(),
+                data);
+    // Or each test's process would print it again.
+    return std::fflush(stdout) == 0;
+  }
   suites()[suite].push_back(test);
   return true;
 }

@@ -211,11 +211,8 @@ TEST(monitor, damaged_replies_give_figures_or_errors) {
   ck_assert_int_gt(figures, 0);
 }
 
-TEST(monitor, captured_replies) {
-  const char* source = secure_getenv("IOGATE_SOURCE");
-  const std::string folder =
-      fmt::format("{}/../shared/data/monitor/", source != nullptr ? source : ".");
-  if (access(folder.c_str(), R_OK) != 0) return;
+TEST_OF_DATA(monitor, captured_replies, "monitor") {
+  const std::string folder = unit::data_folder() + "monitor/";
   const auto file = [&](const std::string& name) { return read_file(folder + name, kReplyLimit); };
   ck_assert_double_eq(parse_xrootd_stats(file("xrootd_stats_throttle_1busy.xml")).open_files, 3);
   ck_assert_double_eq(parse_xrootd_stats(file("xrootd_stats_plain_0idle.xml")).open_files, 0);

@@ -41,8 +41,8 @@ class PolledStorage {
     const MonitorConfig& own = config_->resources[0].monitor;
     const Reading reading{combine_sources(own, sources, 1), at(taken.value_or(now)),
                           count_gaps(own, sources)};
-    SnapshotEntry entry = monitor->update(reading, usage, at(now), log_);
-    usage.slots_used = entry.budget.value_or(4);
+    SnapshotEntry entry = monitor->update(reading, usage, {}, at(now), log_);
+    usage.slots_used = entry.room.budget.value_or(4);
     return entry;
   }
 
@@ -66,11 +66,12 @@ TEST(readings, the_last_good_one_stands_until_stale_after) {
   for (const char* keys : kControllers) {
     PolledStorage se(keys);
     const SnapshotEntry good = se.poll(100, {{2.5, 1e6, 9, ""}});
-    ck_assert(good.budget.has_value() == (se.monitor->controller() != nullptr));
+    ck_assert(good.room.budget.has_value() == (se.monitor->controller() != nullptr));
     for (const int age : {5, 10, 29}) {
       const SnapshotEntry entry = se.poll(100 + age, {failed()});
-      ck_assert(entry.load == 2.5 && entry.throughput == 1e6 && entry.streams == 9);
-      ck_assert(entry.budget == good.budget && entry.file_pace == good.file_pace);
+      ck_assert(entry.room.load == 2.5 && entry.throughput == 1e6 && entry.streams == 9);
+      ck_assert(entry.room.budget == good.room.budget &&
+                entry.room.file_pace == good.room.file_pace);
       ck_assert_int_eq(age_of(entry), age);
       ASSERT_TEXT(entry.problem, "the reply is empty");
     }
@@ -78,37 +79,37 @@ TEST(readings, the_last_good_one_stands_until_stale_after) {
     ck_assert(se.monitor->stale_at() == at(130));
 
     const SnapshotEntry lost = se.poll(130, {failed()});
-    ck_assert(!lost.load && !lost.throughput && !lost.streams && !lost.budget);
+    ck_assert(!lost.room.load && !lost.throughput && !lost.streams && !lost.room.budget);
     ck_assert_int_eq(age_of(lost), 0);
     ASSERT_TEXT(lost.problem, "the reply is empty");
     ASSERT_TEXT(se.last_line, "se: unknown: the reply is empty");
 
     const SnapshotEntry back = se.poll(135, {load(0.1)});
-    ck_assert(back.load < 0.2 && back.problem.empty());
-    ck_assert(back.budget.has_value() == good.budget.has_value());
+    ck_assert(back.room.load < 0.2 && back.problem.empty());
+    ck_assert(back.room.budget.has_value() == good.room.budget.has_value());
   }
 }
 
 TEST(readings, auto_is_given_no_reading_twice) {
   PolledStorage se("Controller=auto");
   const Figures quiet{0.1, 1e6, 4, ""};
-  const std::optional<double> budget = se.poll(100, {quiet}).budget;
+  const std::optional<double> budget = se.poll(100, {quiet}).room.budget;
   // A poll that hangs, one that fails, one that lacks a figure, and one that does so without a
   // word.
-  ck_assert(se.poll(110, {quiet}, 100).budget == budget);
-  ck_assert(se.poll(115, {failed()}).budget == budget);
-  ck_assert(se.poll(120, {{0.1, {}, 4, "no throughput"}}).budget == budget);
+  ck_assert(se.poll(110, {quiet}, 100).room.budget == budget);
+  ck_assert(se.poll(115, {failed()}).room.budget == budget);
+  ck_assert(se.poll(120, {{0.1, {}, 4, "no throughput"}}).room.budget == budget);
   const SnapshotEntry silent = se.poll(125, {{{}, {}, 4, ""}});
-  ck_assert(silent.budget == budget);
+  ck_assert(silent.room.budget == budget);
   ASSERT_TEXT(silent.problem, "the reply gives no load");
-  ck_assert(se.poll(129, {quiet}).budget > budget);
+  ck_assert(se.poll(129, {quiet}).room.budget > budget);
 }
 
 TEST(readings, score_goes_on_counting_while_one_stands) {
   PolledStorage se("Controller=score");
-  const std::optional<double> budget = se.poll(100, {load(0.5)}).budget;
+  const std::optional<double> budget = se.poll(100, {load(0.5)}).room.budget;
   se.usage.completed = 50;
-  ck_assert(se.poll(105, {failed()}).budget > budget);
+  ck_assert(se.poll(105, {failed()}).room.budget > budget);
 }
 
 TEST(readings, a_bad_figure_does_not_hold_back_a_new_load) {
@@ -116,32 +117,32 @@ TEST(readings, a_bad_figure_does_not_hold_back_a_new_load) {
     PolledStorage se(keys);
     se.poll(100, {{0.1, 1e6, 4, ""}});
     const SnapshotEntry entry = se.poll(105, {{2.5, {}, 4, "no throughput"}});
-    ck_assert(entry.load == 2.5 && entry.throughput == 1e6);
+    ck_assert(entry.room.load == 2.5 && entry.throughput == 1e6);
     ck_assert_int_eq(age_of(entry), 0);
-    ck_assert(se.poll(110, {{0.2, {}, 4, "no throughput"}}).load == 0.2);
+    ck_assert(se.poll(110, {{0.2, {}, 4, "no throughput"}}).room.load == 0.2);
   }
 }
 
 TEST(readings, a_failed_server_opens_nothing) {
   PolledStorage strict(std::string("Slots=40") + kServers);
   strict.poll(100, {load(0.7), load(0.1), load(0.1)});
-  ck_assert(strict.poll(105, {failed(), load(0.1), load(0.1)}).load == 0.7);
-  ck_assert(strict.poll(110, {failed(), load(1.5), load(0.1)}).load == 1.5);
+  ck_assert(strict.poll(105, {failed(), load(0.1), load(0.1)}).room.load == 0.7);
+  ck_assert(strict.poll(110, {failed(), load(1.5), load(0.1)}).room.load == 1.5);
 
   PolledStorage lenient(std::string("Slots=40 MinServers=1") + kServers);
   lenient.poll(100, {load(2.5), load(0.8), load(0.1)});
-  ck_assert(lenient.poll(125, {failed(), load(0.8), load(0.1)}).load == 2.5);
-  ck_assert(lenient.poll(130, {failed(), load(0.8), load(0.1)}).load == 0.8);
-  ck_assert(lenient.poll(135, {failed(), failed(), load(0.1)}).load == 0.8);
-  ck_assert(lenient.poll(140, {failed(), load(0.3), load(0.1)}).load == 0.3);
+  ck_assert(lenient.poll(125, {failed(), load(0.8), load(0.1)}).room.load == 2.5);
+  ck_assert(lenient.poll(130, {failed(), load(0.8), load(0.1)}).room.load == 0.8);
+  ck_assert(lenient.poll(135, {failed(), failed(), load(0.1)}).room.load == 0.8);
+  ck_assert(lenient.poll(140, {failed(), load(0.3), load(0.1)}).room.load == 0.3);
 }
 
 TEST(readings, data_that_ages_out_gets_no_second_term) {
   PolledStorage se("Slots=40");
   se.poll(100, {load(2.5)});
-  ck_assert(se.poll(105, {{{}, {}, {}, "stale", at(20)}}).load == 2.5);
+  ck_assert(se.poll(105, {{{}, {}, {}, "stale", at(20)}}).room.load == 2.5);
   se.poll(110, {load(2.5)});
-  ck_assert(!se.poll(115, {{{}, {}, {}, "stale", at(112)}}).load);
+  ck_assert(!se.poll(115, {{{}, {}, {}, "stale", at(112)}}).room.load);
 }
 
 TEST(readings, one_stands_through_a_reload_and_a_restart) {
@@ -150,14 +151,14 @@ TEST(readings, one_stands_through_a_reload_and_a_restart) {
     const SnapshotEntry good = se.poll(100, {load(2.5)});
     se.configure(std::string(keys) + " Timeout=3");
     const SnapshotEntry reloaded = se.poll(110, {failed()});
-    ck_assert(reloaded.load == 2.5 && reloaded.budget == good.budget);
+    ck_assert(reloaded.room.load == 2.5 && reloaded.room.budget == good.room.budget);
 
     PolledStorage next(keys);
     next.monitor->inherit(reloaded, at(500));
     const SnapshotEntry restarted = next.poll(505, {failed()});
-    ck_assert(restarted.load == 2.5 && restarted.budget == good.budget);
+    ck_assert(restarted.room.load == 2.5 && restarted.room.budget == good.room.budget);
     ck_assert_int_eq(age_of(restarted), 15);
-    ck_assert(!next.poll(521, {failed()}).load);
+    ck_assert(!next.poll(521, {failed()}).room.load);
   }
 }
 
@@ -166,9 +167,9 @@ TEST(readings, an_old_or_future_entry_is_not_inherited) {
     PolledStorage se("Slots=40");
     SnapshotEntry entry;
     entry.time = wall_now() + Seconds(offset);
-    entry.load = 0;
+    entry.room.load = 0;
     se.monitor->inherit(entry, at(100));
-    ck_assert(!se.poll(100, {failed()}).load);
+    ck_assert(!se.poll(100, {failed()}).room.load);
   }
 }
 
@@ -177,7 +178,7 @@ TEST(readings, a_figure_that_is_no_longer_asked_for_is_dropped) {
   se.poll(100, {{2.5, 1e6, 9, ""}});
   se.configure("Controller=auto ThroughputPath=/rate");
   const SnapshotEntry entry = se.poll(105, {{{}, 1e6, {}, ""}});
-  ck_assert(!entry.load && !entry.streams && entry.problem.empty());
+  ck_assert(!entry.room.load && !entry.streams && entry.problem.empty());
 }
 
 TEST(readings, the_log_names_the_state_that_the_gate_sees) {

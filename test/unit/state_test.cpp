@@ -14,9 +14,9 @@ TEST(state, reads_a_snapshot_and_takes_nonsense_for_unknown) {
   const Snapshot snapshot = decode_snapshot(encode_snapshot(decode_snapshot(
       R"({"version":1,"resources":[{"name":"a","time":1798197829.25,"load":1.5,"budget":4},
                                    {"name":"b","load":-1,"budget":"4","problem":"down"}]})")));
-  ck_assert(snapshot.at(0).load == 1.5 && snapshot[0].budget == 4.0);
+  ck_assert(snapshot.at(0).room.load == 1.5 && snapshot[0].room.budget == 4.0);
   ck_assert_double_eq(unix_seconds(snapshot[0].time), 1798197829.25);
-  ck_assert(!snapshot.at(1).load && !snapshot[1].budget);
+  ck_assert(!snapshot.at(1).room.load && !snapshot[1].room.budget);
   ASSERT_TEXT(snapshot[1].problem, "down");
 }
 

@@ -1,4 +1,5 @@
 #include "steered_site.hpp"
+#include "monitor/control/room_rules.hpp"
 
 namespace unit {
 
@@ -61,7 +62,13 @@ void SteeredSite::poll() {
         now);
   }
   Inputs inputs{{}, overrides};
-  if (load) inputs.readings = {{{"se1", {}, load(), {}, {}, {}, "", ""}, now}};
+  if (load) {
+    room_ = next_room(*config_, 0, room_,
+                      {.load = load(),
+                       .transfers = static_cast<double>(figures().recently_held),
+                       .orders = overrides.by_resource(*config_, {}).front()});
+    inputs.readings = {{{.name = "se1", .room = room_}, now}};
+  }
   steering.update(std::make_shared<const Inputs>(inputs), now, {});
   if (gate_answers) answer_for_gate();
 }

@@ -68,6 +68,7 @@ class SteeredSite {
 
   std::shared_ptr<const iogate::Config> config_;
   iogate::Time next_poll_ = now;
+  iogate::Room room_;
   ClientId last_transfer_ = 1000;
 };
 

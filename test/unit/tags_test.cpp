@@ -311,9 +311,8 @@ TEST(tags, any_prose_leaves_the_tag_as_it_is) {
   }
 }
 
-TEST(tags, reads_public_jdl_files) {
-  const std::string folder = fmt::format("{}/../shared/data/jdl/", std::getenv("IOGATE_SOURCE"));
-  if (access(folder.c_str(), R_OK) != 0) return fmt::print("skipped: no {}\n", folder);
+TEST_OF_DATA(tags, reads_public_jdl_files, "jdl") {
+  const std::string folder = unit::data_folder() + "jdl/";
   expect({{"cream_emi_ui", ""},
           {"cream_hash_comment", "type=Normal"},
           {"dirac_api_unquoted",

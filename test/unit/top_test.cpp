@@ -20,19 +20,15 @@ const JobDirectory kDirectory{{1, {"1", "ann", "atlas", "idle", 1, {}}},
 }  // namespace
 
 TEST(top, the_most_streams_come_first_and_users_text_stays_text) {
-  ASSERT_TEXT(table(make_rows(kJobs, kDirectory, Grouping::kJob), Grouping::kJob),
-              "JOBID  USER  STORAGE  READ/s  WRITE/s  STREAMS  WAIT  DECLARED  MEASURED  STATE    "
-              "PAUSED  NAME\n"
-              "3      ann   se1         100     2.5k      6.0  100%         -      1.00  paused    "
-              "  12s  skim\n"
-              "9_2    ann   se1        3.1M        0      1.0   50%      0.50      0.25  moving    "
-              "    -  a?[2Jb\n"
-              "4      bob   se1           0        0      0.0    0%         -         -  waiting   "
-              "    -  -\n"
-              "9_2    ann   -          9.0G        0      5.0    0%      0.50      0.00  moving    "
-              "    -  a?[2Jb\n"
-              "1      ann   -             0        0      0.0    0%         -      0.00  quiet     "
-              "    -  idle\n");
+  ASSERT_TEXT(
+      table(make_rows(kJobs, kDirectory, Grouping::kJob), Grouping::kJob),
+      R"(JOBID  USER  STORAGE  READ/s  WRITE/s  REQ/s  STREAMS  WAIT  DECLARED  MEASURED  STATE    PAUSED  NAME
+3      ann   se1         100     2.5k      0      6.0  100%         -      1.00  paused      12s  skim
+9_2    ann   se1        3.1M        0      0      1.0   50%      0.50      0.25  moving        -  a?[2Jb
+4      bob   se1           0        0      0      0.0    0%         -         -  waiting       -  -
+9_2    ann   -          9.0G        0      0      5.0    0%      0.50      0.00  moving        -  a?[2Jb
+1      ann   -             0        0      0      0.0    0%         -      0.00  quiet         -  idle
+)");
 }
 
 TEST(top, a_user_has_the_sum_of_streams_and_the_mean_of_weights) {
@@ -42,6 +38,7 @@ TEST(top, a_user_has_the_sum_of_streams_and_the_mean_of_weights) {
       first.dump(),
       R"({"jobs": 2, "user": "ann", "cpus": 8, "storage": "se1", "state": "paused", )"
       R"("read_bytes_per_second": 3100100, "write_bytes_per_second": 2500, "streams": 7.0, )"
+      R"("metadata_streams": 0.0, "requests_per_second": 0.0, )"
       R"("wait_share": 0.75, "declared_weight": 0.25, "measured_weight": 0.625, )"
       R"("slots_held": 0, "slots_awaited": 0, "paused_seconds": 12.0, "would_pause": false, )"
       R"("would_pause_seconds": 0.0})");

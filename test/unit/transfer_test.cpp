@@ -124,7 +124,7 @@ TEST(transfer, only_a_closed_se_has_no_slot) {
   replace_oldest(site, 1);
   site.run(5);
   ck_assert(site.granted.empty());
-  ASSERT_TEXT(site.steering.room().storage[0].obstacle, "closed by an admin");
+  ASSERT_TEXT(site.steering.stream_room().storage[0].obstacle, "closed by an admin");
   site.overrides.entries = {{"se1", Overrides::Action::kOpen}};
   site.run(2);
   ck_assert_int_eq(site.figures().limit, 8);

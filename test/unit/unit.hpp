@@ -6,7 +6,12 @@
 #include <string>
 
 namespace unit {
-bool add(const char* suite, const TTest* test);
+/// If `data` is not null, the test is skipped unless data_folder() has that folder.
+bool add(const char* suite, const TTest* test, const char* data);
+
+/// Public files of other projects, which lie beside the checkout if they are anywhere. It ends in a
+/// slash.
+std::string data_folder();
 
 /// The message of the exception that `action` throws, or "(no exception)".
 template <typename Action>
@@ -21,10 +26,12 @@ std::string error_of(Action action) {
 }  // namespace unit
 
 /// Defines a test and adds it to the Check suite of that name. CK_RUN_SUITE selects one suite.
-#define TEST(suite, name)                                                               \
-  static void suite##_##name(int);                                                      \
-  static const TTest suite##_##name##_test{#name, suite##_##name, __FILE__, __LINE__};  \
-  static const bool suite##_##name##_added = unit::add(#suite, &suite##_##name##_test); \
+#define TEST(suite, name) TEST_OF_DATA(suite, name, nullptr)
+
+#define TEST_OF_DATA(suite, name, data)                                                       \
+  static void suite##_##name(int);                                                            \
+  static const TTest suite##_##name##_test{#name, suite##_##name, __FILE__, __LINE__};        \
+  static const bool suite##_##name##_added = unit::add(#suite, &suite##_##name##_test, data); \
   static void suite##_##name(int)
 
 #define ASSERT_TEXT(actual, expected)                             \

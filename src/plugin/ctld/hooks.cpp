@@ -69,9 +69,13 @@ int check_tag(const Setup& setup, const Classification& job, const char* comment
 
 /// The result is never success, which would have Slurm carry on with the request.
 int tell_cost(const SlurmHost* host, JobId id, uid_t asker, char** message) {
-  const job_record_t* job = find_job_record(id);
-  if (host == nullptr || job == nullptr || (job->user_id != asker && !validate_slurm_user(asker))) {
-    return ESLURM_INVALID_JOB_ID;
+  job_record_t* job = find_job_record(id);
+  if (host == nullptr || job == nullptr) return ESLURM_INVALID_JOB_ID;
+  if (job->user_id != asker && !validate_slurm_user(asker)) {
+    if ((slurm_conf.private_data & PRIVATE_DATA_JOBS) != 0) return ESLURM_INVALID_JOB_ID;
+    // In enforce mode, squeue would show the reason to everyone.
+    tell(message, encode_cost({.would_hold = host->would_hold(job), .is_withheld = true}));
+    return ESLURM_ALREADY_DONE;
   }
   const Place place = is_pending(job)
                           ? host->engine().place_of(job->het_job_id != 0 ? job->het_job_id : id)
@@ -81,6 +85,7 @@ int tell_cost(const SlurmHost* host, JobId id, uid_t asker, char** message) {
   answer.waited = time.lost.waited;
   answer.paused = time.lost.paused;
   answer.given = time.given;
+  answer.would_hold = host->would_hold(job);
   tell(message, encode_cost(answer));
   return ESLURM_ALREADY_DONE;
 }
@@ -102,7 +107,6 @@ int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message)
   runtime.notice_reconfigure();
   const std::shared_ptr<const Setup> setup = runtime.loader.setup();
   const Site& site = *setup->site;
-  if (Learner::is_report(request)) return runtime.learner.receive(site, request, uid);
   const SlurmHost* host = runtime.sweeper.is_working() ? runtime.sweeper.host() : nullptr;
   if (const std::optional<JobId> asked = decode_cost_query(view(request->script))) {
     return tell_cost(host, *asked, uid, message);
@@ -111,7 +115,7 @@ int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message)
     return take_claim(runtime, host, *claim, uid, message);
   }
   if (!site.may_weigh(request)) return SLURM_SUCCESS;
-  const Classification job = site.classify(request);
+  const Classification job = site.classify(request, runtime.sweeper.costs());
   if (const int refused = check_tag(*setup, job, request->comment, message);
       refused != SLURM_SUCCESS)
     return refused;
@@ -130,14 +134,13 @@ int submit(Runtime& runtime, job_desc_msg_t* request, uid_t uid, char** message)
 
 int modify(Runtime& runtime, job_desc_msg_t* request, job_record_t* job, char** message) {
   runtime.notice_reconfigure();
-  Learner::remember_start(job, request);
   if (!is_pending(job)) return SLURM_SUCCESS;
   const std::shared_ptr<const Setup> setup = runtime.loader.setup();
   const Site& site = *setup->site;
   // Any update clears the parking.
   if (site.may_weigh(job) || request->comment != nullptr) runtime.sweeper.request(Urgency::kLazy);
   if (request->comment == nullptr) return SLURM_SUCCESS;
-  const Classification updated = site.classify(job, expected_cpus(job), request->comment);
+  const Classification updated = site.classify_with(job, expected_cpus(job), request->comment);
   const int result = check_tag(*setup, updated, request->comment, message);
   if (result != SLURM_SUCCESS) {
     info("iogate: update of JobId=%u refused: %s", job->job_id, updated.problem.c_str());
@@ -151,7 +154,8 @@ bool waits_for_engine(Runtime& runtime, const job_record_t* job) {
   const Site& site = *setup->site;
   return setup->mode == Mode::kEnforce &&
          (job->het_job_id != 0 ||
-          (site.may_weigh(job) && site.classify(job, expected_cpus(job)).demand.can_be_held()));
+          (site.may_weigh(job) &&
+           site.classify(job, expected_cpus(job), runtime.sweeper.costs()).demand.can_be_held()));
 }
 
 StartAnswer may_start(Runtime& runtime, job_record_t* job) {
@@ -193,11 +197,17 @@ void validating(job_record_t* job) {
 void began(Runtime& runtime, job_record_t* job, Role caller) {
   // With both plugins loaded, each reports the start.
   if (caller == Role::kSelect && runtime.roles().burst_buffer) return;
-  if (SlurmHost* host = runtime.sweeper.host()) host->began(job);
+  if (SlurmHost* host = runtime.sweeper.host()) host->began(job, runtime.runs);
 }
 
 void ended(Runtime& runtime, job_record_t* job) {
   if (SlurmHost* host = runtime.sweeper.host()) host->ended(job);
+  // A job that was cancelled while it waited has no nodes.
+  if (holds_slots(job) || job->details == nullptr || job->nodes == nullptr || job->start_time == 0)
+    return;
+  const std::shared_ptr<const Setup> setup = runtime.loader.setup();
+  if (setup->site->classifier.is_measuring())
+    runtime.runs.ended(job, setup->site->classify(job, std::max(job->total_cpus, 1U)));
 }
 
 }  // namespace

@@ -3,9 +3,6 @@
 #include "plugin/ctld/thread.hpp"
 
 namespace iogate::ctld {
-namespace {
-constexpr Seconds kLearnerPause{0.5};
-}  // namespace
 
 Runtime& Runtime::instance() {
   // Never destroyed, because the threads may still run while the process exits.
@@ -37,12 +34,6 @@ void Runtime::activate() {
 void Runtime::start_threads() {
   start_thread("iogate-config", [this] {
     loader.work();
-    return true;
-  });
-  start_thread("iogate-learn", [this] {
-    const std::shared_ptr<const Setup> setup = loader.setup();
-    if (setup->is_configured && learner.work(setup->site)) sweeper.request(Urgency::kLazy);
-    std::this_thread::sleep_for(kLearnerPause);
     return true;
   });
   start_thread("iogate-sweep", [this] {

@@ -22,9 +22,9 @@ class Runtime {
   Roles roles();
 
   SiteLoader loader;
-  Learner learner;
+  RunLog runs;
   Reporter reporter;
-  Sweeper sweeper{loader, learner, reporter};
+  Sweeper sweeper{loader, runs, reporter};
 
  private:
   void start_threads();

@@ -1,7 +1,6 @@
 #include "plugin/ctld/site.hpp"
 
 #include "common/util/hash.hpp"
-#include "monitor/usage/learned.hpp"
 #include "plugin/ctld/job_record.hpp"
 
 namespace iogate::ctld {
@@ -37,12 +36,6 @@ std::uint64_t hash_of(std::string_view text) { return std::hash<std::string_view
 Site::Site(Config configuration, UnixNames unix_names)
     : config(std::move(configuration)), classifier(config), names(std::move(unix_names)) {}
 
-std::shared_ptr<const LearnedWeights>& Site::learned() {
-  // Never destroyed, because the threads may still run while the process exits.
-  static auto* const weights = new std::shared_ptr<const LearnedWeights>;
-  return *weights;
-}
-
 JobFacts Site::facts_of(const job_record_t* job, std::uint32_t cpus) const {
   return {.account = view(job->account),
           .group = names.group(job->group_id),
@@ -52,27 +45,26 @@ JobFacts Site::facts_of(const job_record_t* job, std::uint32_t cpus) const {
           .name = view(job->name),
           .uid = job->user_id,
           .cpus = cpus,
-          .learned = learned().get(),
           .work_dir = work_dir_of(job),
           .first_id = first_id_of(job),
           .options = tag_options_of(job)};
 }
 
-Classification Site::classify(const job_record_t* job, std::uint32_t cpus,
-                              const char* comment) const {
+Classification Site::classify_with(const job_record_t* job, std::uint32_t cpus,
+                                   const char* comment) const {
   return classifier.classify(view(comment), facts_of(job, cpus));
 }
 
 Classification Site::classify(const job_record_t* job, std::uint32_t cpus,
-                              const Siblings& siblings) const {
+                              const Costs* costs) const {
   JobFacts facts = facts_of(job, cpus);
-  facts.siblings = &siblings;
+  facts.costs = costs;
   return classifier.classify(view(job->comment), facts);
 }
 
-Classification Site::classify(const job_desc_msg_t* request) const {
+Classification Site::classify(const job_desc_msg_t* request, const Costs* costs) const {
   const std::string account =
-      config.vos.size() > 1 || !config.rules.empty() || learned() ? account_of(request) : "";
+      config.vos.size() > 1 || !config.rules.empty() || costs != nullptr ? account_of(request) : "";
   const char* partition = request->partition != nullptr ? request->partition : default_part_name;
   return classifier.classify(view(request->comment),
                              {.account = account,
@@ -83,19 +75,15 @@ Classification Site::classify(const job_desc_msg_t* request) const {
                               .name = view(request->name),
                               .uid = request->user_id,
                               .cpus = request->min_cpus == NO_VAL ? 1 : request->min_cpus,
-                              .learned = learned().get(),
                               .work_dir = view(request->work_dir),
+                              .costs = costs,
                               .options = tag_options_of(request)});
 }
 
 std::uint64_t Site::fingerprint(const job_record_t* job) const {
   std::uint64_t print = hash_of(view(job->comment));
-  const std::uint64_t lesson =
-      learned() ? learned()->stamp(view(job->name), view(job->comment)) : 0;
-  if (lesson != 0) print = mix(print, lesson);
-  const bool reads_all = !config.rules.empty() || classifier.heeds_siblings();
-  if (config.vos.size() > 1 || reads_all || lesson != 0)
-    print = mix(print, hash_of(view(job->account)));
+  const bool reads_all = !config.rules.empty() || classifier.is_measuring();
+  if (config.vos.size() > 1 || reads_all) print = mix(print, hash_of(view(job->account)));
   if (classifier.reads_work_dir()) print = mix(print, hash_of(work_dir_of(job)));
   if (!reads_all) return print;
   print = mix(print, hash_of(view(job->partition)));

@@ -33,20 +33,18 @@ class Site {
   Site(const Site&) = delete;
   Site& operator=(const Site&) = delete;
 
-  Classification classify(const job_record_t* job, std::uint32_t cpus) const {
-    return classify(job, cpus, job->comment);
-  }
+  /// Without `costs`, only its tag and the rules weigh the job.
   Classification classify(const job_record_t* job, std::uint32_t cpus,
-                          const Siblings& siblings) const;
-  Classification classify(const job_desc_msg_t* request) const;
+                          const Costs* costs = nullptr) const;
+  Classification classify(const job_desc_msg_t* request, const Costs* costs) const;
   /// With a comment that is not the job's yet.
-  Classification classify(const job_record_t* job, std::uint32_t cpus, const char* comment) const;
+  Classification classify_with(const job_record_t* job, std::uint32_t cpus,
+                               const char* comment) const;
 
   /// False for a job that surely has no weight and no file.
   template <typename Job>
   bool may_weigh(const Job* job) const {
-    return job->comment != nullptr || !tag_options_of(job).empty() ||
-           classifier.weighs_untagged() || learned() != nullptr;
+    return job->comment != nullptr || !tag_options_of(job).empty() || classifier.weighs_untagged();
   }
   /// Changes whenever classify() would give another result for the same number of CPUs.
   std::uint64_t fingerprint(const job_record_t* job) const;
@@ -54,8 +52,6 @@ class Site {
   const Config config;
   const Classifier classifier;
   const UnixNames names;
-  /// It outlasts configurations, and the job lock guards it. Null while nothing has been learned.
-  static std::shared_ptr<const LearnedWeights>& learned();
 
  private:
   JobFacts facts_of(const job_record_t* job, std::uint32_t cpus) const;

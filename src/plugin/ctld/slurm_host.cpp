@@ -71,6 +71,14 @@ std::optional<std::string> SlurmHost::forecast(const Classification& job,
                   verdict.waits_for(Cause::Kind::kFile) ? job.file_names[verdict.file] : "");
 }
 
+std::optional<std::string> SlurmHost::would_hold(job_record_t* job) const {
+  job_record_t* leader = leader_of(job);
+  if (mode_ != Mode::kObserve || !is_pending(leader)) return std::nullopt;
+  const Demand demand = classify(leader).demand;
+  const Verdict verdict = engine_.verdict_on(view_of_whole(leader, *site_), demand);
+  return verdict.admitted() ? std::nullopt : std::optional(reason_for(leader, verdict, demand));
+}
+
 void SlurmHost::created(job_record_t* job) {
   if (!site_->may_weigh(job)) return;
   const Decision decision = engine_.admit_new(view_of(job, *site_));
@@ -121,16 +129,21 @@ int SlurmHost::select(job_record_t* job, bitstr_t* nodes, bool run_now, const St
   return result;
 }
 
-void SlurmHost::began(job_record_t* job) {
+void SlurmHost::began(job_record_t* job, RunLog& runs) {
   // A restart replays the start of a job whose nodes are still booting.
   if (!is_pending(job)) return;
   name_job_service(job, site_->config, site_->names);
   begin_time_limit(job);
+  const Classification weighed =
+      site_->classify(job, std::max(job->total_cpus, 1U), engine_.costs());
+  const JobView seen = view_of(job, *site_);
+  runs.began(job, weighed, engine_.held_for(seen));
   if (mode_ == Mode::kOff) return;
-  const Demand demand =
-      site_->classify(job, std::max(job->total_cpus, 1U), engine_.siblings()).demand;
-  const ResourceId storage = engine_.start(view_of(job, *site_), demand, view(job->account));
-  record_start(job, site_->config, demand, site_->classifier.is_io_bound(demand.weight), storage);
+  const Demand& demand = weighed.demand;
+  const ResourceId storage = engine_.start(seen, demand, view(job->account));
+  const bool io_bound =
+      demand.is_measured ? demand.io_bound() : site_->classifier.is_io_bound(demand.weight);
+  record_start(job, site_->config, demand, io_bound, storage);
 }
 
 void SlurmHost::ended(job_record_t* job) {
@@ -182,7 +195,7 @@ void SlurmHost::correct_reason(job_record_t* job) const {
 
 Classification SlurmHost::classify(const job_record_t* job) const {
   const std::uint32_t cpus = is_pending(job) ? expected_cpus(job) : std::max(job->total_cpus, 1U);
-  return site_->classify(job, cpus, engine_.siblings());
+  return site_->classify(job, cpus, engine_.costs());
 }
 
 Classification SlurmHost::cost_of(const job_record_t* job) const {

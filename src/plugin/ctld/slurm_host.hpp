@@ -7,6 +7,7 @@
 #include "gate/queue/engine.hpp"
 
 #include "plugin/ctld/node_slots.hpp"
+#include "plugin/ctld/run_log.hpp"
 #include "plugin/ctld/site.hpp"
 
 namespace iogate::ctld {
@@ -35,11 +36,14 @@ class SlurmHost final : private Host {
                                       const job_desc_msg_t* request) const;
   /// What the job would be charged if it waits, and otherwise what it is or was charged.
   Classification cost_of(const job_record_t* job) const;
+  /// In observe mode, why enforce mode would hold a waiting job.
+  std::optional<std::string> would_hold(job_record_t* job) const;
+
   /// Parks a new job at once if it has to wait.
   void created(job_record_t* job);
   StartAnswer may_start(job_record_t* job);
   int select(job_record_t* job, bitstr_t* nodes, bool run_now, const StockTest& stock);
-  void began(job_record_t* job);
+  void began(job_record_t* job, RunLog& runs);
   void ended(job_record_t* job);
 
  private:

@@ -13,8 +13,9 @@ constexpr Seconds kHang{5};
 }  // namespace
 
 std::shared_ptr<StateDirThread> StateDirThread::start(std::shared_ptr<const Site> site,
+                                                      RunLog& runs,
                                                       std::function<void()> on_change) {
-  auto owned = std::make_shared<StateDirThread>(std::move(site), std::move(on_change));
+  auto owned = std::make_shared<StateDirThread>(std::move(site), runs, std::move(on_change));
   start_thread("iogate-files", [weak = std::weak_ptr(owned)] {
     const std::shared_ptr<StateDirThread> self = weak.lock();
     if (!self) return false;
@@ -25,8 +26,12 @@ std::shared_ptr<StateDirThread> StateDirThread::start(std::shared_ptr<const Site
   return owned;
 }
 
-StateDirThread::StateDirThread(std::shared_ptr<const Site> site, std::function<void()> on_change)
-    : path_(site->config.state_dir), on_change_(std::move(on_change)), site_(std::move(site)) {}
+StateDirThread::StateDirThread(std::shared_ptr<const Site> site, RunLog& runs,
+                               std::function<void()> on_change)
+    : path_(site->config.state_dir),
+      runs_(runs),
+      on_change_(std::move(on_change)),
+      site_(std::move(site)) {}
 
 void StateDirThread::use(std::shared_ptr<const Site> site) {
   const std::lock_guard lock(mutex_);
@@ -82,6 +87,11 @@ void StateDirThread::exchange() {
   }
   if (status) files_.write(site->config, *status, private_status.get());
   if (allowances) files_.write(site->config, *allowances);
+  std::vector<Run> runs = steady_now() >= retry_runs_at_ ? runs_.take() : std::vector<Run>();
+  if (!runs.empty() && !files_.write(site->config, runs)) {
+    runs_.put_back(std::move(runs));
+    retry_runs_at_ = steady_now() + site->config.poll_interval;
+  }
   const bool has_delays = files_.read_delays(site->config);
   lock.lock();
   delays_ = files_.delays();

@@ -8,6 +8,7 @@
 
 #include "gate/queue/state_files.hpp"
 
+#include "plugin/ctld/run_log.hpp"
 #include "plugin/ctld/site.hpp"
 
 namespace iogate::ctld {
@@ -17,10 +18,10 @@ namespace iogate::ctld {
 class StateDirThread {
  public:
   /// The thread calls `on_change` when there are new inputs. It ends when its owner lets go of it.
-  static std::shared_ptr<StateDirThread> start(std::shared_ptr<const Site> site,
+  static std::shared_ptr<StateDirThread> start(std::shared_ptr<const Site> site, RunLog& runs,
                                                std::function<void()> on_change);
 
-  StateDirThread(std::shared_ptr<const Site> site, std::function<void()> on_change);
+  StateDirThread(std::shared_ptr<const Site> site, RunLog& runs, std::function<void()> on_change);
 
   const std::string& path() const { return path_; }
   /// Takes a newer configuration with the same StateDir.
@@ -41,6 +42,7 @@ class StateDirThread {
   void exchange();
 
   const std::string path_;
+  RunLog& runs_;
   const std::function<void()> on_change_;
 
   mutable std::mutex mutex_;
@@ -55,6 +57,7 @@ class StateDirThread {
 
   // The thread's own.
   StateFiles files_;
+  Time retry_runs_at_ = Time::min();
   std::shared_ptr<const Site> site_in_use_;
 };
 

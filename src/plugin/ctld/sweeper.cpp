@@ -31,8 +31,8 @@ class SchedulerLock {
 
 }  // namespace
 
-Sweeper::Sweeper(const SiteLoader& loader, Learner& learner, Reporter& reporter)
-    : loader_(loader), learner_(learner), reporter_(reporter) {}
+Sweeper::Sweeper(const SiteLoader& loader, RunLog& runs, Reporter& reporter)
+    : loader_(loader), runs_(runs), reporter_(reporter) {}
 
 void Sweeper::restart(Roles roles) {
   const std::lock_guard lock(mutex_);
@@ -103,14 +103,14 @@ void Sweeper::follow_state_dir(const Setup& setup) {
   if (state_dir_ && state_dir_->path() == setup.site->config.state_dir) {
     return state_dir_->use(setup.site);
   }
-  state_dir_ = StateDirThread::start(setup.site, [this] { alarm_.notify_one(); });
+  state_dir_ = StateDirThread::start(setup.site, runs_, [this] { alarm_.notify_one(); });
 }
 
-/// Without its readings an engine would use the fallback budget, and without the learned weights it
+/// Without its readings an engine would use the fallback budget, and without the measured costs it
 /// would free the jobs that they hold.
 bool Sweeper::is_ready_to_rebuild(const Setup& setup) {
   rebuild_wanted_at_ = std::min(rebuild_wanted_at_, steady_now());
-  const bool has_files = !state_dir_ || (state_dir_->inputs() && learner_.has_loaded());
+  const bool has_files = !state_dir_ || state_dir_->inputs();
   return setup.mode == Mode::kOff || (!setup.is_loading && has_files) ||
          steady_now() >= rebuild_wanted_at_ + kStartWait;
 }
@@ -133,7 +133,6 @@ void Sweeper::work_under_lock(const std::shared_ptr<const Setup>& setup, bool re
   std::optional<SchedulerLock> scheduler_lock(std::in_place);
   const Time began = steady_now();
   if (!controller_is_up() || (!rebuilds && is_restarting())) return;
-  learner_.publish();
   if (rebuilds) {
     retired = std::exchange(host_, make_host(*setup));
     setup_ = setup;

@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 
-#include "plugin/ctld/learner.hpp"
 #include "plugin/ctld/reporter.hpp"
 #include "plugin/ctld/site_loader.hpp"
 #include "plugin/ctld/slurm_host.hpp"
@@ -18,7 +17,7 @@ namespace iogate::ctld {
 /// its sweeps and gives time back. It does no IO, so a hung disk only makes the load unknown.
 class Sweeper {
  public:
-  Sweeper(const SiteLoader& loader, Learner& learner, Reporter& reporter);
+  Sweeper(const SiteLoader& loader, RunLog& runs, Reporter& reporter);
 
   /// The controller's jobs and nodes may all be new, so the engine is made afresh.
   void restart(Roles roles);
@@ -28,6 +27,8 @@ class Sweeper {
 
   /// Needs the job lock. Null from restart() until the thread has made the new one.
   SlurmHost* host() { return is_restarting() ? nullptr : host_.get(); }
+  /// Needs the job lock. The last engine's stand until there is a new one.
+  const Costs* costs() const { return host_ ? host_->engine().costs() : nullptr; }
   /// False while sweeps keep failing, or never begin.
   bool is_working() const;
   TimeKeeper& time_keeper() { return time_keeper_; }
@@ -46,7 +47,7 @@ class Sweeper {
   void fail(const char* cause);
 
   const SiteLoader& loader_;
-  Learner& learner_;
+  RunLog& runs_;
   Reporter& reporter_;
   std::atomic<Time> restarted_at_ = Time::max();
   std::atomic<int> failures_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
@@ -156,7 +157,8 @@ void read_storage_keys(Config& config, Record& line, ResourceConfig& storage) {
 
 std::string read_attribute(const Config& config, Record& line) {
   const std::optional<std::string> tag = line.text("Tag");
-  if (!tag) line.fail("Tag", "a resource needs Tag=, the attribute that weighs it");
+  if (!tag && line.text("MetadataOf")) return "";
+  if (!tag) line.fail("Tag", "a resource needs Tag=, the attribute that weighs it, or MetadataOf=");
   const bool taken = std::any_of(config.resources.begin(), config.resources.end(),
                                  [&](const auto& other) { return iequals(other.attribute, *tag); });
   if (taken || iequals(*tag, "IOWeight") || iequals(*tag, "CPUWeight")) {
@@ -185,6 +187,8 @@ void read_resource(Config& config, Record& line, std::vector<Record>& all_server
     read_storage_keys(config, line, resource);
   } else {
     resource.attribute = read_attribute(config, line);
+    // A later line may define the SE, so link_metadata() fills it in.
+    if (line.text("MetadataOf")) resource.metadata_of = config.resources.size();
   }
   std::vector<std::string> names = resource.aliases;
   names.push_back(resource.name);
@@ -204,6 +208,18 @@ void read_resource(Config& config, Record& line, std::vector<Record>& all_server
     line.fail("", resource.name + " needs Slots=, or Controller=auto to find the budget");
   }
   config.resources.push_back(std::move(resource));
+}
+
+void link_metadata(Config& config, ResourceId id, Record& line) {
+  if (!config.resources[id].metadata_of) return;
+  const std::string name = line.text("MetadataOf").value_or("");
+  const std::optional<ResourceId> storage = config.find_storage(name);
+  if (!storage)
+    line.fail("MetadataOf", fmt::format("MetadataOf={} is no storage element", printable(name)));
+  if (const auto other = std::exchange(config.resources[*storage].metadata_at, id))
+    line.fail("MetadataOf", fmt::format("{} has the metadata of {} already",
+                                        config.resources[*other].name, printable(name)));
+  config.resources[id].metadata_of = storage;
 }
 
 std::optional<ResourceId> resource_in(const Config& config, Record& line) {
@@ -314,6 +330,8 @@ Config read_config(std::string_view text, const std::string& file, const Setting
     line.reject_unused();
   }
   for (Record& line : lines.resources) read_resource(config, line, lines.servers);
+  for (ResourceId id = 0; id < config.resources.size(); ++id)
+    link_metadata(config, id, lines.resources[id]);
   default_to_only_storage(config);
   for (Record& line : lines.servers) {
     line.text("ServerName");

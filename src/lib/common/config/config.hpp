@@ -36,8 +36,12 @@ struct ResourceConfig {
   std::string name;
   /// Other names by which tags may call it.
   std::vector<std::string> aliases;
-  /// The tag attribute that weighs it. Empty for a storage element.
+  /// Any other resource has one or both of these: the tag attribute that weighs it, and the SE
+  /// whose metadata streams are charged to it.
   std::string attribute;
+  std::optional<ResourceId> metadata_of;
+  /// Of an SE: the resource that has it as `metadata_of`.
+  std::optional<ResourceId> metadata_at;
   /// The fixed budget, or a controller's ceiling.
   std::optional<double> slots;
   /// The budget while the load is unknown.
@@ -67,7 +71,7 @@ struct ResourceConfig {
   double pace_or_default() const {
     return pace.value_or(control.kind == ControllerKind::kAuto ? 1 : 0.25);
   }
-  bool is_storage() const { return attribute.empty(); }
+  bool is_storage() const { return attribute.empty() && !metadata_of; }
   /// The entry of `shares` that the VO draws on.
   VoId share_holder(VoId vo) const { return vo < shares.size() && shares[vo] > 0 ? vo : 0; }
   /// That entry. VOs for which Shares= leaves nothing get one percent.

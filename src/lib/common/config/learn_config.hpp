@@ -10,9 +10,9 @@ enum class Learn { kNo, kUntagged, kCorrect };
 /// How measured jobs change the weights of later ones.
 struct LearnConfig {
   Learn mode = Learn::kUntagged;
-  /// The jobs that one user must have run in a class before they count.
+  /// The jobs that one user must have run in a class before its cost lasts.
   int min_jobs = 3;
-  /// Shorter jobs teach nothing: they are mostly start-up, or failures.
+  /// A shorter job can only raise the cost of its class, unless such jobs are usual there.
   Seconds min_time{2};
   Seconds max_age = std::chrono::days(30);
   /// Bytes per second of one stream from healthy storage. It turns bytes into time spent on IO.

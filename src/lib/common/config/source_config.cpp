@@ -277,6 +277,9 @@ ServiceConfig read_service_config(Record& globals) {
   if (const std::optional<double> size = read_bytes(globals, "HistorySize")) {
     service.history_size = static_cast<std::size_t>(*size);
   }
+  service.record_size = read_bytes(globals, "RecordSize").value_or(service.record_size);
+  if (service.record_size < 1e6) globals.fail("RecordSize", "RecordSize must be at least 1M");
+  service.record_age = globals.seconds("RecordMaxAge", 1, 3660 * kDay);
   return service;
 }
 

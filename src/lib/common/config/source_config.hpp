@@ -125,6 +125,9 @@ struct ServiceConfig {
   std::optional<Seconds> history_interval;
   /// Bytes. 0 records nothing.
   std::size_t history_size = std::size_t{128} << 20;
+  /// The limits of the record of jobs, in bytes and in age. The default age depends on LearnMaxAge.
+  double record_size = 4e9;
+  std::optional<Seconds> record_age;
 };
 
 ServiceConfig read_service_config(Record& globals);

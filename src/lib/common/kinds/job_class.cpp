@@ -41,18 +41,16 @@ JobClass class_of(std::string_view site_vo, const Tag& tag, std::string_view nam
           shown(lower(tag.job_type.value_or(""))), class_name(name, comment)};
 }
 
-std::string inherited_name(std::string_view stored) {
-  std::string as_it_was = without_stars(std::string(stored));
-  std::string pattern = without_stars(name_pattern(stored));
-  // The jobs of a bare UUID may be of any kind, so they must not speak for those of another.
-  if (std::ranges::none_of(pattern, is_letter)) return as_it_was;
-  // Only the hash that shown() added keeps two shortened names apart.
-  if (pattern.ends_with("~#")) return as_it_was;
-  return shown(std::move(pattern));
-}
+bool is_nameless(std::string_view class_name) { return says_nothing(class_name); }
 
-std::string inherited_name_of_job(std::string_view job_name) {
-  return inherited_name(shown(without_serials(job_name)));
+std::string current_class_name(std::string_view stored) {
+  // A family keeps its star and a rule its whole name. Only its hash tells a shortened name from
+  // others.
+  if (stored.find_first_of("*~") != std::string_view::npos || stored.starts_with("rule_"))
+    return std::string(stored);
+  std::string pattern = name_pattern(stored);
+  // The jobs of a bare UUID may be of any kind, so they must not speak for those of another.
+  return std::ranges::any_of(pattern, is_letter) ? shown(std::move(pattern)) : std::string(stored);
 }
 
 }  // namespace iogate

@@ -35,11 +35,9 @@ std::string class_name(std::string_view name, std::string_view comment);
 JobClass class_of(std::string_view site_vo, const Tag& tag, std::string_view name,
                   std::string_view comment);
 
-/// Older stores name a class by the job's name without its serial numbers. This is the name that
-/// such a class has now.
-std::string inherited_name(std::string_view stored);
-/// The same for the class in which an older store had the jobs of this name. It differs from their
-/// class_name() where the older name has lost something: the comment, a digit, or its end.
-std::string inherited_name_of_job(std::string_view job_name);
+/// Whether jobs of any kind may have this class name, as with "wrap".
+bool is_nameless(std::string_view class_name);
+/// What a class name that an earlier release stored has become.
+std::string current_class_name(std::string_view stored);
 
 }  // namespace iogate

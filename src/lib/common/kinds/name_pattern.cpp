@@ -13,7 +13,7 @@ namespace {
 using Text = std::string_view;
 constexpr std::size_t kNone = Text::npos;
 
-/// "step2" and "hg38" are names, and "run2024" is one of a series.
+/// As a first word, "step2" and "hg38" are names, and "run2024" is one of a series.
 constexpr std::size_t kSerialDigits = 3;
 
 template <std::size_t N>
@@ -29,33 +29,22 @@ Text word_at(Text text, std::size_t at) {
   return text.substr(at, end - at);
 }
 
-void append_without_serials(std::string& pattern, Text text) {
-  for (std::size_t at = 0; at < text.size();) {
+/// Appends `word` with '#' for each number of at least `digits`.
+void append_without_numbers(std::string& pattern, Text word, std::size_t digits) {
+  for (std::size_t at = 0; at < word.size();) {
     std::size_t end = at;
-    while (end < text.size() && is_digit(text[end])) ++end;
-    const bool in_word = at > 0 && is_letter(text[at - 1]);
-    if (end - at >= (in_word ? kSerialDigits : 1)) {
-      pattern += '#';
-      at = end;
-    } else {
-      pattern += text[at++];
-      while (at < end) pattern += text[at++];
-    }
+    while (end < word.size() && is_digit(word[end])) ++end;
+    const std::size_t length = std::max<std::size_t>(end - at, 1);
+    pattern += end - at >= digits ? "#" : word.substr(at, length);
+    at += length;
   }
 }
 
-/// Where a number begins that counts pieces of data however short it is, or the word's size.
-std::size_t counter_in(Text word, bool is_first) {
+/// Whether a word's number counts pieces of data, however short it is.
+bool is_counted(Text word) {
   constexpr auto kCounted = std::to_array<Text>(
       {"sample", "subject", "sub", "chr", "rep", "lane", "shard", "chunk", "tile", "seed", "fold"});
-  std::size_t at = word.size();
-  while (at > 0 && is_digit(word[at - 1])) --at;
-  if (at == word.size() || at == 0) return word.size();
-  const Text stem = word.substr(0, at);
-  // Sequencers call their samples S1, S2 and so on, and the hour follows the day in "05T10".
-  const bool is_hour =
-      at > 1 && stem.back() == 'T' && std::all_of(stem.begin(), stem.end() - 1, is_numeral);
-  return is_one_of(stem, kCounted) || (stem == "S" && !is_first) || is_hour ? at : word.size();
+  return is_one_of(word.substr(0, word.find_first_of("0123456789")), kCounted);
 }
 
 std::string generic_pattern(Text name) {
@@ -70,9 +59,11 @@ std::string generic_pattern(Text name) {
     }
     const std::size_t uuid =
         word.size() == 8 || word.find('#') != kNone ? uuid_length(name.substr(at)) : 0;
-    const std::size_t kept =
-        uuid > 0 ? 0 : std::min(random_part(word, is_first), counter_in(word, is_first));
-    append_without_serials(pattern, word.substr(0, kept));
+    // A later word that begins with a number is a date or a time, as in "20250101T0600Z".
+    const bool is_stamp = is_numeral(word.front()) && !is_first;
+    const std::size_t kept = uuid > 0 || is_stamp ? 0 : random_part(word, is_first);
+    const bool keeps_short_numbers = is_first && is_letter(word.front()) && !is_counted(word);
+    append_without_numbers(pattern, word.substr(0, kept), keeps_short_numbers ? kSerialDigits : 1);
     if (kept < word.size()) pattern += '#';
     at += uuid > 0 ? uuid : word.size();
     is_first = false;
@@ -153,20 +144,6 @@ std::optional<std::string> with_sample_in_brackets(Text name) {
   return generic_pattern(name.substr(0, open)) + "(#)";
 }
 
-/// Whether a pattern has only the words that Slurm and tools use when nobody names the job.
-bool says_nothing(Text pattern) {
-  constexpr auto kDefaults = std::to_array<Text>(
-      {"wrap", "sbatch", "stdin", "bash", "sh", "job", "script", "slurm", "gridjob", "bl", "tmp"});
-  for (std::size_t at = 0; at < pattern.size(); ++at) {
-    Text word = word_at(pattern, at);
-    at += word.size();
-    while (!word.empty() && is_numeral(word.back())) word.remove_suffix(1);
-    if (!word.empty() && !is_one_of(word, kDefaults)) return false;
-  }
-  // Letters of other alphabets are words too.
-  return std::ranges::none_of(pattern, [](unsigned char c) { return c > '~'; });
-}
-
 bool has_uuid(Text name) {
   for (std::size_t at = 0; at < name.size(); at += word_at(name, at).size() + 1) {
     if (uuid_length(name.substr(at)) > 0) return true;
@@ -206,10 +183,18 @@ Text description_in(Text comment) {
 
 }  // namespace
 
-std::string without_serials(Text name) {
-  std::string pattern;
-  append_without_serials(pattern, name);
-  return pattern;
+bool says_nothing(Text pattern) {
+  constexpr auto kDefaults =
+      std::to_array<Text>({"wrap", "sbatch", "stdin", "bash", "sh", "job", "script", "slurm",
+                           "gridjob", "bl", "tmp", "submitit", "submit", "run"});
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    Text word = word_at(pattern, at);
+    at += word.size();
+    while (!word.empty() && is_numeral(word.back())) word.remove_suffix(1);
+    if (!word.empty() && !is_one_of(word, kDefaults)) return false;
+  }
+  // Letters of other alphabets are words too.
+  return std::ranges::none_of(pattern, [](unsigned char c) { return c > '~'; });
 }
 
 std::string name_pattern(Text name) {

@@ -43,9 +43,9 @@ JobListing list_jobs(const ServiceLocation& service) {
       });
 }
 
-Room query_room(const ServiceLocation& service) {
-  return ask<Room>(service, AskRoom{}, [](Message& message) {
-    auto* room = std::get_if<Room>(&message);
+StreamRoom query_room(const ServiceLocation& service) {
+  return ask<StreamRoom>(service, AskRoom{}, [](Message& message) {
+    auto* room = std::get_if<StreamRoom>(&message);
     return room != nullptr ? std::optional(std::move(*room)) : std::nullopt;
   });
 }

@@ -15,6 +15,6 @@ struct JobListing {
 };
 
 JobListing list_jobs(const ServiceLocation& service);
-Room query_room(const ServiceLocation& service);
+StreamRoom query_room(const ServiceLocation& service);
 
 }  // namespace iogate::service

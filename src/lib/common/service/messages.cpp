@@ -95,9 +95,9 @@ Json encode(const Transfer& m) {
 
 Json encode(const Turn& m) { return typed("turn", {{"granted", m.granted}, {"reason", m.reason}}); }
 
-Json encode(const Room& m) {
+Json encode(const StreamRoom& m) {
   Json all = Json::array();
-  for (const Room::Storage& storage : m.storage) {
+  for (const StreamRoom::Storage& storage : m.storage) {
     all.push(Json::object({{"name", storage.name}, {"obstacle", storage.obstacle}}));
   }
   return typed("room", {{"storage", all}});
@@ -225,8 +225,8 @@ Braking decode_braking(const Json& json) {
   return braking;
 }
 
-Room decode_room(const Json& json) {
-  Room room;
+StreamRoom decode_room(const Json& json) {
+  StreamRoom room;
   for (const Json& item : json["storage"].items()) {
     room.storage.push_back({text_in(item, "name"), text_in(item, "obstacle", kMaxText)});
   }

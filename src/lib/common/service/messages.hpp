@@ -199,10 +199,10 @@ struct Turn {
   std::string reason{};
 };
 
-/// Asks for a Room.
+/// Asks for a StreamRoom.
 struct AskRoom {};
 
-struct Room {
+struct StreamRoom {
   struct Storage {
     std::string name;
     /// Why a further stream would have to wait. Empty if it would not.
@@ -263,7 +263,7 @@ struct Unknown {
 };
 
 using Message = std::variant<Challenge, Hello, Welcome, Refusal, NodeSettings, StepUsage, Received,
-                             Braking, Pause, Notice, Transfer, Turn, AskRoom, Room, ListJobs,
+                             Braking, Pause, Notice, Transfer, Turn, AskRoom, StreamRoom, ListJobs,
                              JobUsage, EndOfList, Unknown>;
 
 /// The whole frame, with its length.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <unordered_set>
 
 #include "common/util/error.hpp"
 #include "common/util/json.hpp"
@@ -50,18 +51,21 @@ std::string live_jobs_path(const std::string& state_dir) { return state_dir + "/
 // because a tree of them would cost several times the time and memory in every round.
 std::string encode_live_jobs(const LiveJobs& live) {
   Json all = Json::array();
-  for (const LiveJobs::Storage& storage : live.storage) {
-    all.push(Json::object({{"name", storage.name}, {"transfers", storage.transfers}}));
+  for (const std::string& name : live.resources) all.push(Json::object({{"name", name}}));
+  Json done = Json::array();
+  for (const LiveJobs::Job& job : live.jobs) {
+    if (job.is_done_reading) done.push(job.id);
   }
-  std::string text = fmt::format(R"({{"version":{},"time":{:.3f},"storage":{},"jobs":[)", kVersion,
-                                 unix_seconds(live.time), all.dump());
+  std::string text =
+      fmt::format(R"({{"version":{},"time":{:.3f},"storage":{},"done_reading":{},"jobs":[)",
+                  kVersion, unix_seconds(live.time), all.dump(), done.dump());
   for (const LiveJobs::Job& job : live.jobs) {
     if (&job != live.jobs.data()) text += ',';
     text += fmt::format("[{},{},{},{}", job.id, job.uid,
                         job.measured ? fmt::format("{}", rounded(job.measured->count())) : "null",
                         job.can_be_paused);
     for (const LiveJobs::Use& use : job.uses) {
-      text += fmt::format(",{},{},{},{}", use.storage, rounded(use.streams), use.slots,
+      text += fmt::format(",{},{},{},{}", use.resource, rounded(use.streams), use.slots,
                           rounded(use.slot_seconds));
     }
     text += ']';
@@ -76,12 +80,13 @@ LiveJobs decode_live_jobs(std::string_view text) {
   const Json document = parse_versioned(text, kVersion);
   LiveJobs live;
   live.time = from_unix(document["time"].number().value_or(0));
-  for (const Json& storage : document["storage"].items()) {
-    live.storage.push_back(
-        {storage["name"].text().value_or(""), amount(storage["transfers"], kLimit)});
-  }
+  for (const Json& resource : document["storage"].items())
+    live.resources.push_back(resource["name"].text().value_or(""));
+  std::unordered_set<std::uint32_t> done;
+  for (const Json& id : document["done_reading"].items()) done.insert(id.count<std::uint32_t>());
   for (const Json& row : document["jobs"].items()) {
-    live.jobs.push_back(decode_job(row, live.storage.size()));
+    LiveJobs::Job& job = live.jobs.emplace_back(decode_job(row, live.resources.size()));
+    job.is_done_reading = done.contains(job.id);
   }
   return live;
 }

@@ -13,17 +13,16 @@ namespace iogate {
 /// About 400,000 jobs that use one SE each.
 inline constexpr std::size_t kMaxLiveJobsBytes = std::size_t{16} << 20;
 
+/// For each slot one transfer runs and one waits. The queue then outlasts the delay of the next
+/// start, and yet few CPUs stand idle in it.
+inline constexpr double kTransfersPerSlot = 2;
+
 /// What running jobs do now, as their nodes and their transfers report it. Written by the monitor
 /// about once a PollInterval, and read by the gate.
 struct LiveJobs {
-  struct Storage {
-    std::string name;
-    /// The most transfer slots that were held in the last few intervals.
-    double transfers = 0;
-  };
   struct Use {
-    /// An index into `storage`.
-    std::uint16_t storage = 0;
+    /// An index into `resources`.
+    std::uint16_t resource = 0;
     /// Kept busy or waiting over about the last interval, beyond the job's transfer slots.
     double streams = 0;
     /// The transfer slots that it holds or waits for now, and their sum over time.
@@ -42,12 +41,15 @@ struct LiveJobs {
     /// A transfer can name any job, so the gate checks this.
     std::uint32_t uid = 0;
     bool can_be_paused = false;
+    /// Its kind reads only as it starts, and it has done so.
+    bool is_done_reading = false;
 
     bool operator==(const Job&) const = default;
   };
 
   WallTime time;
-  std::vector<Storage> storage;
+  /// The SEs, and the resources to which their metadata is charged.
+  std::vector<std::string> resources;
   /// A job whose nodes are not heard from is absent, and not idle.
   std::vector<Job> jobs;
 };

@@ -62,6 +62,15 @@ void Overrides::add(const Entry& entry, WallTime now) {
   entries.push_back(entry);
 }
 
+std::vector<Override> Overrides::by_resource(const Config& config, WallTime now) const {
+  std::vector<Override> orders(config.resources.size());
+  for (const Entry& entry : entries) {
+    if (const std::optional<ResourceId> id = config.find_resource(entry.resource))
+      entry.apply(orders[*id], now);
+  }
+  return orders;
+}
+
 bool Overrides::releases(std::uint32_t first_job_id, WallTime eligible_at, WallTime now) const {
   if (!released_at || eligible_at == WallTime()) return false;
   // Slurm rounds its times down to whole seconds.

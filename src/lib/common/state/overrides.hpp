@@ -40,6 +40,8 @@ struct Overrides {
 
   /// It takes the place of the entries that it contradicts. Planned closures stay.
   void add(const Entry& entry, WallTime now);
+  /// What the entries come to, by ResourceId.
+  std::vector<Override> by_resource(const Config& config, WallTime now) const;
   /// Whether release-all lets a job past the gate. `first_job_id` is an array's job id, since its
   /// tasks get their own ids later. `eligible_at` is the epoch for a job that is not eligible yet.
   bool releases(std::uint32_t first_job_id, WallTime eligible_at, WallTime now) const;

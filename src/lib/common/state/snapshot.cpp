@@ -26,6 +26,17 @@ std::optional<Occupancy> occupancy_from(const Json& json) {
   return Occupancy{*fill, *room, std::min<Seconds>(lag, std::chrono::hours(1))};
 }
 
+Room room_from(const Json& json) {
+  return {.state = load_state_named(json["state"].text().value_or("")),
+          .load = amount(json["load"]),
+          .blocked_from = amount(json["blocked_from"]),
+          .budget = amount(json["budget"]),
+          .budget_reason = json["budget_reason"].text().value_or(""),
+          .last_budget = amount(json["last_budget"]),
+          .occupancy = occupancy_from(json["occupancy"]),
+          .file_pace = amount(json["file_pace"]).value_or(1)};
+}
+
 }  // namespace
 
 std::string snapshot_path(const std::string& state_dir) { return state_dir + "/snapshot.json"; }
@@ -33,16 +44,20 @@ std::string snapshot_path(const std::string& state_dir) { return state_dir + "/s
 std::string encode_snapshot(const Snapshot& snapshot) {
   Json entries = Json::array();
   for (const SnapshotEntry& entry : snapshot) {
+    const Room& room = entry.room;
     entries.push(Json::object({{"name", entry.name},
                                {"time", unix_seconds(entry.time)},
-                               {"load", entry.load},
                                {"throughput", entry.throughput},
                                {"streams", entry.streams},
-                               {"budget", entry.budget},
-                               {"budget_reason", entry.budget_reason},
                                {"problem", entry.problem},
-                               {"file_pace", entry.file_pace},
-                               {"occupancy", to_json(entry.occupancy)}}));
+                               {"state", name_of(room.state)},
+                               {"load", room.load},
+                               {"blocked_from", room.blocked_from},
+                               {"budget", room.budget},
+                               {"budget_reason", room.budget_reason},
+                               {"last_budget", room.last_budget},
+                               {"occupancy", to_json(room.occupancy)},
+                               {"file_pace", room.file_pace}}));
   }
   return Json::object({{"version", kVersion}, {"resources", entries}}).dump();
 }
@@ -50,12 +65,12 @@ std::string encode_snapshot(const Snapshot& snapshot) {
 Snapshot decode_snapshot(std::string_view text) {
   Snapshot snapshot;
   for (const Json& entry : parse_versioned(text, kVersion)["resources"].items()) {
-    snapshot.push_back({entry["name"].text().value_or(""),
-                        from_unix(entry["time"].number().value_or(0)), amount(entry["load"]),
-                        amount(entry["throughput"]), amount(entry["streams"]),
-                        amount(entry["budget"]), entry["budget_reason"].text().value_or(""),
-                        entry["problem"].text().value_or(""), amount(entry["file_pace"]),
-                        occupancy_from(entry["occupancy"])});
+    snapshot.push_back({.name = entry["name"].text().value_or(""),
+                        .time = from_unix(entry["time"].number().value_or(0)),
+                        .room = room_from(entry),
+                        .throughput = amount(entry["throughput"]),
+                        .streams = amount(entry["streams"]),
+                        .problem = entry["problem"].text().value_or("")});
   }
   return snapshot;
 }

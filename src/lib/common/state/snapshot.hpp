@@ -5,30 +5,22 @@
 #include <string_view>
 #include <vector>
 
-#include "common/state/usage.hpp"
+#include "common/state/room.hpp"
 #include "common/util/time.hpp"
 
 namespace iogate {
 
-/// The monitor's latest word on one resource. With neither load nor budget it means "unknown".
+/// The monitor's latest word on one resource.
 struct SnapshotEntry {
   std::string name;
   /// When the reading was taken. It stands while later polls fail, until StaleAfter has passed.
-  WallTime time;
-  std::optional<double> load;
+  WallTime time{};
+  Room room{};
   /// Bytes per second.
-  std::optional<double> throughput;
-  std::optional<double> streams;
-  /// From Controller=auto or score, in slots. 0 lets nothing start.
-  std::optional<double> budget;
-  /// Why the controller last changed the budget.
-  std::string budget_reason;
+  std::optional<double> throughput{};
+  std::optional<double> streams{};
   /// Why the latest poll failed. Every user can see it, so it holds no URL query or token.
-  std::string problem;
-  /// From Controller=auto: see Signal::file_pace.
-  std::optional<double> file_pace{};
-  /// From Controller=auto.
-  std::optional<Occupancy> occupancy{};
+  std::string problem{};
 };
 
 /// Written by the monitor and read by the gate.

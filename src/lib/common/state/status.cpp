@@ -11,12 +11,11 @@ constexpr int kVersion = 1;
 /// Costs are single-precision, and readers should see 6.4, not 6.40000009.
 double rounded(double slots) { return std::round(slots * 1000) / 1000; }
 
-template <typename Enum>
-Enum named(const Json& name, std::initializer_list<Enum> values) {
-  for (const Enum value : values) {
-    if (name.text() == name_of(value)) return value;
+Mode mode_named(const Json& name) {
+  for (const Mode mode : {Mode::kObserve, Mode::kOff}) {
+    if (name.text() == name_of(mode)) return mode;
   }
-  return *values.begin();
+  return Mode::kEnforce;
 }
 
 Json resource_json(const ResourceStatus& resource) {
@@ -61,9 +60,8 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
   resource.name = json["name"].text().value_or("");
   resource.is_storage = is_storage;
   resource.is_closed = json["state"].text() == "closed";
-  resource.state = named(
-      json[resource.is_closed ? "load_state" : "state"],
-      {LoadState::kUnknown, LoadState::kUnderused, LoadState::kNormal, LoadState::kOverloaded});
+  resource.state =
+      load_state_named(json[resource.is_closed ? "load_state" : "state"].text().value_or(""));
   resource.load = json["load"].number();
   resource.throughput = json["throughput"].number();
   resource.streams = json["streams"].number();
@@ -80,7 +78,9 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
                     json["would_hold"].count<std::uint64_t>(),
                     json["file_paced"].count<std::uint64_t>(),
                     json["cluster_is_full"].is_true()};
-  if (json["io_running"].number()) resource.usage.io_running = json["io_running"].count<int>();
+  // The history of 0.1.0 may have only the count of all running jobs.
+  resource.usage.io_running =
+      json[json["io_running"].is_null() ? "running" : "io_running"].count<int>();
   resource.note = json["note"].text().value_or("");
   for (const auto& [cause, count] : json["causes"].members()) {
     resource.causes.emplace_back(cause, count.count<int>());
@@ -94,11 +94,6 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
 }
 
 }  // namespace
-
-std::string_view name_of(LoadState state) {
-  constexpr std::array kNames{"unknown", "underused", "normal", "overloaded"};
-  return kNames.at(static_cast<std::size_t>(state));
-}
 
 std::string_view ResourceStatus::shown_state() const {
   return is_closed ? "closed" : name_of(state);
@@ -137,7 +132,7 @@ Status decode_status(std::string_view text) {
   const Json json = parse_versioned(text, kVersion);
   Status status;
   status.time = from_unix(json["time"].number().value_or(0));
-  status.mode = named(json["mode"], {Mode::kEnforce, Mode::kObserve, Mode::kOff});
+  status.mode = mode_named(json["mode"]);
   status.problem = json["problem"].text().value_or("");
   for (const Json& item : json["storage"].items()) {
     status.resources.push_back(resource_from(item, true));

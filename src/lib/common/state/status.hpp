@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/config/settings.hpp"
+#include "common/state/room.hpp"
 #include "common/state/usage.hpp"
 #include "common/util/json.hpp"
 
@@ -69,7 +70,6 @@ struct Status {
   std::vector<std::string> warnings{};
 };
 
-std::string_view name_of(LoadState state);
 std::string status_path(const std::string& state_dir);
 Json to_json(const Status& status);
 /// Throws Error for a damaged file or a newer format.

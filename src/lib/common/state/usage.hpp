@@ -1,9 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-
-#include "common/util/time.hpp"
 
 namespace iogate {
 
@@ -28,22 +25,8 @@ struct Usage {
   std::uint64_t file_paced = 0;
   /// Whether any job waits for nodes.
   bool cluster_is_full = false;
-  /// The running jobs that are IO-bound. Older records lack it.
-  std::optional<int> io_running{};
+  /// The running jobs that are IO-bound.
+  int io_running = 0;
 };
-
-/// How full a resource was at one reading.
-struct Occupancy {
-  /// The streams that were open, over those that it serves best.
-  double fill = 0;
-  /// The streams that may be opened on top of those. It can be negative.
-  double room = 0;
-  /// The reading does not show what started or ended within this time before it.
-  Seconds lag{0};
-
-  bool operator==(const Occupancy&) const = default;
-};
-
-enum class LoadState { kUnknown, kUnderused, kNormal, kOverloaded };
 
 }  // namespace iogate

@@ -55,16 +55,18 @@ std::string read_file(const std::string& path, std::size_t limit) {
 }
 
 void replace_file(const std::string& path, std::string_view content, mode_t mode, bool durable) {
-  const auto set_mode = [mode](int fd) { return fchmod(fd, mode) == 0; };
+  const auto set_mode = [mode](int fd, const std::string& /*temporary*/) {
+    return fchmod(fd, mode) == 0;
+  };
   replace_file(path, content, set_mode, durable);
 }
 
 void replace_file(const std::string& path, std::string_view content,
-                  const std::function<bool(int)>& set_access, bool durable) {
+                  const std::function<bool(int, const std::string&)>& set_access, bool durable) {
   std::string temporary = path + ".XXXXXX";
   const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
   if (file.get() < 0) throw Error("cannot write {}: {}", path, errno_text());
-  if (set_access(file.get()) && write_all(file.get(), content) &&
+  if (set_access(file.get(), temporary) && write_all(file.get(), content) &&
       (!durable || fsync(file.get()) == 0) && rename(temporary.c_str(), path.c_str()) == 0) {
     return;
   }

@@ -53,8 +53,10 @@ std::string read_file(const std::string& path, std::size_t limit);
 /// Readers see the old content or the new, never a part. With `durable`, so does a reboot.
 void replace_file(const std::string& path, std::string_view content, mode_t mode,
                   bool durable = false);
-/// The same, where `set_access` gets the new file's descriptor, and returns false with errno set.
+/// The same, where `set_access` gets the new file's descriptor and path, and returns false with
+/// errno set.
 void replace_file(const std::string& path, std::string_view content,
-                  const std::function<bool(int)>& set_access, bool durable = false);
+                  const std::function<bool(int, const std::string&)>& set_access,
+                  bool durable = false);
 
 }  // namespace iogate

@@ -25,7 +25,8 @@ ResourceId main_resource(const Demand& demand) {
   for (const Claim& claim : demand.claims) {
     if (claim.io_bound) return claim.resource;
   }
-  return demand.files.front().storage_given(demand.storage);
+  return demand.files.empty() ? demand.opening.resource
+                              : demand.files.front().storage_given(demand.storage);
 }
 
 double slots_on(const Demand& demand, ResourceId id) {
@@ -115,7 +116,7 @@ void Planner::serve_urgent(Waiting& job) {
     const Verdict alone = real_.choose({*job.demand, true}, mix(gate_.dice(), job.id));
     if (job.seen == Obstacle::kBusyNodes) {
       // It keeps its turn while it waits for nodes, but the turn is offered to the next job too.
-      const bool needs_turn = real_.limits(id).load_blocks || real_.is_deadlocked(id);
+      const bool needs_turn = real_.limits(id).load_blocks() || real_.is_deadlocked(id);
       if (alone.admitted() && needs_turn) serve(job, true, true);
     } else if (alone.admitted() || alone.waits_for(Kind::kRoom)) {
       serve(job, true, true);

@@ -6,9 +6,7 @@
 #include <cmath>
 
 #include "common/util/error.hpp"
-#include "common/util/hash.hpp"
 #include "common/util/text.hpp"
-#include "monitor/usage/learned.hpp"
 
 namespace iogate {
 namespace {
@@ -127,7 +125,8 @@ std::string_view name_of(WeightSource source) {
 
 Classifier::Classifier(const Config& config) : config_(&config), paths_(config) {
   for (ResourceId id = 0; id < config.resources.size(); ++id) {
-    if (config.resources[id].is_storage()) continue;
+    by_name_[config.resources[id].name] = id;
+    if (config.resources[id].attribute.empty()) continue;
     attributes_.push_back(config.resources[id].attribute);
     attribute_resources_.push_back(id);
   }
@@ -138,6 +137,14 @@ Classifier::Classifier(const Config& config) : config_(&config), paths_(config) 
 bool is_io_bound(const Settings& settings, double weight) {
   // The margin keeps 1 - 0.9, and 0.1 in single precision, at a threshold of 0.1.
   return weight > settings.cpu_bound + 1e-6;
+}
+
+ResourceId charged_resource(const Config& config, ResourceId measured, ResourceId own) {
+  const auto is_unseen = [&](ResourceId id) {
+    return id != kNoResource && config.resources[id].is_storage() &&
+           config.resources[id].traffic.empty();
+  };
+  return is_unseen(measured) && is_unseen(own) ? own : measured;
 }
 
 Classification Classifier::classify(std::string_view comment, JobFacts facts) const {
@@ -161,17 +168,25 @@ Classification Classifier::classify(const Tag& tag, const JobFacts& facts) const
   demand.vo = vo_of(facts);
   Weighing weighed = weigh(tag, facts, job);
   const std::vector<ResourceId> named = named_storage(tag, job);
-  // Siblings also show where the job will read, unless it says so itself.
+  // Measurements also show where the job will read, unless it says so itself.
   const bool names_place = !named.empty() || !tag.files.empty() || !tag.file_keys.empty();
-  if (names_place || (weighed.siblings != nullptr && weighed.siblings->uses.empty()))
-    weighed.siblings = nullptr;
-  if (weighed.siblings != nullptr) weighed.storage = weighed.siblings->uses.front().storage;
+  if (names_place) weighed.measured.clear();
+  if (!weighed.measured.empty()) weighed.storage = weighed.measured.front().resource;
   demand.storage = named.empty()
                        ? weighed.storage.value_or(config_->default_storage.value_or(kNoResource))
                        : named.front();
   add_files(tag, named.empty(), job);
   add_claims(tag, named, weighed, facts.cpus, demand);
   drop_files_of_single_tasks(job);
+  Opening& opening = demand.opening;
+  if (demand.has_opening()) {
+    if (names_place && config_->resources[opening.resource].is_storage())
+      opening.resource = demand.storage;
+    const auto claim = std::ranges::find(demand.claims, opening.resource, &Claim::resource);
+    if (claim != demand.claims.end())
+      opening.streams = std::max(opening.streams - claim->slots, 0.0F);
+    if (opening.resource == kNoResource) opening = {};
+  }
   return job;
 }
 
@@ -192,6 +207,7 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
   Weighing found{declared_weight(tag, config_->intensity_scale)};
   if (found.weight) job.source = WeightSource::kTag;
   found.streams = tag.io_streams;
+  job.declared = tag.io_streams ? std::min(*tag.io_streams / facts.cpus, 1.0) : found.weight;
   const std::string_view vo = site_vo(*config_, job.demand.vo, facts.account);
   const Rule* floor = nullptr;
   const std::vector<std::string_view> partitions = split(facts.partition, ',');
@@ -207,55 +223,63 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
     if (!job.brake) job.brake = rule.brake;
     if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
   }
-  // IOStreams is a limit that its writer wants, and no guess that a measurement could correct.
-  if (!found.streams &&
-      (facts.learned != nullptr || (facts.siblings != nullptr && heeds_siblings()))) {
-    heed_measurements({facts.uid, class_of(vo, tag, facts.name, facts.comment)}, facts, found, job);
+  if (!found.storage) found.storage = mounts_.storage_of(facts.work_dir);
+  if (is_measuring()) job.kind = {facts.uid, class_of(vo, tag, facts.name, facts.comment)};
+  if (job.kind && facts.costs != nullptr && config_->learn.mode != Learn::kNo) {
+    if (const Cost* cost = facts.costs->find(facts.first_id, *job.kind))
+      heed(*cost, facts.cpus, found, job);
   }
   if (!found.weight) found.weight = config_->default_weight;
   if (floor != nullptr) job.least_weight = floor->min_weight.value_or(0);
   if (job.least_weight > (found.streams ? *found.streams / facts.cpus : found.weight)) {
-    if (found.streams > 0) {
-      // As a weight, so few streams could make the job CPU-bound, and it would never be held.
-      found.streams = job.least_weight * facts.cpus;
-    } else {
-      found.weight = job.least_weight;
-      found.streams.reset();
-    }
+    // As a weight, a few streams could make the job CPU-bound, and it would never be held.
+    const bool keeps_streams = job.demand.is_measured || found.streams > 0;
+    found.streams = keeps_streams ? std::optional(job.least_weight * facts.cpus) : std::nullopt;
+    if (job.demand.is_measured || !keeps_streams) found.weight = job.least_weight;
     job.source = WeightSource::kFloor;
     job.rule = floor;
   }
   job.demand.weight = static_cast<float>(std::min(found.weight.value_or(0), 1.0));
-  if (!found.storage) found.storage = mounts_.storage_of(facts.work_dir);
   return found;
 }
 
-/// Running jobs go before those that have ended.
-void Classifier::heed_measurements(const UserClass& key, const JobFacts& facts, Weighing& found,
-                                   Classification& job) const {
-  if (facts.siblings != nullptr && heeds_siblings()) {
-    job.kind = mix(mix(key.uid, stable_hash(key.jobs.vo)),
-                   mix(stable_hash(key.jobs.job_type), stable_hash(key.jobs.name))) |
-               1;
-    if (const Siblings::Estimate* running = facts.siblings->find(facts.first_id, job.kind)) {
-      job.demand.is_known_cpu_bound = !is_io_bound(running->weight);
-      const bool corrects = config_->learn.mode == Learn::kCorrect &&
-                            std::abs(running->weight - found.weight.value_or(0)) > kTagTolerance;
-      if (found.weight && !corrects) return;
-      found = {running->weight, found.storage, running};
-      job.source = WeightSource::kSiblings;
-      job.rule = nullptr;
-      return;
-    }
+ResourceId Classifier::resource_named(std::string_view name, ResourceId own) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? charged_resource(*config_, found->second, own) : own;
+}
+
+void Classifier::heed(const Cost& cost, double cpus, Weighing& found, Classification& job) const {
+  const ResourceId own = found.storage.value_or(config_->default_storage.value_or(kNoResource));
+  std::vector<Claim> on_storage;
+  double streams = 0;
+  for (const Cost::Use& use : cost.uses) {
+    const ResourceId id = resource_named(use.resource, own);
+    const bool is_metadata = id != kNoResource && !config_->resources[id].is_storage();
+    const Claim claim{id, !fits(use.streams, kNegligibleStreams), false,
+                      static_cast<float>(use.streams)};
+    if (id != kNoResource) add_claim(is_metadata ? found.metadata : on_storage, claim);
+    if (!is_metadata) streams += use.streams;
   }
-  if (facts.learned == nullptr) return;
-  const UserClass teacher = facts.learned->teacher(key, facts.name);
-  std::optional<double> learned = facts.learned->weight(teacher);
-  job.demand.is_known_cpu_bound = learned && !is_io_bound(*learned);
-  if (found.weight) learned = facts.learned->correction(teacher, *found.weight);
-  if (!learned || job.source == WeightSource::kRule) return;
-  found.weight = learned;
-  job.source = WeightSource::kLearned;
+  job.demand.is_known_cpu_bound = fits(streams, kNegligibleStreams);
+
+  // IOStreams is a limit that its writer wants, and no guess that a measurement could correct.
+  const bool corrects =
+      config_->learn.mode == Learn::kCorrect && !cost.keeps_tags && !found.streams &&
+      std::abs(std::min(streams / cpus, 1.0) - found.weight.value_or(0)) > kTagTolerance;
+  if (found.weight && !corrects) return;
+  found.weight = streams / cpus;
+  found.streams = streams;
+  found.measured = std::move(on_storage);
+  job.demand.is_measured = true;
+  job.source = cost.is_provisional ? WeightSource::kSiblings : WeightSource::kLearned;
+  job.rule = nullptr;
+  const std::optional<Cost::Opening>& opening = cost.opening;
+  if (const ResourceId id = opening ? resource_named(opening->resource, own) : kNoResource;
+      id != kNoResource) {
+    job.demand.opening = {id, static_cast<float>(opening->streams),
+                          static_cast<float>(opening->length.count()),
+                          static_cast<float>(opening->crowd)};
+  }
 }
 
 /// The SEs of the tag that this site has and the job's VO may use. A list may name others too.
@@ -304,13 +328,19 @@ void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) 
 
 void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named,
                             const Weighing& weighed, double cpus, Demand& demand) const {
-  const bool io_bound = weighed.streams > 0 || is_io_bound(demand.weight);
   const double slots = weighed.streams.value_or(weighed.weight.value_or(0) * cpus);
-  demand.io_streams = static_cast<float>(weighed.streams.value_or(0));
-  if (weighed.siblings != nullptr) {
-    for (const Siblings::Use& use : weighed.siblings->uses) {
-      const double part = use.weight / weighed.siblings->weight;
-      demand.claims.push_back({use.storage, io_bound, false, static_cast<float>(part * slots)});
+  const bool io_bound = demand.is_measured ? !fits(slots, kNegligibleStreams)
+                                           : weighed.streams > 0 || is_io_bound(demand.weight);
+  if (!demand.is_measured) demand.io_streams = static_cast<float>(weighed.streams.value_or(0));
+  double measured = 0;
+  for (const Claim& claim : weighed.measured) measured += claim.slots;
+  if (measured > 0) {
+    // A floor may have raised the sum. An SE that such jobs hardly touch does not hold them.
+    for (const Claim& claim : weighed.measured) {
+      const double part = claim.slots * slots / measured;
+      const bool binds =
+          &claim == weighed.measured.data() ? io_bound : !fits(part, kNegligibleStreams);
+      demand.claims.push_back({claim.resource, binds, false, static_cast<float>(part)});
     }
   } else if (named.size() > 1) {
     for (const ResourceId id : named) {
@@ -332,6 +362,10 @@ void Classifier::add_claims(const Tag& tag, const std::vector<ResourceId>& named
     if (weight == 0) continue;
     demand.claims.push_back({attribute_resources_.at(i), is_io_bound(weight), false,
                              static_cast<float>(weight * cpus)});
+  }
+  for (const Claim& claim : weighed.metadata) {
+    if (std::ranges::count(demand.claims, claim.resource, &Claim::resource) == 0)
+      demand.claims.push_back(claim);
   }
 }
 
@@ -356,9 +390,11 @@ void add_component(Demand& whole, const Demand& component) {
   }
   whole.has_own_files = whole.has_own_files || component.has_own_files;
   whole.io_streams += component.io_streams;
+  if (!whole.has_opening()) whole.opening = component.opening;
   if (whole.storage == kNoResource || component.weight > whole.weight) {
     whole.storage = component.storage;
     whole.weight = component.weight;
+    whole.is_measured = component.is_measured;
   }
   whole.user = component.user;
   whole.vo = component.vo;

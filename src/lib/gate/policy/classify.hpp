@@ -6,14 +6,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/state/costs.hpp"
 #include "gate/policy/demand.hpp"
-#include "gate/policy/siblings.hpp"
 #include "gate/policy/work_dir.hpp"
 
 namespace iogate {
-
-class LearnedWeights;
-struct UserClass;
 
 /// What the scheduler knows about a job, besides its tag.
 struct JobFacts {
@@ -26,11 +23,9 @@ struct JobFacts {
   std::string_view name{};
   std::uint32_t uid = 0;
   std::uint32_t cpus = 1;
-  /// What earlier jobs have taught, if anything.
-  const LearnedWeights* learned = nullptr;
   std::string_view work_dir{};
-  /// What running jobs show, if anything, and the id under which this one was submitted.
-  const Siblings* siblings = nullptr;
+  /// What has been measured, if anything, and the id under which the job was submitted.
+  const Costs* costs = nullptr;
   JobId first_id = 0;
   /// Classifier::classify() fills it in when it is given the comment to read.
   std::string_view comment{};
@@ -78,11 +73,18 @@ struct Classification {
   double least_weight = 0;
   /// The Brake of the first of its rules that has one.
   std::optional<bool> brake;
-  /// The same for all jobs of one user and class. It is 0 where siblings teach nothing.
-  std::uint64_t kind = 0;
+  /// The weight in its own tag.
+  std::optional<double> declared;
+  /// Empty where no job service measures jobs.
+  std::optional<UserClass> kind;
 };
 
+/// For the weight of a tag or a rule.
 bool is_io_bound(const Settings& settings, double weight);
+
+/// Nodes report unmatched traffic under the default SE. It is charged to the job's own SE, if that
+/// has no Mount or Hosts either.
+ResourceId charged_resource(const Config& config, ResourceId measured, ResourceId own);
 
 /// Weighs jobs by their tags and the site's rules. The configuration must outlive it.
 class Classifier {
@@ -99,30 +101,30 @@ class Classifier {
   /// Whether a job without a comment can have a weight or an SE of its own.
   bool weighs_untagged() const {
     return !config_->rules.empty() || config_->default_weight > 0 || !mounts_.empty() ||
-           heeds_siblings();
+           is_measuring();
   }
-  bool heeds_siblings() const {
-    return !config_->job_service.addresses.empty() && config_->learn.mode != Learn::kNo;
-  }
+  bool is_measuring() const { return !config_->job_service.addresses.empty(); }
   /// Whether a job's working directory can make a difference.
   bool reads_work_dir() const { return reads_work_dir_; }
   bool is_io_bound(double weight) const { return iogate::is_io_bound(config_->settings, weight); }
 
  private:
   struct Weighing {
-    /// Slots for each CPU. Only a measured one can be over 1.
+    /// Slots for each CPU.
     std::optional<double> weight;
     /// The SE that the rules name, or else that of the working directory.
     std::optional<ResourceId> storage{};
-    /// Set if they say how the cost divides among the SEs.
-    const Siblings::Estimate* siblings = nullptr;
-    /// If set, it takes the place of the job's CPUs.
+    /// If set, it takes the place of the weight times the CPUs.
     std::optional<double> streams{};
+    /// What such jobs have been measured to do on SEs, if that is what they cost.
+    std::vector<Claim> measured{};
+    /// The same for metadata. It counts even beside a tag, which speaks only of the SE.
+    std::vector<Claim> metadata{};
   };
-
   Weighing weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
-  void heed_measurements(const UserClass& key, const JobFacts& facts, Weighing& found,
-                         Classification& job) const;
+  void heed(const Cost& cost, double cpus, Weighing& found, Classification& job) const;
+  /// `own` stands in for a name that is empty or no longer configured.
+  ResourceId resource_named(std::string_view name, ResourceId own) const;
   std::vector<ResourceId> named_storage(const Tag& tag, Classification& job) const;
   void add_files(const Tag& tag, bool by_prefix, Classification& job) const;
   void add_claims(const Tag& tag, const std::vector<ResourceId>& named, const Weighing& weighed,
@@ -132,6 +134,7 @@ class Classifier {
   PathIndex paths_;
   std::vector<std::string> attributes_;
   std::vector<ResourceId> attribute_resources_;
+  std::unordered_map<std::string_view, ResourceId> by_name_;
   MountIndex mounts_{*config_};
   bool reads_work_dir_ = !mounts_.empty();
 };

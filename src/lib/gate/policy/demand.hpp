@@ -12,6 +12,9 @@ namespace iogate {
 using JobId = std::uint32_t;
 inline constexpr ResourceId kNoResource = std::numeric_limits<ResourceId>::max();
 
+/// Whether `slots` is within `limit`, allowing for costs being single-precision.
+inline bool fits(double slots, double limit) { return slots <= limit * (1 + 1e-6); }
+
 /// What a job costs on one resource.
 struct Claim {
   ResourceId resource = kNoResource;
@@ -36,6 +39,15 @@ struct FileUse {
   }
 };
 
+/// The streams that a job has open just after its start, beyond its claims.
+struct Opening {
+  ResourceId resource = kNoResource;
+  float streams = 0;
+  float seconds = 0;
+  /// See Cost::Opening.
+  float crowd = 0;
+};
+
 /// All that the gate knows about a job. One is kept for every queued job, so it is small.
 struct Demand {
   std::vector<Claim> claims;
@@ -51,15 +63,22 @@ struct Demand {
   bool has_own_files = false;
   /// Over 0, its slots on storage. They are then not its weight times its CPUs.
   float io_streams = 0;
+  /// Its claims are measured streams, and so have nothing to do with its CPUs either.
+  bool is_measured = false;
+  Opening opening{};
 
   bool has_replicas() const { return !claims.empty() && claims.front().replica; }
   bool io_bound() const {
     return std::any_of(claims.begin(), claims.end(), [](Claim claim) { return claim.io_bound; });
   }
-  /// The most streams that the job can have open under one of its claims on an SE: one for each
-  /// CPU.
-  double streams(const Claim& claim) const { return weight > 0 ? claim.slots / weight : 0; }
-  bool can_be_held() const { return !files.empty() || io_bound(); }
+  /// The most streams that the job can have open under one of its claims on an SE. For a tagged job
+  /// that is one for each CPU.
+  double streams(const Claim& claim) const {
+    if (is_measured) return std::max(claim.slots, 1.0F);
+    return weight > 0 ? claim.slots / weight : 0;
+  }
+  bool has_opening() const { return opening.streams > 0; }
+  bool can_be_held() const { return !files.empty() || has_opening() || io_bound(); }
 };
 
 }  // namespace iogate

@@ -1,26 +1,48 @@
 #include "gate/policy/gate.hpp"
+#include <utility>
 
 namespace iogate {
 namespace {
 /// What is left of the longest job time after each job that ends, so it covers the last ten or so.
 constexpr double kJobTimeFade = 0.9;
+
+float slots_in(const std::vector<Claim>& claims, ResourceId resource) {
+  const auto found = std::ranges::find(claims, resource, &Claim::resource);
+  return found != claims.end() ? found->slots : 0;
+}
 }  // namespace
 
 Gate::Gate(const Config& config, std::uint64_t seed)
-    : config_(&config), seed_(seed), files_(config.settings), activity_(config.resources.size()) {
+    : config_(&config),
+      seed_(seed),
+      resources_(resources_of(config)),
+      files_(config),
+      activity_(config.resources.size()) {
   const std::size_t count = config.resources.size();
   ledger_.accounts.resize(count);
   plan_.rooms.resize(count);
   plan_.held.resize(count);
   for (ResourceId id = 0; id < count; ++id) {
-    resources_.emplace_back(config, id);
     ledger_.accounts[id].used_by_vo.resize(config.vos.size());
     activity_[id].vos.resize(config.vos.size());
   }
 }
 
-void Gate::observe(ResourceId id, const Signal& signal, Time taken_at) {
-  resources_.at(id).observe(signal, taken_at);
+bool Gate::update(AppliedInputs& applied, std::shared_ptr<const Inputs> inputs, WallTime wall) {
+  if (!applied.apply(std::move(inputs), resources_, wall)) return false;
+  for (ResourceId id = 0; id < resources_.size(); ++id) {
+    if (const Inputs::Reading* reading = applied.reading(id))
+      forget_seen_streams(id, reading->taken_at);
+  }
+  return true;
+}
+
+void Gate::observe(ResourceId id, const Room& room, Time taken_at) {
+  resources_.at(id).observe(room, taken_at);
+  forget_seen_streams(id, taken_at);
+}
+
+void Gate::forget_seen_streams(ResourceId id, Time taken_at) {
   const std::optional<Occupancy>& occupancy = resources_[id].limits(taken_at).occupancy;
   UnseenStreams& unseen = activity_[id].unseen;
   unseen.seen_until(occupancy ? taken_at - occupancy->lag : Time::max());
@@ -119,12 +141,19 @@ void Gate::charge(JobId id, Posting posting, Demand demand, Time at, Seconds tim
   const ResourceId storage = job.demand.storage;
   post(ledger_, posting, job.demand, storage, resources_, config_->settings, at);
   add_holdings(id, job.demand, limit_end(at, time_limit));
+  if (Opening& opening = job.demand.opening;
+      posting == Posting::kStart && job.demand.has_opening()) {
+    // If 32 jobs took 16 s together, then the 4 that fit the budget take 2 s.
+    const double budget = std::max(resources_[opening.resource].limits(at).budget, 1.0);
+    opening.seconds *= static_cast<float>(budget / std::max<double>(opening.crowd, budget));
+    job.opening_ends = at + Seconds(opening.seconds);
+    opening_ends_.emplace(*job.opening_ends, id);
+  }
   for (const FileUse& file : job.demand.files) {
     const ResourceId holder = file.storage_given(storage);
     const std::uint64_t file_id = FilePacer::id_of(file.key, holder);
     const Limits& limits = resources_[holder].limits(at);
-    const FilePacer::Record* record =
-        files_.start(file_id, leader_time(*config_, holder), limits.file_rate, at);
+    const FilePacer::Record* record = files_.start(file_id, holder, limits, at);
     if (record == nullptr) continue;
     job.files.push_back(file_id);
     const bool spaced = config_->resources[holder].same_file == SameFile::kPace;
@@ -133,7 +162,26 @@ void Gate::charge(JobId id, Posting posting, Demand demand, Time at, Seconds tim
   }
 }
 
-void Gate::finish(JobId id, Outcome outcome, Time now) {
+void Gate::end_opening(JobId id) {
+  const auto found = running_.find(id);
+  const std::optional<Time> ends = found != running_.end()
+                                       ? std::exchange(found->second.opening_ends, std::nullopt)
+                                       : std::nullopt;
+  if (!ends) return;
+  opening_ends_.erase({*ends, id});
+  const Opening& opening = found->second.demand.opening;
+  double& streams = ledger_.accounts[opening.resource].opening;
+  // Sums of fractions do not return to exactly 0.
+  streams = fits(streams, opening.streams) ? 0 : streams - opening.streams;
+}
+
+void Gate::end_openings(Time now) {
+  while (next_opening_end() <= now) end_opening(opening_ends_.begin()->second);
+}
+
+void Gate::finish(JobId id, Outcome outcome, Time now,
+                  const std::optional<std::vector<Claim>>& measured) {
+  end_opening(id);
   const auto entry = running_.extract(id);
   if (entry.empty()) return;
   const Demand& demand = entry.mapped().demand;
@@ -146,8 +194,15 @@ void Gate::finish(JobId id, Outcome outcome, Time now) {
     Activity& activity = activity_[claim.resource];
     activity.holdings.erase(id);
     const Time started_at = entry.mapped().started_at;
-    if (counts_streams(claim.resource, now))
-      activity.unseen.end(demand.streams(claim), claim.slots, started_at, now);
+    if (counts_streams(claim.resource, now)) {
+      // It cannot close more streams than it had, or than are open on the SE.
+      const Limits& limits = resources_[claim.resource].limits(now);
+      const double open =
+          std::max(limits.occupancy.value().fill * limits.budget + activity.unseen.total(), 0.0);
+      const double had =
+          measured ? std::min(slots_in(*measured, claim.resource), claim.slots) : claim.slots;
+      activity.unseen.end(demand.streams(claim), std::min(had, open), started_at, now);
+    }
     ledger_.accounts[claim.resource].unseen = activity.unseen.total();
     activity.job_time = std::max(now - started_at, kJobTimeFade * activity.job_time);
     const double kept = activity.mean_job_time > Seconds(0) ? kJobTimeFade : 0;

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
+#include "common/state/inputs.hpp"
+#include "common/state/usage.hpp"
 #include "gate/policy/judge.hpp"
 #include "gate/policy/plan.hpp"
 #include "gate/policy/unseen_streams.hpp"
@@ -32,7 +35,10 @@ class Gate {
 
   explicit Gate(const Config& config, std::uint64_t seed = 0);
 
-  void observe(ResourceId id, const Signal& signal, Time taken_at);
+  /// Gives `applied` new inputs, and enforces them. Returns whether they are other ones than
+  /// before.
+  bool update(AppliedInputs& applied, std::shared_ptr<const Inputs> inputs, WallTime wall);
+  void observe(ResourceId id, const Room& room, Time taken_at);
   void set_override(ResourceId id, const Override& order);
 
   /// Puts a finished plan in force.
@@ -55,8 +61,16 @@ class Gate {
   /// Gives a running job the claims and weight of `demand`, whether it has a charge or not. That is
   /// neither a start nor an end.
   void recharge(JobId id, const Demand& demand, Time started_at, Seconds time_limit);
-  /// Ignores a job that is not running.
-  void finish(JobId id, Outcome outcome, Time now);
+  /// Ignores a job that is not running. `measured` are the streams that it had open, if that is
+  /// known.
+  void finish(JobId id, Outcome outcome, Time now,
+              const std::optional<std::vector<Claim>>& measured = {});
+  /// A job's Opening ends after its usual length, or when it is seen to be over.
+  void end_opening(JobId id);
+  void end_openings(Time now);
+  Time next_opening_end() const {
+    return opening_ends_.empty() ? Time::max() : opening_ends_.begin()->first;
+  }
 
   Judge judge(Time now) const { return {*config_, resources_, files_, ledger_, now}; }
   /// Changes with each start, and drives ReplicaChoice=random.
@@ -84,6 +98,8 @@ class Gate {
     Time started_at;
     /// The FilePacer ids that count this job.
     std::vector<std::uint64_t> files;
+    /// Empty unless it is in its Opening.
+    std::optional<Time> opening_ends{};
   };
   /// What a plan needs no copy of, by resource.
   struct Activity {
@@ -95,6 +111,7 @@ class Gate {
     UnseenStreams unseen;
   };
 
+  void forget_seen_streams(ResourceId id, Time taken_at);
   /// Without readings nothing would ever be seen, so nothing is noted.
   bool counts_streams(ResourceId id, Time now) const;
   void charge(JobId id, Posting posting, Demand demand, Time at, Seconds time_limit);
@@ -108,6 +125,7 @@ class Gate {
   Plan plan_;
   std::vector<Activity> activity_;
   std::unordered_map<JobId, Running> running_;
+  std::set<std::pair<Time, JobId>> opening_ends_;
   std::uint64_t starts_ = 0;
 };
 

@@ -32,7 +32,7 @@ Verdict check_load(const Judge& judge, const Request& job, ResourceId id) {
   const Account& account = judge.ledger.accounts[id];
   if (job.overdue && judge.now >= account.next_overdue) return {};
   const double load = limits.load.value_or(0);
-  if (limits.load_blocks) return hold(kLoad, id, load, 0, limits.threshold);
+  if (limits.load_blocks()) return hold(kLoad, id, load, 0, limits.blocked_from.value_or(0));
   // Controller=auto tolerates a load over High only from the jobs that it has let in itself.
   const double high = judge.resources[id].high();
   const bool is_others = account.io_running == 0 && account.unseen == 0 &&
@@ -40,73 +40,17 @@ Verdict check_load(const Judge& judge, const Request& job, ResourceId id) {
   return is_others && load >= high ? hold(kLoad, id, load, 0, high) : Verdict{};
 }
 
-/// The jobs on one file of one SE.
-struct Readers {
-  ResourceId storage;
-  /// Null if none has started lately.
-  const FilePacer::Record* record;
-  /// Those that this plan has released.
-  int promised;
-};
-
-constexpr Cause kSameFile{"same_file", Kind::kFile, "{file}: {limit:g} starts per {window:g} s"};
-
-Verdict check_even_spacing(const Judge& judge, const Readers& file) {
-  const Limits& limits = judge.limits(file.storage);
-  const double spent =
-      file.record != nullptr ? file.record->spacing.spent_at(judge.now, limits.file_rate) : 0;
-  const double wanted = spent + file.promised + 1;
-  if (fits(wanted, limits.file_burst)) return {};
-  if (file.promised == 0) {
-    retry(judge, judge.now + Seconds((wanted - limits.file_burst) / limits.file_rate));
-  }
-  const double per_window = limits.file_rate * judge.config.settings.same_file_window.count();
-  return hold(kSameFile, file.storage, 0, 1, std::round(10 * per_window) / 10);
-}
-
-Verdict check_starts_per_window(const Judge& judge, const Readers& file, int most) {
-  if (most == 0) return {};
-  if (const int left = most - file.promised; left > 0) {
-    if (file.record == nullptr || std::ssize(file.record->starts) < left) return {};
-    const Time free_at =
-        *(file.record->starts.end() - left) + judge.config.settings.same_file_window;
-    if (judge.now >= free_at) return {};
-    retry(judge, free_at);
-  }
-  return hold(kSameFile, file.storage, most, 1, most);
-}
-
-constexpr Cause kLeader{"leader", Kind::kFile, "{file}: one job leads by {limit:g} s"};
-
-Verdict check_leader(const Judge& judge, const Readers& file, int running) {
-  // With no job running on a cold file, its leader has failed and the next job leads.
-  if (running == 0 || (file.record != nullptr && judge.now >= file.record->warm_at)) return {};
-  if (file.record != nullptr) retry(judge, file.record->warm_at);
-  return hold(kLeader, file.storage, 0, 1, leader_time(judge.config, file.storage).count());
-}
-
-constexpr Cause kFileRunning{"file_running", Kind::kFile, "{file}: {have:g} running >= {limit:g}"};
-
 Verdict check_file(const Judge& judge, const Request& job, FileKey key, ResourceId storage) {
-  const std::uint64_t id = FilePacer::id_of(key, storage);
-  Readers file{storage, judge.files.find(id), 0};
+  FilePacer::Newcomer reader{.file = FilePacer::id_of(key, storage),
+                             .storage = storage,
+                             .ends_deadlock = job.overdue && judge.is_deadlocked(storage)};
   if (judge.promised != nullptr) {
-    const auto found = judge.promised->find(id);
-    if (found != judge.promised->end()) file.promised = found->second;
+    const auto found = judge.promised->find(reader.file);
+    if (found != judge.promised->end()) reader.promised = found->second;
   }
-  if (file.record == nullptr && file.promised == 0) return {};
-
-  const Settings& settings = judge.config.settings;
-  const int running = file.promised + (file.record != nullptr ? file.record->running : 0);
-  if (settings.same_file_running > 0 && running >= settings.same_file_running &&
-      !(job.overdue && judge.is_deadlocked(storage))) {
-    return hold(kFileRunning, storage, running, 1, settings.same_file_running);
-  }
-  if (judge.config.resources[storage].same_file == SameFile::kLeader) {
-    return check_leader(judge, file, running);
-  }
-  return settings.same_file ? check_starts_per_window(judge, file, *settings.same_file)
-                            : check_even_spacing(judge, file);
+  Time never = Time::max();
+  return judge.files.check(reader, judge.limits(storage), judge.now,
+                           judge.retry_at != nullptr ? *judge.retry_at : never);
 }
 
 constexpr Cause kBurst{"burst", Kind::kOther, "user's burst: {limit:.0f} starts per {window:g} s"};
@@ -121,6 +65,19 @@ Verdict check_burst(const Judge& judge, const Demand& demand, ResourceId storage
   if (fits(wanted, limit)) return {};
   retry(judge, judge.now + Seconds((wanted - limit) / rate));
   return hold(kBurst, storage, 0, 1, limit);
+}
+
+/// Jobs that only compute afterwards are never stopped, so they keep this part of a full budget.
+constexpr double kLeastForOpenings = 0.25;
+
+Verdict check_opening(const Judge& judge, const Opening& opening) {
+  const Limits& limits = judge.limits(opening.resource);
+  const Account& account = judge.ledger.accounts[opening.resource];
+  // Some of them are always just beginning or ending, so an exact fit would leave the SE idle.
+  const double free = limits.load_blocks() ? 0 : kOverfull * limits.budget - account.used;
+  const double limit = std::max(free, kLeastForOpenings * limits.budget);
+  if (account.opening == 0 || fits(account.opening + opening.streams, limit)) return {};
+  return hold(kOpenings, opening.resource, account.opening, opening.streams, limit);
 }
 
 constexpr double kStreamRounding = 0.5;
@@ -148,11 +105,9 @@ Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, d
   }
   if (behind) return judge.behind_earlier_jobs(id);
   // Only the job's first stream must fit, or a wide job would never start.
-  if (limits.occupancy && !job.overdue && judge.config.resources[id].is_storage() &&
-      account.unseen + 1 > limits.occupancy->room + kStreamRounding) {
-    return hold(kUnseenStreams, id, account.unseen, 0, std::max(limits.occupancy->room, 0.0));
-  }
-  return {};
+  if (!limits.occupancy || job.overdue || !judge.config.resources[id].is_storage()) return {};
+  if (account.unseen + 1 <= limits.occupancy->room + kStreamRounding) return {};
+  return hold(kUnseenStreams, id, account.unseen, 0, std::max(limits.occupancy->room, 0.0));
 }
 
 /// How good a replica is for the job: the manual gives the formula.
@@ -163,7 +118,7 @@ double score(const Judge& judge, const Demand& demand, ResourceId id) {
   // A CPU-bound job is admitted everywhere, but is still better off away from a blocked SE.
   constexpr double kBlocked = 1e-9;
   const Limits& limits = judge.limits(id);
-  if (limits.orders.is_closed || limits.load_blocks) return kBlocked;
+  if (limits.orders.is_closed || limits.load_blocks()) return kBlocked;
   const double free = std::max(limits.budget - judge.ledger.accounts[id].used, kLeast);
   double headroom = limits.fallback ? kUnknownHeadroom : 1;
   if (limits.load) headroom = std::max(1 - *limits.load / judge.resources[id].high(), kLeast);
@@ -178,10 +133,6 @@ double score(const Judge& judge, const Demand& demand, ResourceId id) {
 double unit_interval(std::uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
 
 }  // namespace
-
-Seconds leader_time(const Config& config, ResourceId storage) {
-  return config.resources[storage].leader_time.value_or(config.settings.same_file_window);
-}
 
 Seconds overdue_interval(const Config& config) {
   // The monitor must have seen each such start before the next.
@@ -211,6 +162,10 @@ Seconds overdue_interval(const Config& config) {
     Verdict verdict = check_room(*this, job, claim, claim.resource == storage ? job.kept : 0);
     verdict.fallback = limits(claim.resource).fallback;
     if (!verdict.admitted()) return verdict;
+  }
+  if (demand.has_opening() && !job.overdue) {
+    if (const Verdict verdict = check_opening(*this, demand.opening); !verdict.admitted())
+      return verdict;
   }
   return {.overdue = job.overdue, .resource = storage};
 }

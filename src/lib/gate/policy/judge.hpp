@@ -14,6 +14,9 @@ namespace iogate {
 inline constexpr Cause kUnseenStreams{
     "streams", Cause::Kind::kRoom,
     "new streams {have:.3g}, room for {limit:.3g} until the next reading"};
+inline constexpr Cause kOpenings{
+    "opening", Cause::Kind::kOther,
+    "jobs that read as they start: streams {have:.3g} + {need:.3g} > {limit:.3g}"};
 inline constexpr Cause kBehindEarlierJobs{"queue", Cause::Kind::kRoom,
                                           "earlier jobs go first, slots {have:.5g} of {limit:.5g}"};
 
@@ -59,11 +62,7 @@ struct Judge {
   Verdict behind_earlier_jobs(ResourceId id) const;
 };
 
-Seconds leader_time(const Config& config, ResourceId storage);
 /// The time from one overdue job's start to the next one's turn.
 Seconds overdue_interval(const Config& config);
-
-/// Whether `slots` is within `limit`, allowing for costs being single-precision.
-inline bool fits(double slots, double limit) { return slots <= limit * (1 + 1e-6); }
 
 }  // namespace iogate

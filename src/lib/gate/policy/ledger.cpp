@@ -34,12 +34,15 @@ void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId stor
   for (const Claim& claim : demand.claims) {
     if (!claim.binds(storage)) continue;
     Account& account = ledger.accounts[claim.resource];
-    const double slots = sign * static_cast<double>(claim.slots);
     note_change(account);
     const Limits& limits = resources[claim.resource].limits(now);
     // An oversized job must not stop all starts for longer than a full budget would.
-    if (paced) account.pace.spend(std::min(slots, limits.budget), now, limits.pace_rate);
+    if (paced)
+      account.pace.spend(sign * std::min<double>(claim.slots, limits.budget), now,
+                         limits.pace_rate);
   }
+  if (posting == Posting::kStart && demand.has_opening())
+    ledger.accounts[demand.opening.resource].opening += demand.opening.streams;
   if (paced && in_burst(demand, storage)) {
     const double rate =
         resources[storage].limits(now).user_burst / settings.same_file_window.count();

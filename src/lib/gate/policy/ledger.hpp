@@ -3,9 +3,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/state/limits.hpp"
 #include "gate/policy/bucket.hpp"
 #include "gate/policy/demand.hpp"
-#include "gate/policy/resource.hpp"
 
 namespace iogate {
 
@@ -17,6 +17,8 @@ struct Account {
   Bucket pace;
   /// The streams that jobs have opened, less those closed, which the latest reading does not show.
   double unseen = 0;
+  /// The streams of the jobs that are in their Opening.
+  double opening = 0;
   std::vector<double> used_by_vo;
   /// When the next overdue job may have its turn.
   Time next_overdue = Time::min();

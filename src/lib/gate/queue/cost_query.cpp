@@ -58,6 +58,8 @@ std::string encode_cost(const CostAnswer& answer) {
                                   {"waited", answer.waited.count()},
                                   {"paused", answer.paused.count()},
                                   {"given", answer.given.count()},
+                                  {"would_hold", answer.would_hold},
+                                  {"withheld", answer.is_withheld},
                                   {"position", answer.place.position},
                                   {"expected_start", start ? Json(unix_seconds(*start)) : Json()}});
   return std::string(kAnswerStart) + json.dump();
@@ -78,6 +80,8 @@ std::optional<CostAnswer> decode_cost(std::string_view messages) {
   answer.waited = Seconds(json["waited"].number().value_or(0));
   answer.paused = Seconds(json["paused"].number().value_or(0));
   answer.given = Seconds(json["given"].number().value_or(0));
+  answer.would_hold = json["would_hold"].text();
+  answer.is_withheld = json["withheld"].is_true();
   answer.place.position = json["position"].count<std::uint32_t>();
   if (const std::optional<double> time = json["expected_start"].number())
     answer.place.expected_start = from_unix(*time);

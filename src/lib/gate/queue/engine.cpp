@@ -24,8 +24,8 @@ Engine::Conditions Engine::conditions() const {
   for (ResourceId id = 0; id < state_.config.resources.size(); ++id) {
     Limits& limits = current.limits.emplace_back(state_.gate.resource(id).limits(now));
     // Of the load, only the side of High that it is on decides anything.
-    limits.threshold = limits.load >= state_.gate.resource(id).high() ? 1 : 0;
-    limits.load.reset();
+    limits.load = limits.load >= state_.gate.resource(id).high() ? 1 : 0;
+    if (limits.blocked_from) limits.blocked_from = 1;
     // This changes with every reading, and matters only to the jobs that wait for one.
     limits.occupancy.reset();
   }
@@ -33,7 +33,9 @@ Engine::Conditions Engine::conditions() const {
 }
 
 void Engine::update(std::shared_ptr<const Inputs> inputs) {
-  const bool is_news = state_.inputs.apply(std::move(inputs), state_.gate, state_.host.wall());
+  if (inputs->costs != state_.inputs.costs() && !is_idle())
+    state_.host.request_sweep(Urgency::kNews);
+  const bool is_news = state_.gate.update(state_.inputs, std::move(inputs), state_.host.wall());
   if (is_news && gate().plan().holds_for(kUnseenStreams)) state_.host.request_sweep(Urgency::kNews);
   const auto& measurements = state_.inputs.measurements();
   const bool has_measured =
@@ -79,6 +81,23 @@ Place Engine::place_of(JobId id) const {
   return found != state_.entries.end() ? found->second.place : Place{};
 }
 
+Verdict Engine::verdict_on(const JobView& job, const Demand& demand) const {
+  if (state_.mode == Mode::kOff || !demand.can_be_held()) return {};
+  const auto found = state_.entries.find(job.id);
+  if (found == state_.entries.end()) {
+    QueueState::Entry fresh;
+    fresh.demand = std::make_shared<const Demand>(demand);
+    return judge(job, fresh);
+  }
+  const QueueState::Entry& entry = found->second;
+  return entry.quota == 0 && !entry.verdict.admitted() ? entry.verdict : judge(job, entry);
+}
+
+Seconds Engine::held_for(const JobView& job) const {
+  const auto found = state_.entries.find(queued_as(job));
+  return found != state_.entries.end() ? found->second.held_for(state_.host.now()) : Seconds(0);
+}
+
 Verdict Engine::judge(const JobView& job, const QueueState::Entry& entry) const {
   const Demand& demand = *entry.demand;
   const Moment at = state_.moment();
@@ -108,6 +127,7 @@ Decision Engine::ask(const JobView& job) {
   if (verdict.admitted()) return {Answer::kStart, verdict, entry->demand.get()};
   entry->quota = 0;
   entry->verdict = verdict;
+  entry->set_held(true, state_.host.now());
   return {Answer::kPark, verdict, entry->demand.get()};
 }
 
@@ -151,9 +171,8 @@ bool Engine::is_deadlocked(const JobView& job, const Demand& demand) const {
 }
 
 ResourceId Engine::start(const JobView& job, const Demand& demand, std::string_view account) {
-  // An array's entry stays with the tasks that remain.
-  const JobId queued_as = state_.entries.contains(job.id) ? job.id : job.first_id;
-  const auto found = state_.entries.find(queued_as);
+  const JobId entry_id = queued_as(job);
+  const auto found = state_.entries.find(entry_id);
   Verdict verdict{.resource = demand.storage};
   if (found != state_.entries.end() && job.fingerprint != 0) {
     QueueState::Entry& entry = found->second;
@@ -164,10 +183,10 @@ ResourceId Engine::start(const JobView& job, const Demand& demand, std::string_v
     if (entry.quota > 0) --entry.quota;
     entry.notes = {};
   }
-  state_.gate.note_start(queued_as, job.rank, job.pool);
+  state_.gate.note_start(entry_id, job.rank, job.pool);
 
   const Moment at = state_.moment();
-  const bool charged = !demand.claims.empty() || !demand.files.empty();
+  const bool charged = !demand.claims.empty() || demand.can_be_held();
   ResourceId storage = demand.storage;
   if (charged) {
     storage = state_.gate.start({job.id, verdict, at.now - at.steady(job.since), job.time_limit},

@@ -35,6 +35,11 @@ class Engine {
   /// What a job that is being submitted would be told now.
   Verdict forecast(const Demand& demand, std::optional<Seconds> time_limit = {}) const;
   Place place_of(JobId id) const;
+  /// Why a waiting job is held or, in observe mode, would be. `demand` is for one that no sweep has
+  /// judged.
+  Verdict verdict_on(const JobView& job, const Demand& demand) const;
+  /// For how long the gate has held a job that is about to start.
+  Seconds held_for(const JobView& job) const;
   /// For a job that has just been made, before the scheduler has ranked it.
   Decision admit_new(const JobView& job);
   /// The last word before a start.
@@ -56,8 +61,8 @@ class Engine {
   bool enforces() const { return state_.enforces(); }
   Usage usage(ResourceId id) const { return state_.usage(id, state_.host.now()); }
   const Gate& gate() const { return state_.gate; }
-  /// Host::weigh() must pass these to the classifier.
-  const Siblings& siblings() const { return state_.live_charges.siblings(); }
+  /// Host::weigh() must pass these to the classifier. Null if nothing has been measured.
+  const Costs* costs() const { return state_.inputs.costs().get(); }
   /// Whether the job's charge follows what its nodes report.
   bool is_measured(JobId id) const { return state_.live_charges.follows(id); }
   /// As of the last sweep.
@@ -76,6 +81,10 @@ class Engine {
   };
 
   Conditions conditions() const;
+  /// An array's entry stays with the tasks that remain.
+  JobId queued_as(const JobView& job) const {
+    return state_.entries.contains(job.id) ? job.id : job.first_id;
+  }
   Decision ask(const JobView& job);
   Verdict judge(const JobView& job, const QueueState::Entry& entry) const;
   bool is_idle() const { return state_.entries.empty() && !state_.gate.has_running_jobs(); }

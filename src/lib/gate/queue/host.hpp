@@ -29,7 +29,7 @@ struct JobView {
   JobId id = 0;
   /// The id under which it was submitted. An array's tasks get new ones as they start.
   JobId first_id = 0;
-  /// Changes whenever Host::weigh() would give another result for the same CPUs and siblings. It is
+  /// Changes whenever Host::weigh() would give another result for the same CPUs and costs. It is
   /// 0 for a job that surely has no weight and no file.
   std::uint64_t fingerprint = 0;
   Rank rank{};

@@ -31,19 +31,22 @@ Classification QueueState::weigh(JobId id) {
 
 QueueState::Entry* QueueState::entry_for(const JobView& job) {
   if (job.fingerprint == 0 || mode == Mode::kOff) return nullptr;
-  Entry& entry = entries[job.id];
+  const auto [found, is_new] = entries.try_emplace(job.id);
+  Entry& entry = found->second;
+  // An earlier engine has held it, for all that is known since it became eligible.
+  if (is_new && job.is_held()) entry.held_since = moment().steady(job.since);
   entry.sweep = sweep;
-  const Siblings& siblings = live_charges.siblings();
   const bool is_same = entry.fingerprint == job.fingerprint && entry.cpus == job.cpus;
-  if (is_same && entry.siblings_version == siblings.version(job.first_id, entry.kind))
-    return &entry;
+  if (is_same && entry.cost_stamp == cost_stamp(entry)) return &entry;
+
   const Seconds earlier_time = weighing_time;
   Classification weighed = weigh(job.id);
-  // Siblings can keep changing, so this is part of a sweep's cost.
+  // Costs can keep changing, so this is part of a sweep's cost.
   if (is_same) weighing_time = earlier_time;
+  entry.array = array_key(weighed.demand.user, job.first_id);
+  entry.kind = weighed.kind ? cost_key(*weighed.kind) : 0;
+  entry.cost_stamp = cost_stamp(entry);
   entry.demand = std::make_shared<const Demand>(std::move(weighed.demand));
-  entry.kind = weighed.kind;
-  entry.siblings_version = siblings.version(job.first_id, entry.kind);
   // The scheduler may adjust a job's CPUs as it tries to start it, and the ticket outlasts that.
   if (entry.fingerprint != job.fingerprint) {
     entry.quota = 0;
@@ -52,6 +55,11 @@ QueueState::Entry* QueueState::entry_for(const JobView& job) {
   entry.fingerprint = job.fingerprint;
   entry.cpus = job.cpus;
   return &entry;
+}
+
+std::uint64_t QueueState::cost_stamp(const Entry& entry) const {
+  const Costs* costs = inputs.costs().get();
+  return costs != nullptr ? costs->stamp(entry.array, entry.kind) : 0;
 }
 
 bool QueueState::is_released_by_admin(const JobView& job, WallTime wall) const {
@@ -65,11 +73,12 @@ bool QueueState::is_deadlocked(const JobView& job, const Demand& demand, const M
 }
 
 bool QueueState::finish(const JobView& job, Time now) {
+  const std::optional<std::vector<Claim>> streams = live_charges.streams_of(job.id);
   // An end gives back the pacing that the start took, whatever was measured since.
   live_charges.revert(job.id);
   const Demand* charge = gate.charge_of(job.id);
   if (charge == nullptr) return false;
-  gate.finish(job.id, outcome_of(job, config, charge->storage), now);
+  gate.finish(job.id, outcome_of(job, config, charge->storage), now, streams);
   host.note_ended(job.id);
   return true;
 }

@@ -4,9 +4,9 @@
 #include <memory>
 #include <unordered_map>
 
+#include "common/state/inputs.hpp"
 #include "gate/policy/boost_turns.hpp"
 #include "gate/queue/host.hpp"
-#include "gate/queue/inputs.hpp"
 #include "gate/queue/live_charges.hpp"
 
 namespace iogate {
@@ -29,13 +29,17 @@ struct QueueState {
     /// Never null. A new weighing replaces it whole, because a sweep may be planning with it.
     std::shared_ptr<const Demand> demand = std::make_shared<const Demand>();
     std::uint64_t fingerprint = 0;
-    /// Classification::kind, and the version of its siblings' estimate when it was weighed.
-    std::uint64_t kind = 0;
-    std::uint32_t siblings_version = 0;
+    /// Where its cost would be in Costs, and the stamp of that when it was weighed.
+    CostKey array = 0;
+    CostKey kind = 0;
+    std::uint64_t cost_stamp = 0;
     /// The ticket while `quota` lasts; otherwise the verdict that the job's reason shows.
     Verdict verdict;
     /// When it was last released, or its reason written.
     Time changed_at;
+    /// Since when it has been held, and for how long before that.
+    std::optional<Time> held_since;
+    Seconds held_before{0};
     PlanNotes notes;
     /// As the job's owner is shown it.
     Place place;
@@ -43,6 +47,12 @@ struct QueueState {
     std::uint32_t cpus = 0;
     /// The last sweep that knew of it.
     std::uint32_t sweep = 0;
+
+    Seconds held_for(Time now) const { return held_before + (now - held_since.value_or(now)); }
+    void set_held(bool is_held, Time now) {
+      held_before = held_for(now);
+      held_since = is_held ? std::optional(now) : std::nullopt;
+    }
   };
 
   QueueState(const Config& configuration, Mode working_mode, Host& scheduler, std::uint64_t seed);
@@ -60,6 +70,7 @@ struct QueueState {
   /// Weighs the job if it is new or has changed. Null if it has no weight or file, or the gate is
   /// off. Only a sweep removes entries, and they never move.
   Entry* entry_for(const JobView& job);
+  std::uint64_t cost_stamp(const Entry& entry) const;
   bool is_released_by_admin(const JobView& job, WallTime wall) const;
   /// Whether the job has waited too long on an SE where nothing moves.
   bool is_deadlocked(const JobView& job, const Demand& demand, const Moment& at) const;

@@ -47,7 +47,20 @@ bool StateFiles::read(const Config& config) {
   const bool orders =
       follow(overrides_, overrides_path(config.state_dir), kMaxBytes,
              [&](Text text) { inputs_.overrides = text ? decode_overrides(*text) : Overrides{}; });
-  return read_live_jobs(config) || readings || orders;
+  const bool costs = read_costs(config);
+  return read_live_jobs(config) || readings || orders || costs;
+}
+
+bool StateFiles::read_costs(const Config& config) {
+  if (config.job_service.addresses.empty()) {
+    costs_ = {};
+    return std::exchange(inputs_.costs, nullptr) != nullptr;
+  }
+  return follow(costs_, costs_path(config.state_dir), kMaxCostsBytes,
+                [&](const std::optional<std::string>& text) {
+                  inputs_.costs =
+                      text ? std::make_shared<const Costs>(Costs::decode(*text)) : nullptr;
+                });
 }
 
 bool StateFiles::read_live_jobs(const Config& config) {
@@ -91,8 +104,8 @@ void StateFiles::take_snapshot(const Snapshot& snapshot, Seconds stale_after) {
       reading.taken_at = old->second->taken_at;
     }
     if (age < -stale_after) {
-      reading.entry = {entry.name, entry.time, {}, {},
-                       {},         {},         "", "the reading is dated in the future"};
+      reading.entry = {
+          .name = entry.name, .time = entry.time, .problem = "the reading is dated in the future"};
     }
     readings.push_back(std::move(reading));
   }
@@ -120,14 +133,21 @@ void StateFiles::write(const Config& config, const std::vector<Allowance>& allow
   });
 }
 
+bool StateFiles::write(const Config& config, const std::vector<Run>& runs) {
+  runs_problem_ = failure_of([&] { append_runs(config.state_dir, runs); });
+  return runs_problem_.empty();
+}
+
 void StateFiles::forget_versions() {
-  snapshot_.stamp = overrides_.stamp = live_jobs_.stamp = delay_file_.stamp = std::nullopt;
+  snapshot_.stamp = overrides_.stamp = live_jobs_.stamp = costs_.stamp = delay_file_.stamp =
+      std::nullopt;
   written_private_status_.clear();
 }
 
 std::string StateFiles::problem() const {
-  std::vector<std::string> problems{snapshot_.problem, overrides_.problem, live_jobs_.problem,
-                                    delay_file_.problem, write_problem_};
+  std::vector<std::string> problems{snapshot_.problem, overrides_.problem,  live_jobs_.problem,
+                                    costs_.problem,    delay_file_.problem, write_problem_,
+                                    runs_problem_};
   std::erase(problems, "");
   return join(problems, "; ");
 }

@@ -20,7 +20,8 @@ std::string note_on(const QueueState& state, ResourceId id, const Moment& at) {
   const Inputs::Reading* reading = state.inputs.reading(id);
   if (!state.gate.resource(id).limits(at.now).fallback) {
     if (reading == nullptr) return "no monitor: the budget is fixed";
-    if (reading->entry.problem.empty()) return printable(reading->entry.budget_reason, kMaxNote);
+    if (reading->entry.problem.empty())
+      return printable(reading->entry.room.budget_reason, kMaxNote);
     return printable(reading->entry.problem, kMaxNote) + "; the last good reading stands";
   }
   std::string cause = "no reading; is iogate monitor running?";

@@ -31,6 +31,7 @@ Sweep::Sweep(QueueState& state, bool audits, const Findings& earlier)
       at_(state.moment()),
       prestaged_(state.config.resources.size()) {
   ++state.sweep;
+  state.gate.end_openings(at_.now);
   candidates_.reserve(std::min(ids_.size(), state.entries.size()));
   for (const Findings::Prestage& job : earlier.prestage) known_files_[job.id] = &job;
 }
@@ -86,7 +87,6 @@ void Sweep::enter(Stage stage) {
   if (stage == Stage::kMeasure) {
     take_measurements();
   } else if (stage == Stage::kRevert) {
-    state_.live_charges.conclude(at_.now);
     unmeasured_ = state_.live_charges.unmeasured(at_.now);
   } else if (stage == Stage::kSort) {
     std::erase_if(state_.entries,
@@ -105,6 +105,8 @@ void Sweep::enter(Stage stage) {
   } else if (stage == Stage::kApply) {
     state_.gate.adopt(planner_->take_plan(), at_.now);
     result_.next = std::min(result_.next, state_.gate.plan().retry_at);
+    if (state_.gate.plan().holds_for(kOpenings))
+      result_.next = std::min(result_.next, state_.gate.next_opening_end());
     result_.needs_recheck = result_.needs_recheck || state_.gate.plan().needs_recheck;
   }
 }
@@ -130,9 +132,8 @@ void Sweep::take_measurements() {
     return;
   if (latest->taken_at + state_.config.stale_after < at_.now) return;
   measurements_ = latest;
-  for (const LiveJobs::Storage& storage : latest->live.storage) {
-    measured_storage_.push_back(state_.config.find_storage(storage.name).value_or(kNoResource));
-  }
+  for (const std::string& name : latest->live.resources)
+    measured_resources_.push_back(state_.config.find_resource(name).value_or(kNoResource));
 }
 
 void Sweep::measure(const LiveJobs::Job& measured) {
@@ -145,8 +146,8 @@ void Sweep::measure(const LiveJobs::Job& measured) {
     charges.follow(*job, at_.steady(job->since), state_.weigh(job->id));
   }
   LiveJobs::Job known = measured;
-  for (LiveJobs::Use& use : known.uses) use.storage = measured_storage_[use.storage];
-  std::erase_if(known.uses, [](const LiveJobs::Use& use) { return use.storage == kNoResource; });
+  for (LiveJobs::Use& use : known.uses) use.resource = measured_resources_[use.resource];
+  std::erase_if(known.uses, [](const LiveJobs::Use& use) { return use.resource == kNoResource; });
   known.can_be_paused = known.can_be_paused && state_.enforces();
   charges.measure(known, measurements_->taken_at);
 }
@@ -185,7 +186,9 @@ void Sweep::review_waiting(const JobView& job) {
     candidates_.push_back({job, entry, entry->demand});
   } else if (entry != nullptr) {
     entry->quota = 0;
+    entry->verdict = {};
     entry->place = {};
+    entry->set_held(false, at_.now);
   }
 }
 
@@ -257,7 +260,11 @@ void Sweep::hold(const Candidate& candidate, const Verdict& verdict) {
   const JobView& job = candidate.job;
   QueueState::Entry& entry = *candidate.entry;
   entry.quota = 0;
-  if (!state_.enforces()) return;
+  if (!state_.enforces()) {
+    entry.verdict = verdict;
+    return;
+  }
+  entry.set_held(job.wait != Wait::kOther, at_.now);
   set_boost(job, 0);
   note_for_prestage(candidate);
   if (job.wait == Wait::kOther) return;
@@ -299,6 +306,8 @@ void Sweep::release(const Candidate& candidate, const Waiting& planned) {
   entry.verdict = planned.verdict;
   entry.quota = planned.quota;
   entry.place = {};
+  // The rest of an array is still held.
+  entry.set_held(state_.enforces() && !planned.rest.admitted(), at_.now);
   if (is_new) entry.changed_at = at_.now;
   if (!state_.enforces()) return;
   if (is_new && job.wait != Wait::kOther) {

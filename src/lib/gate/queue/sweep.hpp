@@ -71,8 +71,8 @@ class Sweep {
   std::vector<JobId> audited_;
   /// Null if there are no new ones.
   std::shared_ptr<const Inputs::Measurements> measurements_;
-  /// By index in LiveJobs::storage.
-  std::vector<ResourceId> measured_storage_;
+  /// By index in LiveJobs::resources.
+  std::vector<ResourceId> measured_resources_;
   std::vector<JobId> unmeasured_;
   std::vector<JobId> ids_;
   std::unordered_map<JobId, const Findings::Prestage*> known_files_;

@@ -55,7 +55,7 @@ double mean_cost(const Usage& usage) {
 AutoController::AutoController(const Config& config, const ResourceConfig& own)
     : least_(std::min(own.control.min_slots, own.slots.value_or(kVast))),
       most_(own.slots.value_or(kVast)),
-      thresholds_(config.settings, own),
+      thresholds_(thresholds_of(config.settings, own)),
       interval_(config.poll_interval),
       least_lag_(static_cast<std::size_t>(own.monitor.reading_interval(interval_) / interval_) - 1),
       budget_(std::clamp(own.control.initial_slots, least_, most_)),
@@ -78,7 +78,7 @@ Advice AutoController::update(const Observation& observation, Time now) {
   const double shown = streams.value_or(load ? 100 * *load : throughput.value_or(0));
   const Lag::Past past = lag_.add(usage.slots_used, shown, now, least_lag_);
   const Reading reading{past.slots, measure_ == Measure::kSlots ? past.slots : shown,
-                        load.value_or(0) / thresholds_.high()};
+                        load.value_or(0) / thresholds_.high};
   average(reading);
   if (throughput) {
     estimator_.add({reading.streams, *throughput, reading.load}, usage.held_for_budget > 0);
@@ -140,9 +140,9 @@ void AutoController::set_budget(const Usage& usage, const Reading& reading, doub
   if (wanted > budget_ && (has_load || !estimator_.is_stalled()))
     budget_ = std::max(
         budget_, std::min(wanted, reading.slots * step + job + (factor < kOverfull ? claim : 0)));
-  const double load = reading.streams / aim * thresholds_.high();
+  const double load = reading.streams / aim * thresholds_.high;
   if (wanted < budget_ && factor < kOverfull &&
-      thresholds_.state_at(load, LoadState::kUnderused) != LoadState::kUnderused) {
+      state_at(thresholds_, load, LoadState::kUnderused) != LoadState::kUnderused) {
     budget_ = wanted;
   }
   budget_ = std::clamp(budget_, least_, most_);

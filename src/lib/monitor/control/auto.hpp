@@ -1,8 +1,7 @@
 #pragma once
 
-#include "gate/policy/resource.hpp"
-#include "monitor/control/controller.hpp"
 #include "monitor/control/estimator.hpp"
+#include "monitor/control/room_rules.hpp"
 
 namespace iogate::control {
 

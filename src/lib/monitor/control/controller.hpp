@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/config/config.hpp"
+#include "common/state/room.hpp"
 #include "common/state/usage.hpp"
 #include "common/util/json.hpp"
 
@@ -27,7 +28,7 @@ struct Advice {
   std::string reason;
   /// It holds for this reading only.
   std::optional<Occupancy> occupancy{};
-  /// For Signal::file_pace.
+  /// For Room::file_pace.
   std::optional<double> file_pace{};
 };
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/config/thresholds.hpp"
 #include "common/util/error.hpp"
-#include "gate/policy/resource.hpp"
 #include "monitor/daemon/state_dir.hpp"
 
 namespace iogate {
@@ -14,14 +14,14 @@ Status silent_gate(const Config& config, const Snapshot& snapshot) {
   status.mode = config.settings.mode;
   status.problem = "the gate is not reporting";
   for (const ResourceConfig& own : config.resources) {
-    const Thresholds thresholds(config.settings, own);
+    const Thresholds thresholds = thresholds_of(config.settings, own);
     ResourceStatus& resource = status.resources.emplace_back();
     resource.name = own.name;
     resource.is_storage = own.is_storage();
-    resource.low = thresholds.low();
-    resource.high = thresholds.high();
+    resource.low = thresholds.low;
+    resource.high = thresholds.high;
     const SnapshotEntry* entry = entry_for(own.name, snapshot);
-    if (entry != nullptr && entry->load) resource.state = thresholds.state_at(*entry->load);
+    if (entry != nullptr) resource.state = entry->room.state;
   }
   return status;
 }
@@ -48,12 +48,10 @@ void GateReport::refresh(const Config& config, Time now) {
   }
 }
 
-std::optional<Usage> GateReport::usage(const std::string& resource) const {
-  if (!status_) return std::nullopt;
-  for (const ResourceStatus& entry : status_->resources) {
-    if (entry.name == resource) return entry.usage;
-  }
-  return std::nullopt;
+const ResourceStatus* GateReport::resource(const std::string& name) const {
+  if (!status_) return nullptr;
+  const auto found = std::ranges::find(status_->resources, name, &ResourceStatus::name);
+  return found != status_->resources.end() ? &*found : nullptr;
 }
 
 Status GateReport::with_readings(const Config& config, const Snapshot& snapshot) const {
@@ -62,7 +60,7 @@ Status GateReport::with_readings(const Config& config, const Snapshot& snapshot)
   for (ResourceStatus& resource : status.resources) {
     const SnapshotEntry* entry = entry_for(resource.name, snapshot);
     if (entry == nullptr) continue;
-    resource.load = entry->load;
+    resource.load = entry->room.load;
     resource.throughput = entry->throughput;
     resource.streams = entry->streams;
   }

@@ -22,7 +22,8 @@ class GateReport {
   const std::string& text() const { return text_; }
   /// Empty while the gate is not reporting.
   const std::optional<Status>& status() const { return status_; }
-  std::optional<Usage> usage(const std::string& resource) const;
+  /// Null then too.
+  const ResourceStatus* resource(const std::string& name) const;
 
   /// The gate's status with the monitor's own readings, or those alone if it is not reporting.
   Status with_readings(const Config& config, const Snapshot& snapshot) const;

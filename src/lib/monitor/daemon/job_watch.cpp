@@ -65,45 +65,59 @@ void JobWatch::configure(const std::shared_ptr<const Config>& shared,
   }
   if (addresses.empty()) {
     metrics_.reset();
+    record_keeper_.reset();
     // They name jobs, and would stay for good.
-    for (const auto path_in : {live_jobs_path, delays_path})
+    for (const auto path_in : {live_jobs_path, delays_path, costs_path})
       unlink(path_in(config.state_dir).c_str());
     return;
   }
   slurm_user_ = service::find_uid(access.slurm_user);
   warn_if_untrusted(config, slurm_user_);
   names_ = UnixNames(config, names_);
-  const service::JobServer::Settings settings{node_settings(config), access, shared, names_};
+  if (record_keeper_ && record_keeper_->state_dir() == config.state_dir) {
+    record_keeper_->configure(shared);
+  } else {
+    record_keeper_.emplace(shared, slurm_user_, inbox_, threads_);
+  }
+  const service::JobServer::Settings settings{node_settings(config), access, shared, names_,
+                                              inbox_};
   if (server_) return server_->configure(settings);
   server_ = std::make_unique<service::JobServer>(addresses, settings);
   mode_watch_.emplace([server = server_.get()](Mode mode) { server->set_mode(mode); });
 }
 
-void JobWatch::update(const Config& config, const Snapshot& snapshot) {
+void JobWatch::refresh_figures() {
+  figures_.clear();
   if (!server_) return;
-  const std::string problem = failure_of([&] {
-    const std::string path = overrides_path(config.state_dir);
-    const std::optional<FileStamp> stamp = stamp_of(path);
-    if (!stamp) return;
-    overrides_ =
-        stamp->is_regular ? decode_overrides(read_file(path, kStateFileLimit)) : Overrides{};
-  });
-  Inputs inputs{{}, overrides_};
+  for (const service::StorageStreams::Figures& figures : server_->figures())
+    figures_[figures.name] = figures;
+}
+
+service::StorageStreams::Figures JobWatch::figures_of(const std::string& storage) const {
+  const auto found = figures_.find(storage);
+  return found != figures_.end() ? found->second : service::StorageStreams::Figures{};
+}
+
+void JobWatch::update(const Snapshot& snapshot, const Overrides& overrides) {
+  if (!server_) return;
+  Inputs inputs{{}, overrides};
   for (const SnapshotEntry& entry : snapshot) {
     inputs.readings.push_back(
         {entry, steady_now() - std::max<Seconds>(wall_now() - entry.time, {})});
   }
   server_->update(std::make_shared<const Inputs>(std::move(inputs)));
-  if (!problem.empty()) throw Error("{}", problem);
 }
 
-void JobWatch::exchange_delays(const Config& config) {
-  if (server_) delay_files_.exchange(*server_, config.state_dir, slurm_user_);
+void JobWatch::exchange(const Config& config) {
+  if (!server_) return;
+  record_keeper_->collect();
+  delay_files_.exchange(*server_, config.state_dir, slurm_user_);
 }
 
 void JobWatch::publish(const Config& config) {
   if (!server_) return;
-  const service::JobServer::Summary summary = server_->summary();
+  service::JobServer::Summary summary = server_->summary();
+  record_keeper_->conclude(summary.live);
   metrics_ = sum_up(summary, server_->health());
   replace_private_file(live_jobs_path(config.state_dir), encode_live_jobs(summary.live),
                        slurm_user_);

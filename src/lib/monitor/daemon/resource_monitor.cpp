@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "common/state/limits.hpp"
 #include "common/state/status.hpp"
 #include "common/util/text.hpp"
-#include "gate/policy/resource.hpp"
 
 namespace iogate {
 namespace {
@@ -44,6 +44,7 @@ ResourceMonitor::ResourceMonitor(std::shared_ptr<const Config> config, ResourceI
     : config_(std::move(config)),
       resource_(resource),
       controller_(make_controller(*config_, resource)) {
+  if (previous != nullptr) room_ = previous->room_;
   if (previous != nullptr && controller_) {
     advice_ = previous->advice_;
     logged_budget_ = previous->logged_budget_;
@@ -62,9 +63,14 @@ void ResourceMonitor::inherit(const SnapshotEntry& entry, Time now) {
   // The gate does not trust an entry from so far in the future either.
   if (std::chrono::abs(age) >= config_->stale_after || !sources_) return;
   const Time taken = now - std::max(age, Seconds(0));
-  last_good_.complete({{entry.load, entry.throughput, entry.streams, ""}, taken}, rules(), now);
+  last_good_.complete({{entry.room.load, entry.throughput, entry.streams, ""}, taken}, rules(),
+                      now);
   last_good_.expect_other_figures();
-  if (controller_) advice_ = {entry.budget, entry.budget_reason, entry.occupancy, entry.file_pace};
+  room_ = entry.room;
+  if (controller_) advice_ = {room_.budget, room_.budget_reason};
+  if (!is_auto()) return;
+  advice_.occupancy = room_.occupancy;
+  advice_.file_pace = room_.file_pace;
 }
 
 std::optional<Reading> ResourceMonitor::read(Time now) const {
@@ -72,25 +78,24 @@ std::optional<Reading> ResourceMonitor::read(Time now) const {
 }
 
 SnapshotEntry ResourceMonitor::update(const Reading& polled, const std::optional<Usage>& usage,
-                                      Time now, Log& log) {
+                                      RoomEvidence known, Time now, Log& log) {
   const LastGood::Result current = last_good_.complete(polled, rules(), now);
   const Figures& figures = current.reading.figures;
   stale_at_ = current.reading.taken + config_->stale_after;
-  if (sources_) log_state(current, now, log);
   // The controller's word must not hide a new load that it is not given.
   if (current.repeats && polled.figures.load) advice_.occupancy.reset();
   if (controller_) step_controller(current, usage, now, log);
+  known.load = figures.load;
+  known.advice = advice_;
+  room_ = next_room(*config_, resource_, room_, known);
+  if (sources_) log_state(current, now, log);
   // The calendar time is worked out anew each time, so a clock that jumped is soon caught up with.
   return {.name = resource().name,
           .time = wall_now() - (now - current.reading.taken),
-          .load = figures.load,
+          .room = room_,
           .throughput = figures.throughput,
           .streams = figures.streams,
-          .budget = advice_.budget,
-          .budget_reason = advice_.reason,
-          .problem = figures.problem,
-          .file_pace = advice_.file_pace,
-          .occupancy = advice_.occupancy};
+          .problem = figures.problem};
 }
 
 bool ResourceMonitor::is_unknown(const Figures& figures) const {
@@ -143,10 +148,8 @@ void ResourceMonitor::adopt(Advice advice, const Figures& figures) {
 
 void ResourceMonitor::log_state(const LastGood::Result& current, Time now, Log& log) {
   const Figures& figures = current.reading.figures;
-  state_ = figures.load ? Thresholds(config_->settings, resource())
-                              .state_at(*figures.load, state_, advice_.occupancy)
-                        : LoadState::kUnknown;
-  const std::string level = figures.load || is_unknown(figures) ? log_word(state_) : "measured";
+  const LoadState state = figures.load ? room_.state : LoadState::kUnknown;
+  const std::string level = figures.load || is_unknown(figures) ? log_word(state) : "measured";
   std::string remark = current.repeats ? "; the last good reading stands" : "";
   if (!figures.warning.empty()) remark += "; warning: " + figures.warning;
   log.state(resource().name + " reading", level + figures.problem + remark,

@@ -5,7 +5,7 @@
 
 #include "common/state/snapshot.hpp"
 #include "common/util/log.hpp"
-#include "monitor/control/controller.hpp"
+#include "monitor/control/room_rules.hpp"
 #include "monitor/daemon/last_good.hpp"
 #include "monitor/sources/source_set.hpp"
 
@@ -22,15 +22,16 @@ class ResourceMonitor {
   /// Takes over the figures and the advice that an earlier process published, with their age.
   void inherit(const SnapshotEntry& entry, Time now);
 
+  ResourceId id() const { return resource_; }
   const ResourceConfig& resource() const { return config_->resources[resource_]; }
   /// Null under Controller=threshold.
   Controller* controller() const { return controller_.get(); }
 
   /// The latest poll. Empty until every source has answered or failed once.
   std::optional<Reading> read(Time now) const;
-  /// `usage` is empty while the gate is not reporting.
-  SnapshotEntry update(const Reading& polled, const std::optional<Usage>& usage, Time now,
-                       Log& log);
+  /// `usage` is empty while the gate is not reporting. `known` lacks only the load and the advice.
+  SnapshotEntry update(const Reading& polled, const std::optional<Usage>& usage, RoomEvidence known,
+                       Time now, Log& log);
   /// When the entry that update() last returned becomes stale.
   Time stale_at() const { return stale_at_; }
 
@@ -56,7 +57,7 @@ class ResourceMonitor {
   std::optional<SourceSet> sources_;
   LastGood last_good_;
   Time stale_at_;
-  LoadState state_ = LoadState::kUnknown;
+  Room room_;
   std::unique_ptr<Controller> controller_;
   Advice advice_;
   std::optional<double> logged_budget_;

@@ -44,7 +44,8 @@ Service::Service(Config config, const DetachedThreads& threads)
     : threads_(threads),
       state_dir_(std::make_unique<StateDir>(config.state_dir)),
       snapshot_(inherited_snapshot(config.state_dir)),
-      prestager_(threads) {
+      prestager_(threads),
+      jobs_(threads) {
   std::map<std::string, Json> learned;
   try {
     learned = state_dir_->load_controllers();
@@ -99,9 +100,10 @@ Time Service::step(Time now) {
           "StateDir", [this] { state_dir_->keep(); }, now))
     return next_round_;
   gate_.refresh(config, now);
-  publish(now);
   log_.attempt(
-      "overrides.json", [&] { jobs_.update(config, snapshot_); }, now);
+      "overrides.json", [this] { read_overrides(); }, now);
+  publish(now);
+  jobs_.update(snapshot_, overrides_);
   if (new_round) {
     log_.attempt(
         "jobs.json", [&] { jobs_.publish(config); }, now);
@@ -122,26 +124,32 @@ Time Service::step(Time now) {
   return next;
 }
 
-void Service::exchange_delays(Time now) {
+void Service::exchange(Time now) {
   log_.attempt(
-      "time limits", [this] { jobs_.exchange_delays(*config_); }, now);
+      "time limits", [this] { jobs_.exchange(*config_); }, now);
 }
 
-std::optional<Usage> Service::usage_of(const std::string& resource) const {
-  std::optional<Usage> usage = gate_.usage(resource);
-  const std::optional<JobMetrics>& jobs = jobs_.metrics();
-  if (usage && jobs && jobs->storage.contains(resource))
-    jobs->storage.at(resource).steered.add_to(*usage);
-  return usage;
+SnapshotEntry Service::update(ResourceMonitor& monitor, const Reading& polled,
+                              const Override& orders, Time now) {
+  const std::string& name = monitor.resource().name;
+  const service::StorageStreams::Figures steered = jobs_.figures_of(name);
+  RoomEvidence known{.transfers = static_cast<double>(steered.recently_held), .orders = orders};
+  std::optional<Usage> usage;
+  if (const ResourceStatus* at_gate = gate_.resource(name)) {
+    if (at_gate->high > 0) known.thresholds = {at_gate->low, at_gate->high};
+    steered.add_to(usage.emplace(at_gate->usage));
+  }
+  return monitor.update(polled, usage, std::move(known), now, log_);
 }
 
 void Service::publish(Time now) {
+  const std::vector<Override> orders = overrides_.by_resource(*config_, wall_now());
+  jobs_.refresh_figures();
   Snapshot snapshot;
   for (ResourceMonitor& monitor : monitors_) {
-    const std::string& name = monitor.resource().name;
     if (const std::optional<Reading> polled = monitor.read(now)) {
-      snapshot.push_back(monitor.update(*polled, usage_of(name), now, log_));
-    } else if (const SnapshotEntry* old = entry_for(name, snapshot_)) {
+      snapshot.push_back(update(monitor, *polled, orders[monitor.id()], now));
+    } else if (const SnapshotEntry* old = entry_for(monitor.resource().name, snapshot_)) {
       snapshot.push_back(*old);
     }
   }
@@ -149,6 +157,14 @@ void Service::publish(Time now) {
   const std::string path = snapshot_path(config_->state_dir);
   published_ = log_.attempt(
       "snapshot", [&] { replace_file(path, encode_snapshot(snapshot_), 0644); }, now);
+}
+
+/// A file that cannot be read leaves what it last said in force.
+void Service::read_overrides() {
+  const std::string path = overrides_path(config_->state_dir);
+  if (const std::optional<FileStamp> stamp = stamp_of(path))
+    overrides_ =
+        stamp->is_regular ? decode_overrides(read_file(path, kStateFileLimit)) : Overrides{};
 }
 
 void Service::read_wanted_files() {

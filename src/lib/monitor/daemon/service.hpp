@@ -26,14 +26,16 @@ class Service {
   /// Publishes what is new and does what is due. Returns when it must next be called.
   Time step(Time now);
   /// Far cheaper than step(), and to be called every kExchangeInterval.
-  void exchange_delays(Time now);
+  void exchange(Time now);
   /// Saves what the controllers have learned.
   void save(Time now);
 
  private:
   std::map<std::string, Json> controller_states() const;
   void install(Config config, const std::map<std::string, Json>& controller_states);
-  std::optional<Usage> usage_of(const std::string& resource) const;
+  SnapshotEntry update(ResourceMonitor& monitor, const Reading& polled, const Override& orders,
+                       Time now);
+  void read_overrides();
   void publish(Time now);
   void read_wanted_files();
   void record(Time now);
@@ -47,6 +49,7 @@ class Service {
   Snapshot snapshot_;
   bool published_ = false;
   GateReport gate_;
+  Overrides overrides_;
   std::vector<PrivateStatus::File> wanted_files_;
   Prestager prestager_;
   JobWatch jobs_;

@@ -154,7 +154,7 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
           [&](Time at) { server_.steering.transfer(id_, who_, std::get<Transfer>(message), at); });
     } else if (stage_ == Stage::kListing && std::holds_alternative<AskRoom>(message)) {
       const std::lock_guard lock(server_.steering_mutex);
-      channel_.send(frames_of(server_.steering.room()));
+      channel_.send(frames_of(server_.steering.stream_room()));
     } else if (stage_ == Stage::kListing && std::holds_alternative<ListJobs>(message)) {
       const bool sees_all =
           is_admin_ || who_.uid == geteuid() || !server_.settings.access.private_jobs;
@@ -250,6 +250,7 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
   }
 
   void take_report(StepUsage report) {
+    if (server_.settings.inbox) server_.settings.inbox->add(report, wall_now());
     if (report.last) channel_.send(frames_of(Received{}));
     server_.steer([&](Time now) { server_.steering.report(id_, std::move(report), now); });
   }
@@ -427,6 +428,11 @@ void JobServer::allow(std::vector<Allowance> allowances) {
   state_->loop.post([state = state_.get(), allowances = std::move(allowances)] {
     state->steer([&](Time now) { state->steering.allow(allowances, now); });
   });
+}
+
+std::vector<StorageStreams::Figures> JobServer::figures() const {
+  const std::lock_guard lock(state_->steering_mutex);
+  return state_->steering.figures();
 }
 
 JobServer::Summary JobServer::summary() const {

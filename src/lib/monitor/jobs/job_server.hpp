@@ -6,6 +6,7 @@
 
 #include "common/service/messages.hpp"
 #include "common/service/slurm_access.hpp"
+#include "monitor/jobs/report_inbox.hpp"
 #include "monitor/steer/steering.hpp"
 
 namespace iogate::service {
@@ -19,6 +20,8 @@ class JobServer {
     SlurmAccess access;
     std::shared_ptr<const Config> config;
     UnixNames names;
+    /// If set, it gets every report too.
+    std::shared_ptr<ReportInbox> inbox{};
   };
   /// All as of one moment.
   struct Summary {
@@ -48,6 +51,7 @@ class JobServer {
   std::vector<Delay> delays() const;
   void allow(std::vector<Allowance> allowances);
 
+  std::vector<StorageStreams::Figures> figures() const;
   Summary summary() const;
   Health health() const;
 

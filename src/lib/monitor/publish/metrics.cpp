@@ -46,11 +46,11 @@ void add_reading(MetricsPage& page, const SnapshotEntry& entry) {
   const std::vector<std::string> labels{label("resource", entry.name)};
   page.add("iogate_source_up", "Whether every source gave all its figures.", entry.problem.empty(),
            labels);
-  page.add("iogate_load", "Load, where 1 is the optimum.", entry.load, labels);
+  page.add("iogate_load", "Load, where 1 is the optimum.", entry.room.load, labels);
   page.add("iogate_throughput_bytes_per_second", "Throughput of all clients.", entry.throughput,
            labels);
   page.add("iogate_streams", "Open streams of all clients.", entry.streams, labels);
-  page.add("iogate_controller_slots", "The budget that the controller advises.", entry.budget,
+  page.add("iogate_controller_slots", "The budget that the controller advises.", entry.room.budget,
            labels);
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gate/policy/resource.hpp"
+#include "common/state/limits.hpp"
 #include "monitor/sources/combine.hpp"
 
 namespace iogate {
@@ -14,7 +14,7 @@ bool needs_sources(const ResourceConfig& resource) {
 SourceSet::SourceSet(const Config& config, const ResourceConfig& resource,
                      const DetachedThreads& threads, const SourceSet* previous)
     : config_(resource.monitor),
-      high_(Thresholds(config.settings, resource).high()),
+      high_(thresholds_of(config.settings, resource).high),
       needs_load_(resource.control.kind == ControllerKind::kThreshold) {
   const Schedule schedule{config.poll_interval, config.stale_after};
   const auto running = previous != nullptr ? previous->pollers_ : pollers_;

@@ -22,8 +22,9 @@ void Capacity::observe(const Limits& limits, double used, double wanted, bool is
     return;
   }
   const double fill = limits.occupancy->fill;
-  const bool is_over =
-      limits.load_blocks || (limits.state != LoadState::kOverloaded && fill >= kOverfull);
+  // Transfers that fill their slots hold no jobs, but they give way too if the SE is well past its
+  // optimum.
+  const bool is_over = limits.load_blocks() || fill >= kOverfull;
   const bool is_underused = limits.state == LoadState::kUnderused && !is_over && !is_lumpy;
   underused_polls_ = is_underused ? underused_polls_ + 1 : 0;
   const bool starts_afresh = streams_ && is_underused && underused_polls_ % kDrainedPolls == 0;
@@ -34,9 +35,7 @@ void Capacity::observe(const Limits& limits, double used, double wanted, bool is
   calm_polls_ = !is_over && wanted <= estimate ? calm_polls_ + 1 : 0;
   if (streams_ || is_over)
     streams_ = is_lumpy ? std::min(estimate, std::max(limits.budget, 1.0)) : estimate;
-  // The load is that of transfers, which keep to their slots.
-  const bool is_ignored = limits.state == LoadState::kOverloaded && !limits.load_blocks;
-  if (is_ignored || calm_polls_ >= kCalmPolls) streams_.reset();
+  if (calm_polls_ >= kCalmPolls) streams_.reset();
 }
 
 }  // namespace iogate::service

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "gate/policy/resource.hpp"
+#include "common/state/limits.hpp"
 
 namespace iogate::service {
 

@@ -33,8 +33,13 @@ std::vector<Rates> rates_between(const std::vector<Traffic>& before,
     const auto rate = [&](double Traffic::*total) {
       return std::max(0.0, now.*total - then.*total) / window.count();
     };
-    rates.push_back({now.storage, rate(&Traffic::read_bytes), rate(&Traffic::written_bytes),
-                     rate(&Traffic::stream_seconds), std::min(1.0, rate(&Traffic::wait_seconds))});
+    rates.push_back({.storage = now.storage,
+                     .read_bytes_per_second = rate(&Traffic::read_bytes),
+                     .write_bytes_per_second = rate(&Traffic::written_bytes),
+                     .streams = rate(&Traffic::stream_seconds),
+                     .waiting = std::min(1.0, rate(&Traffic::wait_seconds)),
+                     .requests_per_second = rate(&Traffic::requests),
+                     .metadata_streams = rate(&Traffic::metadata_seconds)});
   }
   return rates;
 }
@@ -96,6 +101,8 @@ std::optional<std::vector<Rates>> JobTable::sum_steps(const Job& job, Time now) 
       sum.rates.write_bytes_per_second += rates.write_bytes_per_second;
       sum.rates.streams += rates.streams;
       sum.rates.waiting += rates.waiting;
+      sum.rates.requests_per_second += rates.requests_per_second;
+      sum.rates.metadata_streams += rates.metadata_streams;
       sum.active_steps += is_active(rates) ? 1 : 0;
     }
   }

@@ -71,13 +71,13 @@ void Steering::update(std::shared_ptr<const Inputs> inputs, Time now, WallTime w
 }
 
 void Steering::refresh(Time now, WallTime wall) {
-  site_->inputs.apply(inputs_, site_->gate, wall);
+  site_->inputs.apply(inputs_, site_->resources, wall);
   for (const auto& [name, known] : storage_) {
     StorageStreams::Conditions conditions{
         .limits = {}, .interval = report_interval(config()), .enforces = enforces()};
     if (known.id != kNoResource) {
       const ResourceConfig& resource = config().resources[known.id];
-      conditions.limits = site_->gate.resource(known.id).limits(now);
+      conditions.limits = site_->resources[known.id].limits(now);
       conditions.reading_interval = resource.monitor.reading_interval(config().poll_interval);
       conditions.counts_paused = counts_open_files(resource.monitor);
       conditions.has_brake = resource.brake && mode() != Mode::kOff;
@@ -90,8 +90,7 @@ void Steering::poll(Time now) {
   next_poll_ = now + report_interval(config());
   table_.expire(now);
   log_.advance(now);
-  site_->readers.expire(now, config().settings.same_file_window);
-  site_->gate.adopt(site_->gate.plan(), now);
+  site_->readers.expire(now);
   groups_.lose_patience(now, config().settings.max_wait);
   for (auto& [name, storage] : storage_) {
     storage.streams.poll(now);

@@ -9,8 +9,8 @@
 #include "common/config/unix_names.hpp"
 #include "common/service/credential.hpp"
 #include "common/service/storage_map.hpp"
+#include "common/state/inputs.hpp"
 #include "gate/policy/classify.hpp"
-#include "gate/queue/inputs.hpp"
 #include "monitor/steer/file_readers.hpp"
 #include "monitor/steer/job_table.hpp"
 #include "monitor/steer/storage_streams.hpp"
@@ -64,19 +64,19 @@ class Steering {
   std::vector<JobUsage> jobs(Time now) const;
   LiveJobs live_jobs(Time now, WallTime wall) const;
   std::vector<StorageStreams::Figures> figures() const;
-  Room room() const;
+  StreamRoom stream_room() const;
 
  private:
-  /// What depends on the configuration. The gate in it keeps the budgets and the same-file rules.
+  /// What depends on the configuration.
   struct Site {
     Site(std::shared_ptr<const Config> given, UnixNames unix_names);
 
     std::shared_ptr<const Config> config;
     UnixNames names;
     Classifier classifier{*config};
-    Gate gate{*config};
+    std::vector<Resource> resources = resources_of(*config);
     AppliedInputs inputs{*config};
-    FileReaders readers;
+    FileReaders readers{*config};
   };
   struct Storage {
     /// kNoResource once it is no longer configured.
@@ -151,8 +151,7 @@ class Steering {
   void set_progress(ClientId id, std::optional<Progress> progress, Time now);
   void log_transfer(const Holder& holder, int held, int awaited, Time now);
   void charge_file(ClientId id, const Storage& storage, Time now);
-  /// Lowers `retry_at` if a refusal ends by itself.
-  bool may_read(ResourceId storage, FileKey file, Time now, Time* retry_at = nullptr) const;
+  bool may_read(ResourceId storage, FileKey file, Time now, Time& retry_at) const;
   Turn turn_of(ClientId id, Time now) const;
   Time opens_at() const { return has_inputs_ ? opens_at_ : opens_by_; }
   void grant_slots(Storage& storage, Time now);

@@ -21,11 +21,11 @@ Job& entry_for(std::vector<Job>& jobs, std::size_t measured, const TransferLog::
   return jobs.back();
 }
 
-/// Finds or adds the item for that SE.
-template <typename Item, typename Name>
-Item& item_for(std::vector<Item>& items, const Name& storage) {
-  const auto found = std::ranges::find(items, storage, &Item::storage);
-  return found != items.end() ? *found : items.emplace_back(Item{storage});
+/// Finds or adds the item whose `key` is `value`.
+template <typename Item, typename Key>
+Item& item_for(std::vector<Item>& items, Key Item::*key, const Key& value) {
+  const auto found = std::ranges::find(items, value, key);
+  return found != items.end() ? *found : items.emplace_back(Item{value});
 }
 
 }  // namespace
@@ -40,7 +40,8 @@ std::vector<JobUsage> Steering::jobs(Time now) const {
   const std::size_t measured = all.size();
   for (const auto& [key, entry] : log_.entries()) {
     if (!entry.is_active() || !is_credible(key)) continue;
-    Rates& rates = item_for(entry_for(all, measured, key, &JobUsage::job).rates, key.storage);
+    Rates& rates =
+        item_for(entry_for(all, measured, key, &JobUsage::job).rates, &Rates::storage, key.storage);
     rates.slots_held = entry.held.value();
     rates.slots_awaited = entry.awaited;
   }
@@ -49,12 +50,7 @@ std::vector<JobUsage> Steering::jobs(Time now) const {
 
 LiveJobs Steering::live_jobs(Time now, WallTime wall) const {
   LiveJobs live{wall, {}, {}};
-  std::map<std::string_view, std::uint16_t> indexes;
-  for (const auto& [name, storage] : storage_) {
-    if (storage.id == kNoResource) continue;
-    indexes[name] = static_cast<std::uint16_t>(live.storage.size());
-    live.storage.push_back({name, enforces() ? storage.streams.figures().recently_held : 0.0});
-  }
+  for (const ResourceConfig& resource : config().resources) live.resources.push_back(resource.name);
   for (const JobUsage& usage : table_.jobs(now)) {
     LiveJobs::Job& job = live.jobs.emplace_back(LiveJobs::Job{usage.job, usage.measured});
     job.uid = usage.uid;
@@ -63,18 +59,22 @@ LiveJobs Steering::live_jobs(Time now, WallTime wall) const {
                         std::ssize(steps->second.pausable_steps) == steps->second.steps &&
                         accounts_.may_wait({usage.job, usage.uid}, now);
     for (const Rates& rates : usage.rates) {
-      const auto index = indexes.find(rates.storage);
-      if (index == indexes.end()) continue;
-      const double streams = uncovered(usage.job, usage.uid, rates.storage, rates.streams);
-      if (streams > 0) job.uses.push_back({index->second, streams});
+      const auto storage = storage_.find(rates.storage);
+      if (storage == storage_.end() || storage->second.id == kNoResource) continue;
+      const std::optional<ResourceId> metadata_at =
+          config().resources[storage->second.id].metadata_at;
+      const double apart = metadata_at ? std::min(rates.metadata_streams, rates.streams) : 0;
+      const double streams = uncovered(usage.job, usage.uid, rates.storage, rates.streams - apart);
+      if (streams > 0) job.uses.push_back({storage->second.id, streams});
+      if (apart > 0) job.uses.push_back({*metadata_at, apart});
     }
   }
   const std::size_t measured = live.jobs.size();
   for (const auto& [key, entry] : log_.entries()) {
-    const auto index = indexes.find(key.storage);
-    if (index == indexes.end() || !is_credible(key)) continue;
-    LiveJobs::Use& use =
-        item_for(entry_for(live.jobs, measured, key, &LiveJobs::Job::id).uses, index->second);
+    const ResourceId id = storage_.at(key.storage).id;
+    if (id == kNoResource || !is_credible(key)) continue;
+    LiveJobs::Use& use = item_for(entry_for(live.jobs, measured, key, &LiveJobs::Job::id).uses,
+                                  &LiveJobs::Use::resource, id);
     const Seconds uncounted = std::max(now - entry.counted_until, Seconds(0));
     use.slots = storage_.at(key.storage).streams.charged_slots(entry.held.value(), entry.awaited);
     use.slot_seconds =
@@ -91,8 +91,8 @@ std::vector<StorageStreams::Figures> Steering::figures() const {
   return all;
 }
 
-Room Steering::room() const {
-  Room room;
+StreamRoom Steering::stream_room() const {
+  StreamRoom room;
   for (const auto& [name, storage] : storage_) {
     if (storage.id == kNoResource) continue;
     room.storage.push_back({name, enforces() ? storage.streams.obstacle() : ""});

@@ -14,10 +14,6 @@ using State = TransferGroups::State;
 /// While transfers that knew the service before keep coming back, more are on their way.
 constexpr Seconds kReturnGap{2};
 
-Demand demand_for(ResourceId storage, FileKey file) {
-  return {.claims = {}, .files = {{file, storage}}, .storage = storage};
-}
-
 State state_of(Progress progress) {
   if (progress == Progress::kNotBegun) return State::kWaiting;
   return progress == Progress::kBusy ? State::kBusy : State::kBlocked;
@@ -107,18 +103,12 @@ void Steering::start_transfer(ClientId id, Time now) {
 void Steering::charge_file(ClientId id, const Storage& storage, Time now) {
   const std::optional<FileKey> file = storage.streams.queue.request(id).file;
   if (!file || storage.id == kNoResource) return;
-  site_->gate.restore(id, demand_for(storage.id, *file), now);
-  site_->readers.start(FilePacer::id_of(*file, storage.id));
+  site_->readers.start(storage.id, *file, site_->resources[storage.id].limits(now), now);
 }
 
-bool Steering::may_read(ResourceId storage, FileKey file, Time now, Time* retry_at) const {
-  Judge judge = site_->gate.judge(now);
-  judge.retry_at = retry_at;
-  const bool is_evenly_paced =
-      !config().settings.same_file && config().resources[storage].same_file == SameFile::kPace;
-  const double rate = judge.limits(storage).file_rate;
-  return (!is_evenly_paced || site_->readers.has_room(FilePacer::id_of(file, storage), rate)) &&
-         judge.decide({demand_for(storage, file)}, storage).admitted();
+bool Steering::may_read(ResourceId storage, FileKey file, Time now, Time& retry_at) const {
+  return site_->readers.has_room(storage, file, site_->resources[storage].limits(now), now,
+                                 retry_at);
 }
 
 Turn Steering::turn_of(ClientId id, Time now) const {
@@ -127,7 +117,8 @@ Turn Steering::turn_of(ClientId id, Time now) const {
   const TransferQueue& queue = storage.streams.queue;
   if (queue.holds(id)) return {true};
   const std::optional<FileKey> file = queue.request(id).file;
-  if (file && storage.id != kNoResource && !may_read(storage.id, *file, now))
+  Time retry_at = Time::max();
+  if (file && storage.id != kNoResource && !may_read(storage.id, *file, now, retry_at))
     return {false, name + ": other transfers read the same file"};
   const std::string obstacle = storage.streams.obstacle();
   return {false, fmt::format("{}: {}", name, obstacle.empty() ? "others go first" : obstacle)};
@@ -143,7 +134,7 @@ void Steering::grant_slots(Storage& storage, Time now) {
   }
   const int limit = is_limited ? storage.streams.transfer_limit() : std::numeric_limits<int>::max();
   const auto is_free = [&](FileKey file) {
-    return !is_limited || may_read(storage.id, file, now, &storage.due);
+    return !is_limited || may_read(storage.id, file, now, storage.due);
   };
   while (const std::optional<ClientId> id = queue.next(limit, is_free, now)) grant(*id, "", now);
 }
@@ -191,10 +182,8 @@ void Steering::forget_transfer(ClientId id, Time now) {
   const int held = queue.holds(id) ? streams : 0;
   log_transfer(holder, -held, held - streams, now);
   if (const std::optional<FileKey> file = queue.request(id).file; file && held > 0)
-    site_->readers.finish(FilePacer::id_of(*file, storage.id), now - holder.started_at, now);
+    site_->readers.finish(storage.id, *file, now - holder.started_at, now);
   queue.remove(id);
-  // The command's status is not known here. If a file's leader has failed, its followers go anyway.
-  site_->gate.finish(id, Outcome::kSucceeded, now);
   if (held > 0) unblock_all(now);
 }
 

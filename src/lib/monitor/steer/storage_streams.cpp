@@ -134,8 +134,9 @@ std::string StorageStreams::obstacle() const {
     return fmt::format("{} of {} transfer slots are held, with {} more wanted", queue.held(),
                        transfer_limit(), queue.awaited());
   }
-  if (limits.load_blocks)
-    return fmt::format("load {:.2f} >= {:.2f}", limits.load.value_or(0), limits.threshold);
+  if (limits.load_blocks())
+    return fmt::format("load {:.2f} >= {:.2f}", limits.load.value_or(0),
+                       limits.blocked_from.value_or(0));
   if (wanted() + 1 > std::max(limits.budget, 1.0) + 0.5)
     return fmt::format("{:.1f} of {:g} streams are in use", wanted(), limits.budget);
   return "";
@@ -146,7 +147,7 @@ StorageStreams::Figures StorageStreams::figures() const {
   now.limit = transfer_limit();
   now.held = queue.held();
   now.awaited = queue.awaited();
-  now.recently_held = std::max(held_.peak(), now.held);
+  if (conditions_.enforces) now.recently_held = std::max(held_.peak(), now.held);
   now.has_brake = conditions_.has_brake;
   now.is_engaged = is_engaged();
   now.is_resting = trial_.is_resting();

@@ -3,7 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "gate/policy/resource.hpp"
+#include "common/state/limits.hpp"
+#include "common/state/usage.hpp"
 #include "monitor/steer/brake.hpp"
 #include "monitor/steer/brake_trial.hpp"
 #include "monitor/steer/capacity.hpp"
@@ -33,7 +34,7 @@ class StorageStreams {
     int limit = 0;
     int held = 0;
     int awaited = 0;
-    /// The most that were held in the last few intervals.
+    /// The most that were held in the last few intervals. It is 0 while they are not limited.
     int recently_held = 0;
     bool has_brake = false;
     bool is_engaged = false;

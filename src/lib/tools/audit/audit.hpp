@@ -3,7 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "monitor/usage/estimate.hpp"
+#include "common/config/config.hpp"
+#include "common/util/json.hpp"
+#include "monitor/record/record.hpp"
 
 namespace iogate {
 
@@ -13,12 +15,13 @@ struct AuditScope {
   /// Whether to list the single jobs too.
   bool jobs = false;
   std::optional<std::uint32_t> uid{};
-  /// Only the remembered jobs that ended from then on, also in the totals.
+  /// Only the jobs that ended from then on.
   std::optional<WallTime> since{};
 };
 
-/// Declared against measured weights by VO and class, and the top consumers. Heavy ones come first.
-Json audit(const UsageStore& store, const Config& config, const AuditScope& scope);
+/// Declared against measured weights by VO and class, and the top consumers. Those with the most
+/// stream-seconds come first.
+Json audit(JobRecord& record, const Config& config, const AuditScope& scope);
 
 std::string audit_text(const Json& report);
 

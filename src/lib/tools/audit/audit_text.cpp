@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/util/table.hpp"
 #include "common/util/text.hpp"
 #include "tools/audit/audit.hpp"
 
@@ -28,34 +29,27 @@ constexpr Column kDeclared{"DECLARED", "declared", "{:.2f}"};
 constexpr Column kMeasured{"MEASURED", "measured", "{:.2f}"};
 constexpr Column kPaused{"PAUSED_S", "paused_seconds", "{:.1f}"};
 constexpr Column kTags{"TAGS", "tags"};
-constexpr Column kEvidence{"EVIDENCE(CPU/BYTES/WAIT)", "evidence"};
+constexpr Column kStreamHours{"STREAM_H", "stream_seconds", "{:.3f}", 3600};
+constexpr Column kRequests{"REQUESTS", "requests", "{:.0f}"};
 
 std::string cell(const Json& row, const Column& column) {
   const Json value = row[column.key];
   if (const std::optional<double> number = value.number()) {
     return fmt::format(fmt::runtime(column.format), *number / column.unit);
   }
-  std::vector<std::string> parts;
-  for (const auto& [key, part] : value.members()) parts.push_back(part.text().value_or(""));
-  return printable(value.text().value_or(parts.empty() ? "-" : join(parts, "/")));
+  return printable(value.text().value_or("-"));
 }
 
 std::string table(std::string_view title, const Json& rows, const std::vector<Column>& columns) {
   const std::vector<Json> items = rows.items();
   if (items.empty()) return {};
-  std::vector<std::string> lines(items.size() + 1);
+  std::vector<TableColumn> laid;
   for (const Column& column : columns) {
-    std::vector<std::string> cells{std::string(column.title)};
-    for (const Json& row : items) cells.push_back(cell(row, column));
-    std::size_t width = 0;
-    for (const std::string& text : cells) width = std::max(width, text.size());
-    for (std::size_t i = 0; i < lines.size(); ++i) {
-      lines[i] += column.format.empty() ? fmt::format("{:<{}}  ", cells[i], width)
-                                        : fmt::format("{:>{}}  ", cells[i], width);
-    }
+    TableColumn& shown =
+        laid.emplace_back(TableColumn{!column.format.empty(), {std::string(column.title)}});
+    for (const Json& row : items) shown.cells.push_back(cell(row, column));
   }
-  for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
-  return fmt::format("{}\n{}\n", title, join(lines, "\n"));
+  return fmt::format("{}\n{}", title, lay_out(laid));
 }
 
 }  // namespace
@@ -63,15 +57,18 @@ std::string table(std::string_view title, const Json& rows, const std::vector<Co
 std::string audit_text(const Json& report) {
   std::vector<std::string> tables{
       table("By VO", report["vos"],
-            {kVo, kUsers, kJobs, kGigabytes, kCpuHours, kDeclared, kMeasured, kTags}),
+            {kVo, kUsers, kJobs, kStreamHours, kRequests, kGigabytes, kCpuHours, kDeclared,
+             kMeasured, kTags}),
       table("By class", report["classes"],
-            {kVo, kType, kName, kUsers, kJobs, kDeclared, kMeasured, kTags, kEvidence}),
+            {kVo, kType, kName, kUsers, kJobs, kStreamHours, kDeclared, kMeasured, kTags}),
       table("Top consumers", report["top_consumers"],
             {kUser,
              kVo,
              kType,
              kName,
              kJobs,
+             kStreamHours,
+             kRequests,
              kGigabytes,
              kCpuHours,
              kDeclared,
@@ -85,14 +82,15 @@ std::string audit_text(const Json& report) {
              {"CPUS", "cpus", "{:.0f}"},
              {"WALL_S", "wall_seconds", "{:.1f}"},
              {"CPU_S", "cpu_seconds", "{:.1f}"},
-             {"WAIT_S", "io_wait_seconds", "{:.1f}"},
+
              {"IO_MB", "io_bytes", "{:.1f}", 1e6},
-             {"SE_MB", "storage_bytes", "{:.1f}", 1e6},
+             kRequests,
              {"STREAMS", "streams", "{:.2f}"},
              kDeclared,
              kMeasured,
-             kPaused,
-             kEvidence})};
+             {"HELD_S", "held_seconds", "{:.1f}"},
+             {"WAITED_S", "waited_seconds", "{:.1f}"},
+             kPaused})};
   std::erase(tables, "");
   return join(tables, "\n");
 }

@@ -49,7 +49,7 @@ Point point_of(const Entry& entry) {
   if (!entry.gate_reports()) return point;
   point.budget = plausible(resource.usage.slots);
   point.slots_used = plausible(resource.usage.slots_used);
-  point.running = resource.usage.io_running.value_or(resource.usage.running);
+  point.running = resource.usage.io_running;
   (entry.status->mode == Mode::kObserve ? point.would_hold : point.held) = resource.usage.held;
   return point;
 }
@@ -71,7 +71,6 @@ class Tally {
       section_.high = plausible(resource.high);
     }
     if (!entry.gate_reports()) return;
-    section_.counts_io_jobs = section_.counts_io_jobs && resource.usage.io_running;
     add_accounts(*entry.status, mode);
     add_vos(resource);
     mode.started += started_.add(static_cast<double>(resource.usage.started));

@@ -141,10 +141,7 @@ class SectionWriter {
                   over_time({&Point::load}, Unit::kNumber, levels)) +
            figure("Budget", "Slots allowed (dashed) and in use (solid)",
                   over_time({&Point::slots_used, &Point::budget})) +
-           figure("Running jobs",
-                  section_.counts_io_jobs ? "Those that are IO-bound"
-                                          : "All that use it, IO-bound or not",
-                  over_time({&Point::running})) +
+           figure("Running jobs", "Those that are IO-bound", over_time({&Point::running})) +
            held("Held jobs", "Waiting for admission", &Point::held) +
            held("Jobs that would have been held", "In observe mode, which holds nothing",
                 &Point::would_hold) +

@@ -66,8 +66,6 @@ struct Section {
   std::vector<Track> tracks{};
   std::optional<double> low{}, high{};
   bool is_storage = true;
-  /// Older records do not say which running jobs are IO-bound.
-  bool counts_io_jobs = true;
   std::vector<Part> parts{};
   /// The latest few.
   std::vector<BudgetChange> changes{};

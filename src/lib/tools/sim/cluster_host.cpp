@@ -22,27 +22,20 @@ VoId configured_vo(const Config& config, const std::string& name) {
   return found == config.vos.end() ? 0 : static_cast<VoId>(found - config.vos.begin());
 }
 
-/// What learning arrives at, if each VO's jobs are one class.
-std::vector<double> mean_weights(const Workload& workload) {
-  std::vector<double> weights(workload.vos.size());
-  std::vector<int> counts(weights.size());
-  for (const Job& job : workload.jobs) {
-    double& mean = weights[job.vo];
-    mean += (std::min(job.activity.demand() / job.cpus, 1.0) - mean) / ++counts[job.vo];
-  }
-  return weights;
+Config with_job_service(Config config) {
+  config.job_service.addresses.emplace_back();
+  return config;
 }
 
 }  // namespace
 
 ClusterHost::ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed,
-                         bool has_tags, bool has_learned)
+                         bool has_tags)
     : scenario_(scenario),
       states_(jobs),
       has_tags_(has_tags),
+      measuring_(with_job_service(scenario.config)),
       engine_(scenario.config, Mode::kEnforce, *this, seed) {
-  learned_weights_ = has_learned ? mean_weights(scenario.workload)
-                                 : std::vector<double>(scenario.workload.vos.size());
   for (const std::string& name : scenario.workload.vos) {
     vos_.push_back(configured_vo(scenario.config, name));
   }
@@ -139,21 +132,40 @@ JobView ClusterHost::view_of(JobId id) const {
 
 Classification ClusterHost::weigh(JobId id) {
   const Job& job = scenario_.workload.jobs[id];
+  if (!has_tags_) return classify(id);
   Classification weighed;
   Demand& demand = weighed.demand;
-  double weight = job.weight;
-  if (!has_tags_) {
-    weighed.kind = job.vo + 1;
-    const Siblings::Estimate* running = engine_.siblings().find(id, weighed.kind);
-    weight = running != nullptr ? running->weight : learned_weights_[job.vo];
+  demand = {{},       {},           static_cast<float>(std::min(job.weight, 1.0)),
+            job.user, vos_[job.vo], kStorage};
+  if (job.weight > 0) {
+    demand.claims = {{kStorage, job.weight > scenario_.config.settings.cpu_bound, false,
+                      static_cast<float>(job.weight * job.cpus)}};
   }
-  demand = {{}, {}, static_cast<float>(std::min(weight, 1.0)), job.user, vos_[job.vo], kStorage};
-  if (weight > 0) {
-    demand.claims = {{kStorage, weight > scenario_.config.settings.cpu_bound, false,
-                      static_cast<float>(weight * job.cpus)}};
-  }
-  if (has_tags_ && job.activity.file != 0) demand.files = {{job.activity.file, kStorage}};
+  if (job.activity.file != 0) demand.files = {{job.activity.file, kStorage}};
   return weighed;
+}
+
+Classification ClusterHost::classify(JobId id) const {
+  const Job& job = scenario_.workload.jobs[id];
+  Classification weighed =
+      classifier_.classify(Tag{}, {.account = scenario_.workload.vos[job.vo],
+                                   .name = "work",
+                                   .uid = job.vo,
+                                   .cpus = static_cast<std::uint32_t>(job.cpus),
+                                   .costs = engine_.costs()});
+  weighed.demand.user = job.user;
+  weighed.demand.vo = vos_[job.vo];
+  return weighed;
+}
+
+Run ClusterHost::run_of(JobId id) const {
+  const Job& job = scenario_.workload.jobs[id];
+  Run run{.job = id,
+          .kind = classify(id).kind.value(),
+          .cpus = static_cast<std::uint32_t>(job.cpus),
+          .started = WallTime(states_[id].started)};
+  if (states_[id].phase != Phase::kRunning) run.ended = wall();
+  return run;
 }
 
 Obstacle ClusterHost::probe(JobId id) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "common/state/runs.hpp"
 #include "gate/queue/engine.hpp"
 #include "tools/sim/admission.hpp"
 
@@ -23,7 +24,7 @@ class ClusterHost final : private Host {
   /// `jobs` has an entry for each of the scenario's jobs. Both must outlive this. Without
   /// tags, the jobs of one VO are one class.
   ClusterHost(const Scenario& scenario, std::vector<JobState>& jobs, std::uint64_t seed,
-              bool has_tags, bool has_learned);
+              bool has_tags);
 
   std::vector<Offer> offer(const Admission::Pass& pass, Seconds now);
   Answer ask(JobId id);
@@ -32,6 +33,8 @@ class ClusterHost final : private Host {
   void ended(JobId id, Seconds now);
   void update(std::shared_ptr<const Inputs> inputs, Seconds now);
 
+  /// What the gate tells the monitor of a job that has started.
+  Run run_of(JobId id) const;
   Usage usage(ResourceId id) const { return engine_.usage(id); }
   const Gate& gate() const { return engine_.gate(); }
 
@@ -49,16 +52,18 @@ class ClusterHost final : private Host {
   int set_boost(JobId id, int boost) override { return states_[id].boost = boost; }
 
   JobView view_of(JobId id) const;
+  Classification classify(JobId id) const;
   void sweep(const Admission::Pass& pass);
   bool is_deep_enough(const Admission::Pass& pass) const;
 
   const Scenario& scenario_;
   std::vector<JobState>& states_;
   bool has_tags_;
+  /// For jobs without tags.
+  Config measuring_;
+  Classifier classifier_{measuring_};
   /// By index into Workload::vos.
   std::vector<VoId> vos_;
-  /// By Job::vo, for jobs without tags.
-  std::vector<double> learned_weights_;
   Seconds now_{0};
   int idle_cores_ = 0;
   /// A sweep sees only so many of the gated jobs, or a run would take quadratic time.

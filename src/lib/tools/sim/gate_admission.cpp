@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "monitor/control/room_rules.hpp"
 #include "tools/sim/admission.hpp"
 #include "tools/sim/cluster_host.hpp"
 #include "tools/sim/steered_cluster.hpp"
@@ -12,15 +13,18 @@ constexpr ResourceId kStorage = 0;
 /// One gate and one controller for each cluster.
 class GateAdmission final : public Admission {
  public:
-  GateAdmission(const Scenario& scenario, Extra extra, const Admission* earlier)
+  GateAdmission(const Scenario& scenario, Extra extra, const GateAdmission* earlier)
       : scenario_(&scenario),
         has_tags_(scenario.has_tags && extra != Extra::kMeasuring),
         jobs_(scenario.workload.jobs.size()) {
     const std::vector<Json> learned = earlier != nullptr ? earlier->learned() : std::vector<Json>();
     for (int i = 0; i < scenario.cluster.count; ++i) {
       const std::uint64_t seed = mix(scenario.seed, i);
-      hosts_.emplace_back(scenario, jobs_, seed, has_tags_, earlier != nullptr);
-      if (extra != Extra::kNone) services_.emplace_back(scenario, extra == Extra::kSlots);
+      hosts_.emplace_back(scenario, jobs_, seed, has_tags_);
+      if (extra != Extra::kNone)
+        services_.emplace_back(scenario, extra == Extra::kSlots,
+                               earlier != nullptr ? &earlier->services_.at(i) : nullptr);
+      rooms_.emplace_back();
       controllers_.push_back(make_controller(scenario.config, kStorage));
       if (i < std::ssize(learned)) controllers_.back()->restore(learned[i]);
     }
@@ -35,31 +39,35 @@ class GateAdmission final : public Admission {
   }
   Answer ask(JobId id) override { return host_of(id).ask(id); }
   void left_waiting(const Pass& pass) override { hosts_[pass.cluster].left_waiting(pass); }
-  void started(JobId id, Seconds now) override { host_of(id).started(id, now); }
-  void ended(JobId id, Seconds now) override { host_of(id).ended(id, now); }
+  void started(JobId id, Seconds now) override {
+    host_of(id).started(id, now);
+    tell_monitor(id, now);
+  }
+  void ended(JobId id, Seconds now) override {
+    host_of(id).ended(id, now);
+    tell_monitor(id, now);
+  }
 
   std::optional<double> poll(std::size_t cluster, const Observation& seen, Seconds now) override {
     ClusterHost& host = hosts_[cluster];
-    Advice advice;
+    const Config& config = scenario_->config;
+    const auto steered = services_.empty() ? service::StorageStreams::Figures{}
+                                           : services_[cluster].steering().figures().front();
+    RoomEvidence evidence{.load = seen.load,
+                          .transfers = static_cast<double>(steered.recently_held)};
     if (const std::unique_ptr<Controller>& controller = controllers_[cluster]) {
       Observation full = seen;
-      full.usage = host.usage(kStorage);
-      if (!services_.empty()) services_[cluster].steering().figures().front().add_to(*full.usage);
-      advice = controller->update(full, Time(now));
+      steered.add_to(full.usage.emplace(host.usage(kStorage)));
+      evidence.advice = controller->update(full, Time(now));
     }
+    rooms_[cluster] = next_room(config, kStorage, rooms_[cluster], evidence);
     auto inputs = std::make_shared<Inputs>();
-    Inputs::Reading& reading = inputs->readings.emplace_back();
-    reading.entry.name = scenario_->config.resources[kStorage].name;
-    reading.entry.load = seen.load;
-    reading.entry.budget = advice.budget;
-    reading.entry.file_pace = advice.file_pace;
-    reading.entry.occupancy = advice.occupancy;
-    reading.taken_at = Time(now);
+    inputs->readings = {
+        {{.name = config.resources[kStorage].name, .room = rooms_[cluster]}, Time(now)}};
     if (!services_.empty()) {
-      service::Steering& steering = services_[cluster].steering();
-      steering.update(std::make_shared<const Inputs>(*inputs), Time(now), WallTime(now));
-      inputs->measurements = std::make_shared<const Inputs::Measurements>(
-          Inputs::Measurements{steering.live_jobs(Time(now), WallTime(now)), Time(now)});
+      services_[cluster].steering().update(std::make_shared<const Inputs>(*inputs), Time(now),
+                                           WallTime(now));
+      services_[cluster].publish(*inputs, now);
     }
     host.update(std::move(inputs), now);
     return host.gate().resource(kStorage).limits(Time(now)).budget;
@@ -82,12 +90,18 @@ class GateAdmission final : public Admission {
  private:
   ClusterHost& host_of(JobId id) { return hosts_[scenario_->workload.jobs[id].cluster]; }
 
+  void tell_monitor(JobId id, Seconds now) {
+    if (!has_tags_)
+      services_.at(scenario_->workload.jobs[id].cluster).note(host_of(id).run_of(id), now);
+  }
+
   const Scenario* scenario_;
   bool has_tags_;
   std::vector<JobState> jobs_;
   /// A deque, because a host cannot move.
   std::deque<ClusterHost> hosts_;
   std::deque<SteeredCluster> services_;
+  std::vector<Room> rooms_;
   std::vector<std::unique_ptr<Controller>> controllers_;
 };
 
@@ -95,7 +109,8 @@ class GateAdmission final : public Admission {
 
 std::unique_ptr<Admission> gate_admission(const Scenario& scenario, Extra extra,
                                           const Admission* earlier) {
-  return std::make_unique<GateAdmission>(scenario, extra, earlier);
+  return std::make_unique<GateAdmission>(scenario, extra,
+                                         dynamic_cast<const GateAdmission*>(earlier));
 }
 
 }  // namespace iogate::sim

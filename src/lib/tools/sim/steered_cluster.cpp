@@ -18,18 +18,41 @@ service::ClientId transfer_of(Id id) { return 2 * id + 1; }
 
 }  // namespace
 
-SteeredCluster::SteeredCluster(const Scenario& scenario, bool uses_slots)
+SteeredCluster::SteeredCluster(const Scenario& scenario, bool uses_slots,
+                               const SteeredCluster* earlier)
     : scenario_(scenario),
       uses_slots_(uses_slots),
       interval_(service::report_interval(scenario.config)),
       random_(scenario.seed) {
   steering_.configure(std::make_shared<const Config>(scenario.config), {}, Time());
+  if (earlier == nullptr) return;
+  books_ = earlier->books_;
+  epoch_ = earlier->epoch_ + std::chrono::weeks(1);
+  books_.learn(scenario.config, epoch_);
+  books_.runs.advance(epoch_);
+}
+
+void SteeredCluster::note(Run run, Seconds now) {
+  run.started += epoch_.time_since_epoch();
+  if (run.ended) run.ended = epoch_ + now;
+  books_.runs.take(run, epoch_ + now);
+}
+
+void SteeredCluster::publish(Inputs& inputs, Seconds now) {
+  LiveJobs live = steering_.live_jobs(Time(now), epoch_ + now);
+  // The jobs of one VO are one user's class.
+  for (LiveJobs::Job& job : live.jobs) job.uid = scenario_.workload.jobs[job.id].vo;
+  inputs.costs = books_.conclude(live, scenario_.config);
+  books_.runs.take_unsaved(true);
+  inputs.measurements = std::make_shared<const Inputs::Measurements>(
+      Inputs::Measurements{std::move(live), Time(now)});
 }
 
 SteeredCluster::Node& SteeredCluster::node_at(Id id, Seconds now) {
   Node& node = nodes_.at(id);
   const Seconds passed = now - std::exchange(node.counted_until, now);
   node.stream_seconds += node.streams * passed.count();
+  node.wait_seconds += std::min(node.streams, 1.0) * passed.count();
   return node;
 }
 
@@ -71,11 +94,16 @@ void SteeredCluster::report(Id id, bool last, Seconds now) {
   Node& node = node_at(id, now);
   const std::uint32_t user = scenario_.workload.jobs[id].user;
   const double bytes = node.stream_seconds * scenario_.storage.stream_rate;
-  const service::Traffic traffic{
-      scenario_.config.resources.front().name, bytes, 0, node.stream_seconds, 0, node.streams};
-  steering_.report(step_of(id),
-                   {id, service::kBatchStep, user, "", last, now - node.began, {traffic}, true},
-                   Time(now));
+  const service::Traffic traffic{scenario_.config.resources.front().name,
+                                 bytes,
+                                 0,
+                                 node.stream_seconds,
+                                 node.wait_seconds,
+                                 node.streams};
+  const service::StepUsage usage{id,   service::kBatchStep, user,      "",
+                                 last, now - node.began,    {traffic}, true};
+  steering_.report(step_of(id), usage, Time(now));
+  books_.runs.take(usage, interval_, epoch_ + now);
   if (now < node.report_at) return;
   node.report_at = now + interval_;
   reports_.emplace(node.report_at, id);

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "monitor/costs/bookkeeper.hpp"
 #include "monitor/steer/steering.hpp"
 #include "tools/sim/model/execution.hpp"
 #include "tools/sim/model/random.hpp"
@@ -12,8 +13,10 @@ namespace iogate::sim {
 /// Joins the job service's own decisions to modelled nodes and transfers.
 class SteeredCluster final : public Steerer {
  public:
-  /// With `uses_slots`, every copy is wrapped in iogate transfer. The scenario must outlive this.
-  SteeredCluster(const Scenario& scenario, bool uses_slots);
+  /// With `uses_slots`, every copy is wrapped in iogate transfer. It starts with the costs that
+  /// `earlier` has
+  /// learned, if that is not null. The scenario must outlive this.
+  SteeredCluster(const Scenario& scenario, bool uses_slots, const SteeredCluster* earlier);
 
   bool enters(Storage::Id id, const Activity& phase, Seconds now) override;
   void leaves(Storage::Id id, bool has_ended, Seconds now) override;
@@ -21,6 +24,10 @@ class SteeredCluster final : public Steerer {
   Seconds due() const override;
 
   service::Steering& steering() { return steering_; }
+  /// For the start or the end of a job.
+  void note(Run run, Seconds now);
+  /// Adds the running jobs and the costs, as the monitor publishes them once a poll interval.
+  void publish(Inputs& inputs, Seconds now);
 
  private:
   /// A job as its node sees it.
@@ -30,6 +37,7 @@ class SteeredCluster final : public Steerer {
     Seconds report_at;
     double streams = 0;
     double stream_seconds = 0;
+    double wait_seconds = 0;
     bool is_paused = false;
     std::optional<service::Transfer> transfer{};
     double streams_if_granted = 0;
@@ -49,6 +57,9 @@ class SteeredCluster final : public Steerer {
   Seconds answer_at_{0};
   Random random_;
   service::Steering steering_;
+  Bookkeeper books_;
+  /// The calendar time of the start, which comes after an earlier pass.
+  WallTime epoch_;
   std::unordered_map<Storage::Id, Node> nodes_;
   std::set<std::pair<Seconds, Storage::Id>> reports_;
 };

@@ -35,6 +35,8 @@ std::optional<Finding> inspect_boost(const SlurmConf& slurm, const Settings& set
 
 /// The same for JobService, Mount, Hosts and the node plugin's service=.
 std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& config);
+/// Empty unless the nodes load the plugin, and have no job service to report to.
+std::string learning_problem(const SlurmConf& slurm, const Config& config);
 /// Looks up the names in Hosts, and connects to each address of JobService.
 std::vector<Finding> probe_job_service(const SlurmConf& slurm, const Config& config);
 

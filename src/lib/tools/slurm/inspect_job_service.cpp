@@ -17,6 +17,11 @@ using Level = Finding::Level;
 constexpr Seconds kAnswerTime{5};
 constexpr std::size_t kMaxPlugstackBytes = std::size_t{1} << 20;
 
+std::string plugstack_path(const SlurmConf& slurm) {
+  const std::string named = slurm.get("PlugStackConfig").text;
+  return slurm.beside(named.empty() ? "plugstack.conf" : named);
+}
+
 /// The options after spank_iogate.so. Empty if this host's plugstack.conf has no such line, as the
 /// nodes may have a file of their own.
 std::optional<std::vector<std::string>> plugin_options(const std::string& path) {
@@ -40,7 +45,7 @@ std::string plugstack_problem(const std::string& path, const std::vector<Address
     return istarts_with(word, kKey);
   });
   if (option == options->end()) {
-    return served.empty() ? "" : "spank_iogate.so has no service=, so running jobs are not seen";
+    return served.empty() ? "" : "spank_iogate.so has no service=, so no job is measured";
   }
   if (served.empty()) return "spank_iogate.so has service=, but iogate.conf has no JobService";
   // One host has several names, so only the ports can be compared.
@@ -122,17 +127,27 @@ Finding try_service(const Address& address, const service::Trust& trust) {
 
 }  // namespace
 
+std::string learning_problem(const SlurmConf& slurm, const Config& config) {
+  if (!config.job_service.addresses.empty() || config.learn.mode == Learn::kNo ||
+      !plugin_options(plugstack_path(slurm)))
+    return "";
+  return "no job is measured and no cost is learned, because that needs JobService in iogate.conf "
+         "and service= in "
+         "plugstack.conf; if you want neither, set Learn=no";
+}
+
 std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& config) {
   std::vector<Finding> findings;
   const auto warn = [&](std::string message) {
     findings.push_back({Level::kWarning, std::move(message)});
   };
   const JobServiceConfig& service = config.job_service;
-  const std::string plugstack = slurm.get("PlugStackConfig").text;
-  const std::string path = slurm.beside(plugstack.empty() ? "plugstack.conf" : plugstack);
+  const std::string path = plugstack_path(slurm);
   // A configuration that came from the controller has no files beside it.
   if (access(slurm.path().c_str(), F_OK) == 0) {
     inspect_plugstack(path, config, findings);
+    if (std::string problem = learning_problem(slurm, config); !problem.empty())
+      warn(std::move(problem));
     inspect_brake(slurm, config, path, findings);
   }
   for (std::size_t id = 0; id < config.resources.size(); ++id) {

@@ -3,27 +3,9 @@
 #include <algorithm>
 
 #include "common/service/job_query.hpp"
-#include "common/util/error.hpp"
-#include "monitor/usage/store_file.hpp"
-#include "tools/slurm/state_access.hpp"
 
 namespace iogate {
 namespace {
-
-/// Empty if the file has no such job, or the user may not read it.
-std::optional<Seconds> recorded_pause(JobId id, const Config& config) {
-  const std::string path = usage_path(config.state_dir);
-  UsageStore store;
-  failure_of([&] {
-    store =
-        UsageStore::decode(access_state(config, path, [&] { return load_usage(path).encode(); }));
-  });
-  for (const auto& [key, history] : store.classes()) {
-    const auto found = std::ranges::find(history.jobs, id, &MeasuredJob::id);
-    if (found != history.jobs.end()) return found->used.paused;
-  }
-  return std::nullopt;
-}
 
 /// The gate's figure is a moment old, and the monitor's only as old as the monitor.
 void raise_paused(Seconds paused, Json& report) {
@@ -41,10 +23,7 @@ void add_lost_time(const CostAnswer& answer, Json& report) {
 
 void add_activity(JobId job, const Config& config, Json& report) {
   if (config.job_service.addresses.empty()) return;
-  if (report["state"].text() != "RUNNING" && report["state"].text() != "SUSPENDED") {
-    if (const auto paused = recorded_pause(job, config)) raise_paused(*paused, report);
-    return;
-  }
+  if (report["state"].text() != "RUNNING" && report["state"].text() != "SUSPENDED") return;
   const std::vector<service::JobUsage> jobs =
       list_jobs(service::locate_service(std::nullopt, config)).jobs;
   const auto found = std::ranges::find(jobs, job, &service::JobUsage::job);

@@ -12,8 +12,8 @@ namespace iogate {
 /// What the gate has on record.
 void add_lost_time(const CostAnswer& answer, Json& report);
 
-/// Asks the job service or, for a job that has ended, usage.json. It adds nothing without
-/// JobService, or for a job that the user may not see. Throws Error if the service does not answer.
+/// Asks the job service about a running job. It adds nothing without JobService, or for a job that
+/// the user may not see. Throws Error if the service does not answer.
 void add_activity(JobId job, const Config& config, Json& report);
 
 /// The lines for what those two have added.

@@ -67,8 +67,8 @@ Match match_payload(const JobKind& pilot, const JobKind& payload, const MatchRul
   return {true, kinds};
 }
 
-Match match_room(const JobKind& pilot, const service::Room& room) {
-  for (const service::Room::Storage& storage : room.storage) {
+Match match_room(const JobKind& pilot, const service::StreamRoom& room) {
+  for (const service::StreamRoom::Storage& storage : room.storage) {
     if (pilot.storage.empty() || !iequals(storage.name, pilot.storage.front())) continue;
     const std::string name = printable(storage.name);
     if (storage.obstacle.empty()) return {true, name + " has room"};

@@ -36,6 +36,6 @@ JobKind weigh_payload(const Tag& tag, const SiteView& site, const JobFacts& fact
 
 Match match_payload(const JobKind& pilot, const JobKind& payload, const MatchRules& rules);
 /// Whether the pilot's SE could take another stream. It could if nothing is known of it.
-Match match_room(const JobKind& pilot, const service::Room& room);
+Match match_room(const JobKind& pilot, const service::StreamRoom& room);
 
 }  // namespace iogate

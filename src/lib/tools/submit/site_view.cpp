@@ -20,7 +20,7 @@ SiteView site_of(Config config) {
   site.config = std::move(config);
   site.is_known = true;
   for (const ResourceConfig& resource : site.config.resources) {
-    if (!resource.is_storage()) site.attributes.push_back(resource.attribute);
+    if (!resource.attribute.empty()) site.attributes.push_back(resource.attribute);
   }
   return site;
 }

@@ -1,9 +1,8 @@
 #include "tools/top/directory.hpp"
 
-#include <pwd.h>
-
 #include <algorithm>
 
+#include "common/config/unix_names.hpp"
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
 #include "gate/policy/classify.hpp"
@@ -60,11 +59,6 @@ JobDirectory ask_slurm(const Config& config) {
   return directory;
 }
 
-std::string user_name(uid_t uid) {
-  const passwd* entry = getpwuid(uid);
-  return entry != nullptr ? entry->pw_name : std::to_string(uid);
-}
-
 }  // namespace
 
 void DirectoryCache::refresh(const std::vector<service::JobUsage>& jobs) {
@@ -81,15 +75,13 @@ void DirectoryCache::refresh(const std::vector<service::JobUsage>& jobs) {
 
 JobDirectory DirectoryCache::details_of(const std::vector<service::JobUsage>& jobs) const {
   JobDirectory directory;
-  std::map<uid_t, std::string> users;
+  UserNames users;
   for (const service::JobUsage& job : jobs) {
     if (const auto found = known_.find(job.job); found != known_.end()) {
       directory.insert(*found);
       continue;
     }
-    std::string& user = users[job.uid];
-    if (user.empty()) user = user_name(job.uid);
-    directory[job.job] = {std::to_string(job.job), user, "", "", 0, {}};
+    directory[job.job] = {std::to_string(job.job), users.of(job.uid), "", "", 0, {}};
   }
   return directory;
 }

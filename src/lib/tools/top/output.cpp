@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/util/table.hpp"
 #include "common/util/text.hpp"
 
 namespace iogate::top {
@@ -39,6 +40,8 @@ Json to_json(const Row& row, Grouping grouping) {
   json.set("read_bytes_per_second", std::llround(row.rates.read_bytes_per_second));
   json.set("write_bytes_per_second", std::llround(row.rates.write_bytes_per_second));
   json.set("streams", rounded(row.rates.streams));
+  json.set("metadata_streams", rounded(row.rates.metadata_streams));
+  json.set("requests_per_second", rounded(row.rates.requests_per_second));
   json.set("wait_share", rounded(row.rates.waiting));
   json.set("declared_weight", weight_json(details.declared_weight));
   json.set("measured_weight", weight_json(row.measured_weight));
@@ -56,7 +59,7 @@ std::string weight(std::optional<double> value) {
   return value ? fmt::format("{:.2f}", *value) : "-";
 }
 
-std::string bytes(double value) {
+std::string abridged(double value) {
   std::string_view units = " kMGTP";
   for (; value >= 999.5 && units.size() > 1; value /= 1000) units.remove_prefix(1);
   const int decimals = units[0] != ' ' && value < 99.95 ? 1 : 0;
@@ -81,8 +84,9 @@ std::vector<Column> columns_for(Grouping grouping) {
   const Column name{"NAME", false, [](const Row& r) { return word(r.details.name); }};
   std::vector<Column> columns{
       {"STORAGE", false, [](const Row& r) { return word(r.rates.storage); }},
-      {"READ/s", true, [](const Row& r) { return bytes(r.rates.read_bytes_per_second); }},
-      {"WRITE/s", true, [](const Row& r) { return bytes(r.rates.write_bytes_per_second); }},
+      {"READ/s", true, [](const Row& r) { return abridged(r.rates.read_bytes_per_second); }},
+      {"WRITE/s", true, [](const Row& r) { return abridged(r.rates.write_bytes_per_second); }},
+      {"REQ/s", true, [](const Row& r) { return abridged(r.rates.requests_per_second); }},
       {"STREAMS", true, [](const Row& r) { return fmt::format("{:.1f}", r.rates.streams); }},
       {"WAIT", true, [](const Row& r) { return fmt::format("{:.0f}%", 100 * r.rates.waiting); }},
       {"DECLARED", true, [](const Row& r) { return weight(r.details.declared_weight); }},
@@ -107,20 +111,12 @@ Json to_json(std::span<const Row> rows, Grouping grouping) {
 }
 
 std::string table(std::span<const Row> rows, Grouping grouping) {
-  std::vector<std::string> lines(rows.size() + 1);
+  std::vector<TableColumn> columns;
   for (const Column& column : columns_for(grouping)) {
-    std::vector<std::string> cells{column.heading};
-    for (const Row& row : rows) cells.push_back(column.cell(row));
-    std::size_t width = 0;
-    for (const std::string& cell : cells) width = std::max(width, cell.size());
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      lines[i] += column.is_figure ? fmt::format("{:>{}}  ", cells[i], width)
-                                   : fmt::format("{:<{}}  ", cells[i], width);
-    }
+    TableColumn& shown = columns.emplace_back(TableColumn{column.is_figure, {column.heading}});
+    for (const Row& row : rows) shown.cells.push_back(column.cell(row));
   }
-  std::string text;
-  for (const std::string& line : lines) text.append(trim(line)).append("\n");
-  return text;
+  return lay_out(columns);
 }
 
 }  // namespace iogate::top

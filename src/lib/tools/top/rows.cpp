@@ -17,6 +17,8 @@ class Sum {
     sum_.rates.write_bytes_per_second += row.rates.write_bytes_per_second;
     sum_.rates.streams += row.rates.streams;
     sum_.rates.waiting += row.rates.waiting;
+    sum_.rates.requests_per_second += row.rates.requests_per_second;
+    sum_.rates.metadata_streams += row.rates.metadata_streams;
     sum_.rates.slots_held += row.rates.slots_held;
     sum_.rates.slots_awaited += row.rates.slots_awaited;
     for (const auto pauses : {&Row::paused, &Row::would_pause}) {
@@ -65,7 +67,7 @@ std::vector<Row> add_up(const std::vector<Row>& rows, std::string JobDetails::*k
 bool is_heavier(const Row& left, const Row& right) {
   const auto weight = [](const service::Rates& rates) {
     return std::tuple(!rates.storage.empty(), std::max<double>(rates.streams, rates.slots_held),
-                      rates.slots_awaited,
+                      rates.slots_awaited, rates.requests_per_second,
                       rates.read_bytes_per_second + rates.write_bytes_per_second);
   };
   return weight(left.rates) > weight(right.rates);

@@ -1,0 +1,56 @@
+#pragma once
+
+// What a resource's load leaves room for. The monitor works it out, in room_rules.cpp, and the
+// gate, the transfer slots and the brake all enforce that one answer.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/util/time.hpp"
+
+namespace iogate {
+
+enum class LoadState { kUnknown, kUnderused, kNormal, kOverloaded };
+
+std::string_view name_of(LoadState state);
+/// kUnknown for any other text.
+LoadState load_state_named(std::string_view name);
+
+/// How full a resource was at one reading.
+struct Occupancy {
+  /// The streams that were open, over those that it serves best.
+  double fill = 0;
+  /// The streams that may be opened on top of those. It can be negative.
+  double room = 0;
+  /// The reading does not show what started or ended within this time before it.
+  Seconds lag{0};
+
+  bool operator==(const Occupancy&) const = default;
+};
+
+/// Controller=auto keeps the streams at the optimum, so readings scatter around it. They are an
+/// overload only from this multiple on.
+inline constexpr double kOverfull = 1.25;
+
+/// The bounds of Room::file_pace.
+inline constexpr double kLeastFilePace = 0.01;
+inline constexpr double kMostFilePace = 1000;
+
+struct Room {
+  LoadState state = LoadState::kUnknown;
+  std::optional<double> load{};
+  /// Set while the load keeps IO-bound jobs from starting, to the threshold that it is over.
+  std::optional<double> blocked_from{};
+  /// In slots, from Controller=auto or score. 0 lets nothing start.
+  std::optional<double> budget{};
+  /// Why the controller last changed it.
+  std::string budget_reason{};
+  /// The latest budget that the controller had. The fallback budget is a part of it.
+  std::optional<double> last_budget{};
+  std::optional<Occupancy> occupancy{};
+  /// A part of Settings::usual_file_rate().
+  double file_pace = 1;
+};
+
+}  // namespace iogate

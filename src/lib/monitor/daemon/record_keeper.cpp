@@ -1,0 +1,84 @@
+#include "monitor/daemon/record_keeper.hpp"
+
+#include <unistd.h>
+
+#include "common/util/private_file.hpp"
+#include "monitor/steer/steering.hpp"
+
+namespace iogate {
+namespace {
+
+/// A crash loses none of what running jobs have done since, because their next reports have it too.
+constexpr Seconds kLongestSaveInterval{60};
+constexpr int kRoundsPerSave = 12;
+
+}  // namespace
+
+RecordKeeper::RecordKeeper(std::shared_ptr<const Config> config, std::optional<uid_t> slurm_user,
+                           std::shared_ptr<service::ReportInbox> inbox,
+                           const DetachedThreads& threads)
+    : config_(std::move(config)),
+      slurm_user_(slurm_user),
+      inbox_(std::move(inbox)),
+      record_(config_, slurm_user, threads) {}
+
+RecordKeeper::~RecordKeeper() {
+  log_.attempt(
+      "the record",
+      [this] {
+        collect();
+        record_.write(books_.runs.take_unsaved(true), position_);
+      },
+      steady_now());
+}
+
+void RecordKeeper::configure(std::shared_ptr<const Config> config) {
+  config_ = std::move(config);
+  record_.configure(config_);
+  books_.estimator.reconsider();
+}
+
+bool RecordKeeper::resume() {
+  std::optional<JobRecord::Resumption> found =
+      has_resumed_ ? std::nullopt : record_.take_resumption();
+  if (!found) return has_resumed_;
+  for (const RunRecord& teacher : found->teachers)
+    books_.estimator.observe(teacher, *config_, wall_now());
+  books_.runs.restore(std::move(found->open), found->last_id, wall_now());
+  position_ = found->position;
+  return has_resumed_ = true;
+}
+
+void RecordKeeper::collect() {
+  if (!resume()) return;
+  log_.attempt(
+      "the gate's list of runs",
+      [this] {
+        for (const Run& run : read_runs(config_->state_dir, position_))
+          books_.runs.take(run, wall_now());
+      },
+      steady_now());
+  for (const auto& [report, time] : inbox_->take())
+    books_.runs.take(report, service::report_interval(*config_), time);
+  books_.learn(*config_, wall_now());
+  record_.write(books_.runs.take_unsaved(false), position_);
+}
+
+void RecordKeeper::conclude(LiveJobs& live) {
+  collect();
+  if (!has_resumed_) return;
+  const std::shared_ptr<const Costs> costs = books_.conclude(live, *config_);
+  const Time now = steady_now();
+  const bool saves_all = now >= next_save_;
+  if (saves_all)
+    next_save_ = now + std::min(kLongestSaveInterval, kRoundsPerSave * config_->poll_interval);
+  record_.write(books_.runs.take_unsaved(saves_all), position_);
+
+  const std::string path = costs_path(config_->state_dir);
+  if (costs == published_ && access(path.c_str(), F_OK) == 0) return;
+  if (log_.attempt(
+          "the costs", [&] { replace_private_file(path, costs->encode(), slurm_user_); }, now))
+    published_ = costs;
+}
+
+}  // namespace iogate

@@ -1,0 +1,45 @@
+#pragma once
+
+// Feeds the record with what nodes and the gate tell of jobs, and publishes the costs that follow
+// from it.
+
+#include "common/util/log.hpp"
+#include "monitor/costs/bookkeeper.hpp"
+#include "monitor/jobs/report_inbox.hpp"
+#include "monitor/record/record_thread.hpp"
+
+namespace iogate {
+
+/// For one StateDir. Until the record has been read, reports wait and the last costs stand.
+class RecordKeeper {
+ public:
+  RecordKeeper(std::shared_ptr<const Config> config, std::optional<uid_t> slurm_user,
+               std::shared_ptr<service::ReportInbox> inbox, const DetachedThreads& threads);
+  RecordKeeper(const RecordKeeper&) = delete;
+  RecordKeeper& operator=(const RecordKeeper&) = delete;
+  /// Saves all that it knows.
+  ~RecordKeeper();
+
+  const std::string& state_dir() const { return config_->state_dir; }
+  void configure(std::shared_ptr<const Config> config);
+  /// Takes in the news, and has the starts and ends saved. Call it several times a second.
+  void collect();
+  /// Call once a poll interval, with the running jobs before they are published.
+  void conclude(LiveJobs& live);
+
+ private:
+  bool resume();
+
+  std::shared_ptr<const Config> config_;
+  std::optional<uid_t> slurm_user_;
+  std::shared_ptr<service::ReportInbox> inbox_;
+  RecordThread record_;
+  bool has_resumed_ = false;
+  Bookkeeper books_;
+  RunsPosition position_;
+  std::shared_ptr<const Costs> published_;
+  Time next_save_ = Time::min();
+  Log log_;
+};
+
+}  // namespace iogate
