@@ -41,7 +41,7 @@ rule_job() { submit --job-name "$1" --comment "rule_$2_wildcards_$3" "${@:4}"; }
 
   scontrol release "$early"
   wait_until reason_matches "$early" '^iogate.*se1'
-  explained "$early" '.weight_source == "learned" and .class == "io"'
+  wait_until explained "$early" '.weight_source == "learned" and .class == "io"'
   wait_until job_is "$(rule_job "$next" fit skin --wrap true)" COMPLETED
   job_is "$early" PENDING
   scontrol update JobId="$early" Comment=rule_fit_wildcards_bone

@@ -37,7 +37,8 @@ is_held() { reason_matches "$1" '^iogate'; }
 
   heavy=$(submit_as user1 -J skim_4 reader 1)
   wait_until is_held "$heavy"
-  iogate explain --json "$heavy" | jq -e '.weight_source == "learned" and .io_weight > 0.8'
+  explained() { iogate explain --json "$heavy" | jq -e '.weight_source == "learned" and .io_weight > 0.8'; }
+  wait_until explained
   scontrol release "$early"
   wait_until is_held "$early"
   light=$(submit_as user1 -J simulate_4 --wrap true)

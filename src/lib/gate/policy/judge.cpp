@@ -67,20 +67,20 @@ Verdict check_burst(const Judge& judge, const Demand& demand, ResourceId storage
   return hold(kBurst, storage, 0, 1, limit);
 }
 
+constexpr double kStreamRounding = 0.5;
 /// Jobs that only compute afterwards are never stopped, so they keep this part of a full budget.
 constexpr double kLeastForOpenings = 0.25;
 
 Verdict check_opening(const Judge& judge, const Opening& opening) {
   const Limits& limits = judge.limits(opening.resource);
   const Account& account = judge.ledger.accounts[opening.resource];
-  // Some of them are always just beginning or ending, so an exact fit would leave the SE idle.
-  const double free = limits.load_blocks() ? 0 : kOverfull * limits.budget - account.used;
+  const double free = limits.load_blocks() ? 0 : limits.budget - account.used;
   const double limit = std::max(free, kLeastForOpenings * limits.budget);
-  if (account.opening == 0 || fits(account.opening + opening.streams, limit)) return {};
+  if (account.opening == 0 || account.opening + opening.streams <= limit + kStreamRounding)
+    return {};
   return hold(kOpenings, opening.resource, account.opening, opening.streams, limit);
 }
 
-constexpr double kStreamRounding = 0.5;
 constexpr Cause kBudget{"budget", Kind::kRoom, "slots {have:.5g} + {need:.5g} > {limit:.5g}"};
 constexpr Cause kPace{"pace", Kind::kRoom, "starts paced at {limit:.3g} slots/s"};
 

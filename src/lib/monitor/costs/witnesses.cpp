@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <limits>
 
 #include "common/state/live_jobs.hpp"
 #include "common/util/quantile.hpp"
@@ -189,22 +188,25 @@ std::vector<const Witness*> Witnesses::choose(const Config& config) const {
   return chosen;
 }
 
+/// How many runs were in their openings, on average, during one that lasted `length`.
+double Witnesses::crowd_at(WallTime start, Seconds length) const {
+  double crowd = 0;
+  for (const Runs* runs : {&running_, &ended_}) {
+    for (auto at = runs->lower_bound({start - length, 0});
+         at != runs->end() && at->first.first < start + length; ++at)
+      crowd += 1 - std::chrono::abs(at->first.first - start) / length;
+  }
+  return crowd;
+}
+
 std::optional<Cost::Opening> Witnesses::find_opening(const Config& config, double mean_streams) {
   std::vector<std::pair<Seconds, const Witness*>> latest;
   for (Runs* runs : {&running_, &ended_}) {
     for (auto at = runs->rbegin(); at != runs->rend() && latest.size() < kOpeningsHeeded; ++at) {
       Witness& run = at->second;
       if (!run.opening) continue;
-      const auto begun_within = [&](WallTime from, WallTime until) {
-        const auto count = [&](const Runs& some) {
-          return std::distance(some.lower_bound({from, 0}),
-                               some.upper_bound({until, std::numeric_limits<RunId>::max()}));
-        };
-        return static_cast<int>(count(running_) + count(ended_));
-      };
-      const WallTime start = at->first.first;
-      run.crowd = std::max({run.crowd, begun_within(start - *run.opening, start),
-                            begun_within(start, start + *run.opening)});
+      if (*run.opening > Seconds(0))
+        run.crowd = std::max(run.crowd, crowd_at(at->first.first, *run.opening));
       latest.emplace_back(*run.opening, &run);
     }
     // Those that run show the storage as it is now.

@@ -32,7 +32,7 @@ struct Witness {
   bool has_ended;
   bool has_failed;
   /// The most runs that it has been found to share its opening with.
-  int crowd = 1;
+  double crowd = 1;
 };
 
 /// The runs of one user's class, or of one array.
@@ -68,6 +68,7 @@ class Witnesses {
   bool is_telling(const Witness& run, const Config& config) const;
   std::map<std::string, double> streams_of(const Witness& run, const Config& config) const;
   std::vector<const Witness*> choose(const Config& config) const;
+  double crowd_at(WallTime start, Seconds length) const;
   std::optional<Cost::Opening> find_opening(const Config& config, double mean_streams);
 
   bool is_nameless_;

@@ -1,6 +1,7 @@
 #include "monitor/daemon/record_keeper.hpp"
 
 #include <unistd.h>
+#include <algorithm>
 
 #include "common/util/private_file.hpp"
 #include "monitor/steer/steering.hpp"
@@ -11,6 +12,8 @@ namespace {
 /// A crash loses none of what running jobs have done since, because their next reports have it too.
 constexpr Seconds kLongestSaveInterval{60};
 constexpr int kRoundsPerSave = 12;
+/// Between polls, the pause after new costs is so many times the work of them.
+constexpr double kPausePerPublication = 100;
 
 }  // namespace
 
@@ -61,23 +64,35 @@ void RecordKeeper::collect() {
   for (const auto& [report, time] : inbox_->take())
     books_.runs.take(report, service::report_interval(*config_), time);
   books_.learn(*config_, wall_now());
-  record_.write(books_.runs.take_unsaved(false), position_);
+  std::vector<SavedRun> news = books_.runs.take_unsaved(false);
+  has_new_ends_ = has_new_ends_ ||
+                  std::ranges::any_of(news, [](const SavedRun& run) { return run.record.teaches; });
+  // Jobs that are shorter than a poll interval should not have to wait for the next.
+  if (const Time now = steady_now(); has_new_ends_ && now >= next_publication_) {
+    publish(books_.estimator.costs(*config_, wall_now()));
+    next_publication_ = now + kPausePerPublication * (steady_now() - now);
+  }
+  record_.write(std::move(news), position_);
 }
 
 void RecordKeeper::conclude(LiveJobs& live) {
   collect();
   if (!has_resumed_) return;
-  const std::shared_ptr<const Costs> costs = books_.conclude(live, *config_);
+  publish(books_.conclude(live, *config_));
   const Time now = steady_now();
   const bool saves_all = now >= next_save_;
   if (saves_all)
     next_save_ = now + std::min(kLongestSaveInterval, kRoundsPerSave * config_->poll_interval);
   record_.write(books_.runs.take_unsaved(saves_all), position_);
+}
 
+void RecordKeeper::publish(const std::shared_ptr<const Costs>& costs) {
+  has_new_ends_ = false;
   const std::string path = costs_path(config_->state_dir);
   if (costs == published_ && access(path.c_str(), F_OK) == 0) return;
   if (log_.attempt(
-          "the costs", [&] { replace_private_file(path, costs->encode(), slurm_user_); }, now))
+          "the costs", [&] { replace_private_file(path, costs->encode(), slurm_user_); },
+          steady_now()))
     published_ = costs;
 }
 

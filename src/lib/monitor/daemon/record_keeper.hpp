@@ -29,6 +29,7 @@ class RecordKeeper {
 
  private:
   bool resume();
+  void publish(const std::shared_ptr<const Costs>& costs);
 
   std::shared_ptr<const Config> config_;
   std::optional<uid_t> slurm_user_;
@@ -38,6 +39,8 @@ class RecordKeeper {
   Bookkeeper books_;
   RunsPosition position_;
   std::shared_ptr<const Costs> published_;
+  bool has_new_ends_ = false;
+  Time next_publication_ = Time::min();
   Time next_save_ = Time::min();
   Log log_;
 };
