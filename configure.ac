@@ -12,8 +12,8 @@ AC_LANG([C++])
 LT_INIT([disable-static])
 IOGATE_CXX
 
-PKG_CHECK_MODULES([CORE], [jansson fmt])
-PKG_CHECK_MODULES([TOOLS], [libcurl pugixml libmicrohttpd sqlite3 >= 3.35])
+PKG_CHECK_MODULES([CORE], [jansson fmt libmd])
+PKG_CHECK_MODULES([TOOLS], [libcurl pugixml libmicrohttpd libacl sqlite3 >= 3.35])
 PKG_CHECK_MODULES([MUNGE], [munge])
 AC_CHECK_HEADER([asio/version.hpp], [], [AC_MSG_ERROR([standalone Asio is missing: libasio-dev or asio-devel])])
 AC_ARG_WITH([libcgroup],

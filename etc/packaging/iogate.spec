@@ -25,7 +25,8 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc-c++ >= 11
 BuildRequires:  make binutils pkgconfig scdoc systemd-rpm-macros slurm-slurmctld
-BuildRequires:  check-devel jansson-devel libcurl-devel libmicrohttpd-devel munge-devel sqlite-devel
+BuildRequires:  check-devel jansson-devel libcurl-devel libmicrohttpd-devel munge-devel
+BuildRequires:  sqlite-devel libacl-devel libmd-devel
 BuildRequires:  asio-devel cli11-devel fmt-devel pugixml-devel xrootd-client-devel
 %if %{with libcgroup}
 BuildRequires:  libcgroup-devel

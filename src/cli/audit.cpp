@@ -1,6 +1,5 @@
 #include "tools/audit/audit.hpp"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -12,6 +11,7 @@
 #include "common/util/error.hpp"
 #include "common/util/file.hpp"
 #include "common/util/text.hpp"
+#include "common/util/users.hpp"
 #include "monitor/record/usage_import.hpp"
 
 namespace iogate {
@@ -31,10 +31,8 @@ AuditScope scope_of(const Options& options) {
   if (options.top < 0) throw UsageError{"--top must not be negative"};
   AuditScope scope{options.vo, static_cast<std::size_t>(options.top), options.jobs};
   if (options.user) {
-    const passwd* known = getpwnam(options.user->c_str());
-    const double uid = known != nullptr ? known->pw_uid : parse_number(*options.user).value_or(-1);
-    if (uid < 0 || uid > UINT32_MAX) throw Error("there is no user {}", printable(*options.user));
-    scope.uid = static_cast<std::uint32_t>(uid);
+    scope.uid = find_uid(*options.user);
+    if (!scope.uid) throw Error("there is no user {}", printable(*options.user));
   }
   if (!options.since) return scope;
   scope.since = parse_time(*options.since, wall_now(), Tense::kPast);

@@ -32,31 +32,26 @@ TEST(state, reads_overrides) {
 TEST(state, release_all_covers_the_jobs_that_were_queued_and_eligible) {
   const Overrides overrides = decode_overrides(encode_overrides(
       decode_overrides(R"({"version":1,"released_at":5000,"released_through":40})")));
-  const WallTime later = from_unix(6000);
-  ck_assert(overrides.releases(40, from_unix(4999), later));
-  ck_assert(!overrides.releases(40, from_unix(5000), later));
-  ck_assert(!overrides.releases(40, WallTime(), later));
-  ck_assert(!Overrides().releases(40, from_unix(4999), later));
+  ck_assert(overrides.releases(40, from_unix(4999)));
+  ck_assert(!overrides.releases(40, from_unix(5000)));
+  ck_assert(!overrides.releases(40, WallTime()));
+  ck_assert(!Overrides().releases(40, from_unix(4999)));
 
   const WallTime set_back = from_unix(1400);
-  ck_assert(overrides.releases(40, from_unix(4999), set_back));
-  ck_assert(!overrides.releases(41, set_back, set_back));
-  ck_assert(!overrides.releases(41, set_back, later));
+  ck_assert(!overrides.releases(41, set_back));
 }
 
 TEST(state, release_all_on_an_empty_queue_covers_nothing) {
   const Overrides overrides = decode_overrides(encode_overrides(
       decode_overrides(R"({"version":1,"released_at":5000,"released_through":0})")));
-  ck_assert(!overrides.releases(1, from_unix(1400), from_unix(6000)));
+  ck_assert(!overrides.releases(1, from_unix(1400)));
 }
 
-TEST(state, a_release_with_no_job_id_counts_unless_it_lies_in_the_future) {
+TEST(state, a_release_with_no_job_id_covers_every_earlier_job) {
   const Overrides overrides =
       decode_overrides(encode_overrides(decode_overrides(R"({"version":1,"released_at":5000})")));
-  ck_assert(overrides.releases(41, from_unix(4999), from_unix(4999.1)));
-  ck_assert(overrides.releases(41, from_unix(4999), from_unix(6000)));
-  ck_assert(!overrides.releases(41, from_unix(5000), from_unix(6000)));
-  ck_assert(!overrides.releases(41, from_unix(1400), from_unix(1400)));
+  ck_assert(overrides.releases(41, from_unix(4999)));
+  ck_assert(!overrides.releases(41, from_unix(5000)));
 }
 
 TEST(state, reads_the_status_and_the_front) {

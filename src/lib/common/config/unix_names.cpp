@@ -74,11 +74,4 @@ std::optional<std::uint32_t> UnixNames::monitor_uid() const {
   return monitor_user_.empty() ? std::nullopt : std::optional(monitor_user_.begin()->first);
 }
 
-const std::string& UserNames::of(std::uint32_t uid) {
-  std::string& name = names_[uid];
-  if (!name.empty()) return name;
-  const passwd* entry = getpwuid(uid);
-  return name = entry != nullptr ? entry->pw_name : std::to_string(uid);
-}
-
 }  // namespace iogate

@@ -35,14 +35,4 @@ class UnixNames {
   std::string problem_;
 };
 
-/// Looks each user up once.
-class UserNames {
- public:
-  /// The number itself, if it has no name.
-  const std::string& of(std::uint32_t uid);
-
- private:
-  std::unordered_map<std::uint32_t, std::string> names_;
-};
-
 }  // namespace iogate

@@ -2,11 +2,9 @@
 
 #include <arpa/inet.h>
 #include <munge.h>
-#include <pwd.h>
 #include <sys/random.h>
 
 #include <array>
-#include <charconv>
 #include <cstdlib>
 #include <memory>
 
@@ -46,18 +44,6 @@ std::string munge_socket_in(std::string_view auth_info) {
   // Slurm still takes the older form, which is the path alone.
   const bool bare = auth_info.starts_with('/') && auth_info.find('=') == auth_info.npos;
   return bare ? std::string(auth_info) : "";
-}
-
-std::optional<uid_t> find_uid(const std::string& user) {
-  uid_t uid = 0;
-  const char* end = user.data() + user.size();
-  const auto [stop, error] = std::from_chars(user.data(), end, uid);
-  if (error == std::errc() && stop == end) return uid;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 16384> strings{};
-  getpwnam_r(user.c_str(), &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? std::optional(found->pw_uid) : std::nullopt;
 }
 
 std::string make_nonce() {

@@ -11,14 +11,12 @@
 #include <string_view>
 
 #include "common/service/messages.hpp"
+#include "common/util/users.hpp"
 
 namespace iogate::service {
 
 /// The socket that slurm.conf's AuthInfo names. Empty, for MUNGE's default, if it names none.
 std::string munge_socket_in(std::string_view auth_info);
-
-/// The number of a user, given by name or number. It asks the name service, and so may block.
-std::optional<uid_t> find_uid(const std::string& user);
 
 /// 128 random bits, as text.
 std::string make_nonce();

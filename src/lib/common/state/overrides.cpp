@@ -13,9 +13,6 @@ namespace {
 
 constexpr int kVersion = 1;
 constexpr std::array<std::string_view, 4> kActions{"none", "close", "open", "budget"};
-/// release-all rounds its time up to a whole second, and the clocks of two hosts differ a little.
-constexpr Seconds kClockTolerance{5};
-
 Json time_json(std::optional<WallTime> time) { return time ? Json(unix_seconds(*time)) : Json(); }
 
 std::optional<WallTime> time_from(const Json& json) {
@@ -71,12 +68,11 @@ std::vector<Override> Overrides::by_resource(const Config& config, WallTime now)
   return orders;
 }
 
-bool Overrides::releases(std::uint32_t first_job_id, WallTime eligible_at, WallTime now) const {
+bool Overrides::releases(std::uint32_t first_job_id, WallTime eligible_at) const {
   if (!released_at || eligible_at == WallTime()) return false;
   // Slurm rounds its times down to whole seconds.
   if (eligible_at + Seconds(1) > *released_at) return false;
-  if (released_through) return first_job_id <= *released_through;
-  return *released_at <= now + kClockTolerance;
+  return first_job_id <= released_through;
 }
 
 std::string describe(const Overrides::Entry& entry, WallTime now) {
@@ -126,9 +122,11 @@ std::string encode_overrides(const Overrides& overrides) {
 
 Overrides decode_overrides(std::string_view text) {
   const Json document = parse_versioned(text, kVersion);
-  Overrides overrides{{}, time_from(document["released_at"]), std::nullopt};
-  if (const Json through = document["released_through"]; !through.is_null())
-    overrides.released_through = through.count<std::uint32_t>();
+  Overrides overrides{
+      {}, time_from(document["released_at"]), document["released_through"].count<std::uint32_t>()};
+  // A release that names no job covers them all.
+  if (overrides.released_at && document["released_through"].is_null())
+    overrides.released_through = std::numeric_limits<std::uint32_t>::max() - 1;
   for (const char* list : {"overrides", "planned"}) {
     for (const Json& entry : document[list].items()) overrides.entries.push_back(entry_from(entry));
   }

@@ -35,8 +35,8 @@ struct Overrides {
   /// When release-all last ran.
   std::optional<WallTime> released_at;
   /// The highest job id in the queue at that time, or 0 if it was empty. It tells old jobs from new
-  /// ones after the clock is set back. Older files lack it.
-  std::optional<std::uint32_t> released_through;
+  /// ones after the clock is set back.
+  std::uint32_t released_through = 0;
 
   /// It takes the place of the entries that it contradicts. Planned closures stay.
   void add(const Entry& entry, WallTime now);
@@ -44,7 +44,7 @@ struct Overrides {
   std::vector<Override> by_resource(const Config& config, WallTime now) const;
   /// Whether release-all lets a job past the gate. `first_job_id` is an array's job id, since its
   /// tasks get their own ids later. `eligible_at` is the epoch for a job that is not eligible yet.
-  bool releases(std::uint32_t first_job_id, WallTime eligible_at, WallTime now) const;
+  bool releases(std::uint32_t first_job_id, WallTime eligible_at) const;
 };
 
 std::string describe(const Overrides::Entry& entry, WallTime now);

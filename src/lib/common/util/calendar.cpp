@@ -47,6 +47,10 @@ std::optional<std::tm> scan(const std::string& text, const char* format, std::tm
 
 }  // namespace
 
+Time steady_time_of(WallTime time) {
+  return steady_now() - std::max<Seconds>(wall_now() - time, {});
+}
+
 std::string local_time(WallTime time) {
   const std::tm parts = parts_of(time);
   std::array<char, 32> text{};

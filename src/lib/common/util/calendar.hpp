@@ -13,6 +13,9 @@ namespace iogate {
 /// Such as 2025-03-01T14:05:00.
 std::string local_time(WallTime time);
 
+/// The same moment on the steady clock. One in the future is taken for now.
+Time steady_time_of(WallTime time);
+
 /// Seconds, a number with s, m, h or d, or [D-]HH:MM:SS. Empty for anything else.
 std::optional<Seconds> parse_duration(std::string_view text);
 

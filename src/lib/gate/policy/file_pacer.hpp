@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "common/state/limits.hpp"
+#include "common/util/bucket.hpp"
 #include "common/util/flat_map.hpp"
 #include "common/util/hash.hpp"
-#include "gate/policy/bucket.hpp"
 #include "gate/policy/demand.hpp"
 #include "gate/policy/verdict.hpp"
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/state/limits.hpp"
-#include "gate/policy/bucket.hpp"
+#include "common/util/bucket.hpp"
 #include "gate/policy/demand.hpp"
 
 namespace iogate {

@@ -113,7 +113,7 @@ Verdict Engine::judge(const JobView& job, const QueueState::Entry& entry) const 
       verdict = gate().judge(at.now).behind_earlier_jobs(claim.resource);
     }
   }
-  const bool freed = !verdict.admitted() && state_.is_released_by_admin(job, at.wall);
+  const bool freed = !verdict.admitted() && state_.is_released_by_admin(job);
   return freed ? Verdict{.resource = demand.storage} : verdict;
 }
 

@@ -62,8 +62,8 @@ std::uint64_t QueueState::cost_stamp(const Entry& entry) const {
   return costs != nullptr ? costs->stamp(entry.array, entry.kind) : 0;
 }
 
-bool QueueState::is_released_by_admin(const JobView& job, WallTime wall) const {
-  return job.since && inputs.overrides().releases(job.first_id, *job.since, wall);
+bool QueueState::is_released_by_admin(const JobView& job) const {
+  return job.since && inputs.overrides().releases(job.first_id, *job.since);
 }
 
 bool QueueState::is_deadlocked(const JobView& job, const Demand& demand, const Moment& at) const {

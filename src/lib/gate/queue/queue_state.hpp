@@ -71,7 +71,7 @@ struct QueueState {
   /// off. Only a sweep removes entries, and they never move.
   Entry* entry_for(const JobView& job);
   std::uint64_t cost_stamp(const Entry& entry) const;
-  bool is_released_by_admin(const JobView& job, WallTime wall) const;
+  bool is_released_by_admin(const JobView& job) const;
   /// Whether the job has waited too long on an SE where nothing moves.
   bool is_deadlocked(const JobView& job, const Demand& demand, const Moment& at) const;
   /// Ends the charge of a job that no longer runs. Returns whether it had one.

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "common/util/calendar.hpp"
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
 
@@ -72,7 +73,7 @@ bool StateFiles::read_live_jobs(const Config& config) {
   return follow(live_jobs_, path, kMaxLiveJobsBytes, [&](const std::optional<std::string>& text) {
     if (!text) return;
     LiveJobs live = decode_live_jobs(*text);
-    const Time taken_at = steady_now() - std::max<Seconds>(wall_now() - live.time, Seconds(0));
+    const Time taken_at = steady_time_of(live.time);
     inputs_.measurements = std::make_shared<const Inputs::Measurements>(
         Inputs::Measurements{std::move(live), taken_at});
   });
@@ -96,14 +97,13 @@ void StateFiles::take_snapshot(const Snapshot& snapshot, Seconds stale_after) {
   for (const Inputs::Reading& reading : inputs_.readings) before[reading.entry.name] = &reading;
   std::vector<Inputs::Reading> readings;
   for (const SnapshotEntry& entry : snapshot) {
-    const Seconds age = wall_now() - entry.time;
-    Inputs::Reading reading{entry, steady_now() - std::max(age, Seconds(0))};
+    Inputs::Reading reading{entry, steady_time_of(entry.time)};
     // The monitor writes every entry again when any one changes.
     const auto old = before.find(entry.name);
     if (old != before.end() && old->second->entry.time == entry.time) {
       reading.taken_at = old->second->taken_at;
     }
-    if (age < -stale_after) {
+    if (entry.time > wall_now() + stale_after) {
       reading.entry = {
           .name = entry.name, .time = entry.time, .problem = "the reading is dated in the future"};
     }

@@ -179,7 +179,7 @@ void Sweep::review_waiting(const JobView& job) {
     others_wait_ = others_wait_ || entry == nullptr || !entry->demand->io_bound();
   }
   const bool gated = entry != nullptr && entry->demand->can_be_held() && job.is_eligible &&
-                     !state_.is_released_by_admin(job, at_.wall);
+                     !state_.is_released_by_admin(job);
   if (!gated || !state_.enforces()) let_go(job);
   if (gated) {
     order_.emplace_back(job.rank, candidates_.size());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/kinds/family.hpp"
+#include "common/util/quantile.hpp"
 
 namespace iogate {
 namespace {
@@ -43,9 +44,8 @@ void settle(Cost& cost, const Cost& published) {
 
 /// The lower of two middle ones: it takes a majority to make a class heavy.
 Cost median_of(std::vector<const Cost*> costs) {
-  const auto middle = costs.begin() + (std::ssize(costs) - 1) / 2;
-  std::ranges::nth_element(costs, middle, {}, &Cost::streams);
-  return {.uses = (*middle)->uses, .opening = (*middle)->opening, .keeps_tags = true};
+  const Cost* middle = quantile(std::move(costs), 0.5, &Cost::streams);
+  return {.uses = middle->uses, .opening = middle->opening, .keeps_tags = true};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/service/credential.hpp"
+#include "common/util/calendar.hpp"
 #include "common/util/error.hpp"
 #include "common/util/log.hpp"
 #include "common/util/private_file.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 void warn_if_untrusted(const Config& config, std::optional<uid_t> slurm_user) {
   const uid_t own = geteuid();
-  if (own == 0 || own == slurm_user || own == service::find_uid(config.job_service.monitor_user)) {
+  if (own == 0 || own == slurm_user || own == find_uid(config.job_service.monitor_user)) {
     return;
   }
   log_line(fmt::format("JobService: no client will trust user {}, who is not MonitorUser, {}", own,
@@ -71,7 +72,7 @@ void JobWatch::configure(const std::shared_ptr<const Config>& shared,
       unlink(path_in(config.state_dir).c_str());
     return;
   }
-  slurm_user_ = service::find_uid(access.slurm_user);
+  slurm_user_ = find_uid(access.slurm_user);
   warn_if_untrusted(config, slurm_user_);
   names_ = UnixNames(config, names_);
   if (record_keeper_ && record_keeper_->state_dir() == config.state_dir) {
@@ -102,8 +103,7 @@ void JobWatch::update(const Snapshot& snapshot, const Overrides& overrides) {
   if (!server_) return;
   Inputs inputs{{}, overrides};
   for (const SnapshotEntry& entry : snapshot) {
-    inputs.readings.push_back(
-        {entry, steady_now() - std::max<Seconds>(wall_now() - entry.time, {})});
+    inputs.readings.push_back({entry, steady_time_of(entry.time)});
   }
   server_->update(std::make_shared<const Inputs>(std::move(inputs)));
 }

@@ -1,7 +1,6 @@
 #include "monitor/daemon/state_dir.hpp"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "common/config/slurm_conf.hpp"
 #include "common/util/error.hpp"
 #include "common/util/log.hpp"
+#include "common/util/users.hpp"
 
 namespace iogate {
 namespace {
@@ -35,12 +35,7 @@ void make_folders(const std::string& path) {
 
 std::optional<uid_t> slurm_user() {
   if (access(slurm_conf_path().c_str(), R_OK) != 0) return std::nullopt;
-  const std::string name = SlurmConf(slurm_conf_path()).get("SlurmUser").text;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> strings{};
-  getpwnam_r(name.c_str(), &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? std::optional(found->pw_uid) : std::nullopt;
+  return find_uid(SlurmConf(slurm_conf_path()).get("SlurmUser").text);
 }
 
 /// The gate writes here too, as SlurmUser.

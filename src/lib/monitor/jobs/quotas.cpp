@@ -7,14 +7,12 @@
 namespace iogate::service {
 
 void RateLimit::take(Time now) {
-  const Seconds each{1.0 / (scale_ * kPerSecond)};
-  const Time from = std::max(paid_until_, now);
   // The half keeps rounding from deciding about the burst's last request.
-  if (from - now > (scale_ * kBurst - 0.5) * each) {
+  if (requests_.spent_at(now, scale_ * kPerSecond) > scale_ * kBurst - 0.5) {
     throw Error("too many requests; the limit is {} at once and then {} a second", scale_ * kBurst,
                 scale_ * kPerSecond);
   }
-  paid_until_ = from + each;
+  requests_.spend(1, now, scale_ * kPerSecond);
 }
 
 void Quotas::connect(uid_t uid, Time now) {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <map>
 
-#include "common/util/time.hpp"
+#include "common/util/bucket.hpp"
 
 namespace iogate::service {
 
@@ -20,12 +20,11 @@ class RateLimit {
 
   /// Counts one request. Throws Error, and counts nothing, if it is over the limit.
   void take(Time now);
-  bool is_rested(Time now) const { return paid_until_ <= now; }
+  bool is_rested(Time now) const { return requests_.spent_at(now, scale_ * kPerSecond) == 0; }
 
  private:
   int scale_;
-  /// When the steady rate will have caught up with the requests so far.
-  Time paid_until_ = Time::min();
+  Bucket requests_;
 };
 
 /// The limits of ordinary users. Each call that takes something throws Error past its limit.

@@ -57,7 +57,8 @@ void spread(SavedRun& run, const std::string& storage, const Amounts& added, Sec
 void OpenRuns::restore(std::vector<SavedRun> runs, RunId last_id, WallTime now) {
   last_id_ = last_id;
   for (SavedRun& saved : runs) {
-    Open& run = runs_[saved.record.id] = {std::move(saved), now};
+    Open& run = runs_[saved.record.id];
+    run = {std::move(saved), now};
     by_job_[run.record.run.job].push_back(run.record.id);
     for (auto& [key, step] : run.steps.value()) {
       step.heard = now;

@@ -44,7 +44,7 @@ class OpenRuns {
   /// Call it first, with the runs that were open when the record was last written.
   void restore(std::vector<SavedRun> runs, RunId last_id, WallTime now);
 
-  void take(const Run& run, WallTime now);
+  void take(const Run& told, WallTime now);
   /// `interval` is how often steps report.
   void take(const service::StepUsage& report, Seconds interval, WallTime now);
   /// Notes the transfers of running jobs.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "common/util/quantile.hpp"
 #include "common/util/text.hpp"
 
 namespace iogate {
@@ -46,11 +47,7 @@ double sum_of(const std::vector<double>& values) {
 double combined(std::vector<double> loads, Combine how) {
   const auto count = static_cast<double>(loads.size());
   if (!how.quantile) return sum_of(loads) / count;
-  // The least load that this part of them do not pass.
-  const auto at =
-      loads.begin() + std::max(std::lround(std::ceil(*how.quantile * count - 1e-9)) - 1, 0L);
-  std::nth_element(loads.begin(), at, loads.end());
-  return *at;
+  return quantile(std::move(loads), *how.quantile);
 }
 
 }  // namespace iogate

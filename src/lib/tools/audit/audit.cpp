@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "common/config/unix_names.hpp"
 #include "common/util/quantile.hpp"
 #include "common/util/text.hpp"
+#include "common/util/users.hpp"
 #include "monitor/costs/estimator.hpp"
 #include "monitor/costs/tag_verdict.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/util/error.hpp"
+#include "common/util/quantile.hpp"
 
 namespace iogate::report {
 namespace {
@@ -80,9 +81,7 @@ Seconds longest_step(const std::vector<Point>& points) {
     steps.push_back(points[i].time - points[i - 1].time);
   }
   if (steps.empty()) return {};
-  const auto usual = steps.begin() + (std::ssize(steps) - 1) * 3 / 4;
-  std::nth_element(steps.begin(), usual, steps.end());
-  return 5 * *usual;
+  return 5 * quantile(std::move(steps), 0.75);
 }
 
 Report from_simulation(std::string_view text) {

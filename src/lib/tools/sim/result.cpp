@@ -1,4 +1,5 @@
 #include "tools/sim/result.hpp"
+#include "common/util/quantile.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -30,13 +31,9 @@ Json to_json(const Sample& sample) {
 }  // namespace
 
 Waits summarise_waits(std::string vo, std::vector<Seconds> waits) {
-  const auto percentile = [&](std::ptrdiff_t percent) {
-    const auto at = waits.begin() + (std::ssize(waits) * percent + 99) / 100 - 1;
-    std::nth_element(waits.begin(), at, waits.end());
-    return *at;
-  };
   const Seconds mean = std::accumulate(waits.begin(), waits.end(), Seconds(0)) / waits.size();
-  return {std::move(vo), waits.size(), mean, percentile(50), percentile(95), percentile(100)};
+  return {std::move(vo),        waits.size(),          mean,
+          quantile(waits, 0.5), quantile(waits, 0.95), quantile(waits, 1)};
 }
 
 Json to_json(const Result& result) {

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <grp.h>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -44,10 +45,18 @@ std::optional<std::string> find_slurmctld() {
   throw Error("cannot run {}: {}", slurmctld, errno_text());
 }
 
+void become(const UnixUser& user) {
+  const std::vector<gid_t> groups = user.groups();
+  if (setgroups(groups.size(), groups.data()) == 0 && setgid(user.gid) == 0 &&
+      setuid(user.uid) == 0)
+    return;
+  throw Error("cannot become {}: {}", user.name, errno_text());
+}
+
 void load(const std::string& slurmctld, const std::string& path,
           const std::optional<UnixUser>& user) {
   const auto run = [&]() -> std::string {
-    if (user && geteuid() == 0) user->become();
+    if (user && geteuid() == 0) become(*user);
     exec_with_library(slurmctld, path);
   };
   // Some releases read a configuration before they look at -V.

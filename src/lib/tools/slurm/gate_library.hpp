@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "tools/slurm/unix_user.hpp"
+#include "common/util/users.hpp"
 
 namespace iogate {
 

@@ -162,7 +162,7 @@ std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& c
     warn(fmt::format("jobs on other hosts cannot reach JobService={}; name the host",
                      to_string(address)));
   }
-  if (service.monitor_user != kDefaultMonitorUser && !service::find_uid(service.monitor_user)) {
+  if (service.monitor_user != kDefaultMonitorUser && !find_uid(service.monitor_user)) {
     warn(fmt::format("MonitorUser: no user {}", service.monitor_user));
   }
   return findings;

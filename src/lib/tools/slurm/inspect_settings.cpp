@@ -1,5 +1,4 @@
 #include <grp.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,10 +6,10 @@
 
 #include "common/util/file.hpp"
 #include "common/util/text.hpp"
+#include "common/util/users.hpp"
 #include "tools/slurm/inspect.hpp"
 #include "tools/slurm/orders.hpp"
 #include "tools/slurm/state_access.hpp"
-#include "tools/slurm/unix_user.hpp"
 
 namespace iogate {
 namespace {
@@ -55,7 +54,7 @@ void inspect_state_dir(const SlurmConf& slurm, const Config& config,
 void inspect_names(const Config& config, std::vector<Finding>& findings) {
   for (const Rule& rule : config.rules) {
     for (const std::string& user : rule.users) {
-      if (getpwnam(user.c_str()) != nullptr) continue;
+      if (UnixUser::find(user)) continue;
       findings.push_back(
           {Level::kWarning, fmt::format("rule {}: no user {}", rule.name, printable(user))});
     }

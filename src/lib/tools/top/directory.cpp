@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/config/unix_names.hpp"
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
+#include "common/util/users.hpp"
 #include "gate/policy/classify.hpp"
 #include "tools/slurm/client.hpp"
 

@@ -1,4 +1,5 @@
 #include "tools/tune/curve_estimate.hpp"
+#include "common/util/quantile.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -99,12 +100,7 @@ double first_reaching(Iterator begin, Iterator end, double level) {
 }  // namespace
 
 Range range_of(std::vector<double> values) {
-  const auto percentile = [&](double part) {
-    const auto at = values.begin() + std::lround(part * static_cast<double>(values.size() - 1));
-    std::nth_element(values.begin(), at, values.end());
-    return *at;
-  };
-  return {percentile(0.1), percentile(0.5), percentile(0.9)};
+  return {quantile(values, 0.1), quantile(values, 0.5), quantile(values, 0.9)};
 }
 
 CurveEstimate estimate_curve(std::span<const Reading> readings) {
