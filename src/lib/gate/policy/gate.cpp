@@ -141,8 +141,9 @@ void Gate::charge(JobId id, Posting posting, Demand demand, Time at, Seconds tim
   const ResourceId storage = job.demand.storage;
   post(ledger_, posting, job.demand, storage, resources_, config_->settings, at);
   add_holdings(id, job.demand, limit_end(at, time_limit));
-  if (Opening& opening = job.demand.opening;
-      posting == Posting::kStart && job.demand.has_opening()) {
+  if (posting != Posting::kStart || !counts_opening(job.demand, resources_, at))
+    job.demand.opening = {};
+  if (Opening& opening = job.demand.opening; job.demand.has_opening()) {
     // If 32 jobs took 16 s together, then the 4 that fit the budget take 2 s.
     const double budget = std::max(resources_[opening.resource].limits(at).budget, 1.0);
     opening.seconds *= static_cast<float>(budget / std::max<double>(opening.crowd, budget));

@@ -163,7 +163,7 @@ Seconds overdue_interval(const Config& config) {
     verdict.fallback = limits(claim.resource).fallback;
     if (!verdict.admitted()) return verdict;
   }
-  if (demand.has_opening() && !job.overdue) {
+  if (!job.overdue && counts_opening(demand, resources, now)) {
     if (const Verdict verdict = check_opening(*this, demand.opening); !verdict.admitted())
       return verdict;
   }

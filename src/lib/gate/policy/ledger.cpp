@@ -9,6 +9,14 @@ bool in_burst(const Demand& demand, ResourceId storage) {
          });
 }
 
+bool counts_opening(const Demand& demand, const std::vector<Resource>& resources, Time now) {
+  if (!demand.has_opening()) return false;
+  const ResourceId id = demand.opening.resource;
+  const auto claim = std::ranges::find(demand.claims, id, &Claim::resource);
+  return id != demand.storage || claim == demand.claims.end() || !claim->io_bound ||
+         !resources[id].limits(now).occupancy;
+}
+
 void count_slots(Ledger& ledger, const Demand& demand, ResourceId storage, int sign) {
   for (const Claim& claim : demand.claims) {
     if (!claim.applies(storage)) continue;
@@ -41,7 +49,7 @@ void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId stor
       account.pace.spend(sign * std::min<double>(claim.slots, limits.budget), now,
                          limits.pace_rate);
   }
-  if (posting == Posting::kStart && demand.has_opening())
+  if (posting == Posting::kStart && counts_opening(demand, resources, now))
     ledger.accounts[demand.opening.resource].opening += demand.opening.streams;
   if (paced && in_burst(demand, storage)) {
     const double rate =

@@ -48,6 +48,10 @@ inline std::uint64_t burst_id(std::uint32_t user, ResourceId storage) {
 /// Whether the job is staggered with its user's other jobs on `storage`, for want of a file name.
 bool in_burst(const Demand& demand, ResourceId storage);
 
+/// Whether the job's Opening is counted. It is not where readings pace the job, since until one can
+/// show it, an IO-bound job is taken to have its streams open anyway.
+bool counts_opening(const Demand& demand, const std::vector<Resource>& resources, Time now);
+
 /// Adds the job's slots to the sums, or with a `sign` of -1 takes them out. It paces nothing.
 void count_slots(Ledger& ledger, const Demand& demand, ResourceId storage, int sign);
 
