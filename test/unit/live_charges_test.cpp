@@ -196,11 +196,11 @@ TEST(live, jobs_shorter_than_a_poll_are_limited_in_their_second_run) {
 }
 
 TEST(live, jobs_that_read_only_as_they_start_are_paced_and_then_not_held) {
-  FakeCluster cluster(32, site());
+  FakeCluster cluster(32, "FallbackSlots=4 " + site());
   cluster.measures = true;
   cluster.capacity = 4;
   // The budget alone guards the SE.
-  cluster.load = 0;
+  cluster.load.reset();
   FakeJob job = named("train", 1, Seconds(47));
   job.reads_for = Seconds(2);
   std::vector<Seconds> makespans;
