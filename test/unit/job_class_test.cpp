@@ -88,7 +88,7 @@ TEST(classes, ordinary_names_are_left_alone) {
     ASSERT_TEXT(class_name(word, ""), word);
     const std::string later = fmt::format("run_{}.sh", word);
     if (later.find_first_of("0123456789") == std::string::npos)
-      ASSERT_TEXT(class_name(later, ""), later);
+      ck_assert(class_name(later, "") == later);
   }
   ck_assert(class_name("cfd2024", "") != class_name("dec2024", ""));
   ck_assert(class_name("выравнивание", "x") != class_name("сортировка", "x"));

@@ -51,3 +51,10 @@ TEST(top, accounts_are_kept_apart_for_each_se) {
   }
   ASSERT_TEXT(join(seen, " "), "cms@se1 atlas@se1 @se1 atlas@");
 }
+
+TEST(top, a_job_that_has_just_ended_counts_only_for_its_user) {
+  const std::vector<service::JobUsage> jobs{
+      {.job = 1, .measured = {}, .rates = {{"se1", 0, 0, 0.2}}, .has_ended = true}};
+  ck_assert(make_rows(jobs, kDirectory, Grouping::kJob).empty());
+  ck_assert_double_eq(make_rows(jobs, kDirectory, Grouping::kUser).at(0).rates.streams, 0.2);
+}

@@ -150,7 +150,8 @@ Json encode(const JobUsage& m) {
                        {"measured", count_of(m.measured)},
                        {"rates", all},
                        {"paused", to_json(m.paused)},
-                       {"would_pause", to_json(m.would_pause)}});
+                       {"would_pause", to_json(m.would_pause)},
+                       {"ended", m.has_ended}});
 }
 
 Json encode(const EndOfList& m) {
@@ -280,8 +281,13 @@ JobUsage decode_job(const Json& json) {
   const auto pauses = [&](std::string_view key) {
     return Pauses{json[key]["now"].is_true(), Seconds(number_in(json[key], "total", kAny))};
   };
-  JobUsage usage{id_in(json, "job"), id_in(json, "uid"),   seconds_in(json, "measured", kAny), {},
-                 pauses("paused"),   pauses("would_pause")};
+  JobUsage usage{id_in(json, "job"),
+                 id_in(json, "uid"),
+                 seconds_in(json, "measured", kAny),
+                 {},
+                 pauses("paused"),
+                 pauses("would_pause"),
+                 json["ended"].is_true()};
   for (const Json& item : json["rates"].items()) {
     usage.rates.push_back({text_in(item, "storage"), number_in(item, "read", kAny),
                            number_in(item, "write", kAny), number_in(item, "streams", kAny),

@@ -248,6 +248,8 @@ struct JobUsage {
   std::vector<Rates> rates;
   Pauses paused{};
   Pauses would_pause{};
+  /// It has ended within the last interval, and its rates are its part of that.
+  bool has_ended = false;
 };
 
 struct EndOfList {

@@ -101,7 +101,7 @@ class Classifier {
   /// Whether a job without a comment can have a weight or an SE of its own.
   bool weighs_untagged() const {
     return !config_->rules.empty() || config_->default_weight > 0 || !mounts_.empty() ||
-           is_measuring();
+           (is_measuring() && config_->learn.mode != Learn::kNo);
   }
   bool is_measuring() const { return !config_->job_service.addresses.empty(); }
   /// Whether a job's working directory can make a difference.

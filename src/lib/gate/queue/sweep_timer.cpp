@@ -15,7 +15,7 @@ constexpr Pause kNews{50, Seconds(0.005)};
 constexpr Pause kLazy{50, Seconds(0.25)};
 constexpr Pause kRecheck{50, Seconds(1)};
 /// With no news, the queue is swept only for what no event reports, and to refresh the reasons.
-constexpr Pause kRoutine{500, Seconds(1)};
+constexpr Pause kRoutine{2000, Seconds(1)};
 constexpr Seconds kLongestRoutinePause{60};
 /// A submission is reported before its job exists. That usually takes less than this.
 constexpr Seconds kSubmissionTime{0.02};

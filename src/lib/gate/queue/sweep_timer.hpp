@@ -25,7 +25,7 @@ struct SliceResult {
 class SweepTimer {
  public:
   /// How long a slice may take, and the pause after it.
-  static constexpr Seconds kSlice{0.02};
+  static constexpr Seconds kSlice{0.01};
 
   void request(Urgency urgency, Time now);
   /// Call these around each slice.

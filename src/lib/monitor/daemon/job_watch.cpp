@@ -34,7 +34,7 @@ JobMetrics sum_up(const service::JobServer::Summary& summary,
       const auto found = metrics.storage.find(rates.storage);
       if (found == metrics.storage.end()) continue;
       JobMetrics::Storage& sum = found->second;
-      sum.jobs += rates.streams > 0 ? 1 : 0;
+      sum.jobs += rates.streams > 0 && !job.has_ended ? 1 : 0;
       sum.streams += rates.streams;
       sum.read_bytes_per_second += rates.read_bytes_per_second;
       sum.write_bytes_per_second += rates.write_bytes_per_second;

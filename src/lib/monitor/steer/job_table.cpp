@@ -130,9 +130,12 @@ std::vector<JobUsage> JobTable::jobs(Time now) const {
   std::vector<JobUsage> all;
   all.reserve(jobs_.size());
   for (const auto& [id, job] : jobs_) {
-    if (job.ended) continue;
     if (std::optional<std::vector<Rates>> rates = sum_steps(job, now)) {
-      all.push_back({id, job.uid, now - job.began, std::move(*rates)});
+      all.push_back({.job = id,
+                     .uid = job.uid,
+                     .measured = now - job.began,
+                     .rates = std::move(*rates),
+                     .has_ended = job.ended});
     }
   }
   return all;

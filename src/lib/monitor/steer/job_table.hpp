@@ -24,7 +24,8 @@ class JobTable {
   std::optional<uid_t> owner(std::uint32_t job) const;
   bool has_ended(std::uint32_t job) const;
 
-  /// The running jobs whose rates are known, by id. Each has its rates by the SE's name.
+  /// The jobs whose rates are known, by id, with those that have just ended. Each has its rates by
+  /// the SE's name.
   std::vector<JobUsage> jobs(Time now) const;
 
  private:

@@ -52,6 +52,7 @@ LiveJobs Steering::live_jobs(Time now, WallTime wall) const {
   LiveJobs live{wall, {}, {}};
   for (const ResourceConfig& resource : config().resources) live.resources.push_back(resource.name);
   for (const JobUsage& usage : table_.jobs(now)) {
+    if (usage.has_ended) continue;
     LiveJobs::Job& job = live.jobs.emplace_back(LiveJobs::Job{usage.job, usage.measured});
     job.uid = usage.uid;
     const auto steps = jobs_.find(usage.job);

@@ -40,7 +40,8 @@ JobDirectory ask_slurm(const Config& config) {
   for (const std::vector<std::string>& job :
        query_jobs({"JobID", "JobArrayID", "UserName", "UserID", "GroupName", "Account", "Partition",
                    "QOS", "NumCPUs", "Name", "Comment", "WorkDir"},
-                  {"--states=running,suspended,completing"}, kQueryTime)) {
+                  {"--states=running,suspended,completing,completed,failed,cancelled,timeout"},
+                  kQueryTime)) {
     const JobFacts facts{.account = job[kAccount],
                          .group = job[kGroup],
                          .partition = job[kPartition],

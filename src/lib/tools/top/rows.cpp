@@ -87,6 +87,8 @@ std::vector<Row> make_rows(const std::vector<service::JobUsage>& jobs,
                            const JobDirectory& directory, Grouping grouping) {
   std::vector<Row> rows;
   for (const service::JobUsage& job : jobs) {
+    // Jobs that are too short to be seen running still load the storage in their user's row.
+    if (job.has_ended && (grouping == Grouping::kJob || job.rates.empty())) continue;
     const JobDetails& details = directory.at(job.job);
     if (job.rates.empty()) rows.push_back(row_of(job, details, {}));
     for (const service::Rates& rates : job.rates) rows.push_back(row_of(job, details, rates));
