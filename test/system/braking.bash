@@ -3,6 +3,9 @@
 # "Default=yes Slots=1 Mount=$PWD/slow Brake=yes", and a function job_cgroups that prints the folders
 # below which its jobs are. $PACE is how many times longer than usual things may take there.
 
+# shellcheck source=test/system/slowfs.bash
+source "$IOGATE_SOURCE/test/system/slowfs.bash"
+
 # The kernel's own word on a job.
 is_paused() {
   job_cgroups | xargs -I @ find @ -path "*job_$1[_/]step_*" \
@@ -15,19 +18,18 @@ freshly_paused() { wait_until is_free "$1" && wait_until -t $((60 * ${PACE:-1}))
 # slowfs_start PROGRAMS: mounts it on ./slow. The folder is one that brake-programs has filled.
 slowfs_start() {
   cp "$1/calls" .
-  mkdir -p slow
-  daemon_start slowfs "$1/slowfs" slow
-  wait_until mountpoint -q slow
+  slowfs_mount "$1/slowfs" slow 40 0
   cat >crawl <<'END'
 #!/bin/bash
+truncate -s 1T store/"$SLURM_JOB_ID"
 for n in {1..8}; do dd if=slow/"$SLURM_JOB_ID" of=/dev/null bs=4k status=none & done
 wait
 END
   chmod +x crawl
 }
-slowfs_stop() { umount -l slow && daemon_stop slowfs KILL; }
+slowfs_stop() { umount -l slow && daemon_stop slowfs-slow KILL; }
 
-served() { grep -cx "$1" "$CLUSTER_DIR/log/slowfs.log" || true; }
+served() { slowfs_counts slow | jq ".\"$1\".read_bytes // 0 | . / 4096"; }
 # reads JOB SECONDS: prints how many reads the file system serves the job in that time.
 reads() {
   local before
@@ -45,7 +47,7 @@ check_no_call_fails() {
   freshly_paused "$job"
   is_slowed "$job"
   for _ in 1 2 3; do freshly_paused "$job"; done
-  [[ $(served interrupted) == 0 ]]
+  slowfs_counts slow | jq -e 'all(.interrupted == 0)'
   refute grep -v -e '^iogate: ' -e 'io_uring is not allowed' calls.out
   wait_until -t $((60 * ${PACE:-1})) suspend_breaks_a_call "$job"
   scancel "$job"
