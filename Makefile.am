@@ -18,9 +18,7 @@ include src/lib/common/local.am
 include src/lib/gate/local.am
 include src/lib/monitor/local.am
 include src/lib/tools/local.am
-include src/lib/node/traffic/local.am
-include src/lib/node/proc/local.am
-include src/lib/node/cgroup/local.am
+include src/lib/node/local.am
 include src/cli/local.am
 include src/plugin/ctld/local.am
 include src/plugin/spank/local.am

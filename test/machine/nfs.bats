@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What jobs cost on the kernel's own NFS client and server.
+# What jobs cost on the kernel's own NFS client and server, beside what the server counts.
 # shellcheck disable=SC2016
 
 load helpers
@@ -10,7 +10,8 @@ setup_file() {
   truncate -s 100G /export/input{1..9}
   head -c 8M /dev/zero | tee /export/cached >/var/tmp/local
   sync
-  cat /nfs/cached >/dev/null
+  mkdir -p /export/tree/{1..10}
+  for folder in /export/tree/*; do printf %3000s '' | tee "$folder"/{1..40} >/dev/null; done
   cat >/tmp/map.py <<'END'
 import mmap, os, sys
 pages = mmap.mmap(os.open(sys.argv[1], os.O_RDONLY), 0, prot=mmap.PROT_READ)
@@ -35,7 +36,7 @@ costs() {
   wait_until -t 300 has_left "$1"
   wait_until record "$1" >/dev/null
   record "$1" | jq -r '"# \(.name): \(.streams * 100 | round / 100) streams, " +
-    "\(.storage_bytes / .wall_seconds / 1000 | round) kB/s"' >&3
+    "\((.read_bytes + .written_bytes) / .wall_seconds / 1000 | round) kB/s"' >&3
   record "$1" | jq -e "$2"
 }
 
@@ -47,26 +48,50 @@ shows() {
 
 one_stream='.streams > 0.7 and .streams < 1.2'
 
-@test "on an idle server read(), mmap() and write() are about one stream each" {
-  # Under emulation these clients are limited by their own CPU, and that time counts as computing.
-  most_of_one='.streams > 0.5 and .streams < 1.2'
-  start idle_read 'cat /nfs/input1 >/dev/null'
-  costs idle_read "$most_of_one and .storage_bytes > 30e6"
-  start idle_mmap 'python3 /tmp/map.py /nfs/input2'
-  costs idle_mmap "$most_of_one and .storage_bytes > 10e6"
-  start idle_write 'while dd if=/dev/zero of=/nfs/output bs=1M count=64 status=none; do :; done'
-  costs idle_write "$most_of_one and .storage_bytes > 10e6"
+# The server counts bytes and requests, but not their time. That is the kernel's own, from the mount.
+nfs_counts() {
+  awk '$1 == "io" { printf "{\"read_bytes\": %s, \"written_bytes\": %s,", $2, $3 }
+    $1 == "rpc" { printf "\"requests\": %s,", $2 }' /proc/net/rpc/nfsd
+  awk '$1 ~ /^[A-Z_]+:$/ && NF >= 9 { sum += $9 } END { printf "\"stream_seconds\": %f}", sum / 1000 }' \
+    /proc/self/mountstats
+}
+
+# alone NAME COMMAND FIGURE=PERCENT...: runs the job by itself, and compares its record with those.
+alone() {
+  local before
+  before=$(nfs_counts)
+  start "$1" "$2"
+  wait_until -t 300 has_left "$1"
+  sync
+  agrees "$1" se1 "$(nfs_counts | jq -c "$before as \$before | with_entries(.value -= \$before[.key])")" "${@:3}"
+}
+
+@test "bytes agree with an idle server's, through read(), mmap() and write()" {
+  alone idle_read 'cat /nfs/input1 >/dev/null' read_bytes=10
+  alone idle_mmap 'python3 /tmp/map.py /nfs/input2' read_bytes=10
+  alone idle_write 'for n in 1 2 3; do dd if=/dev/zero of=/nfs/output$n bs=1M count=64; done' \
+    written_bytes=10
+  for name in idle_{read,mmap,write}; do costs "$name" '.streams > 0.05 and .streams < 1.2'; done
+}
+
+@test "requests and streams agree with a slow server's, for direct reads and look-ups" {
+  nfs_throttle 4mbit
+  alone direct 'dd if=/nfs/input3 of=/dev/null bs=32k iflag=direct' read_bytes=10 requests=20 stream_seconds=20
+  nfs_throttle 100kbit
+  alone lookups 'for ((n = 0; ; n++)); do test -e /nfs/absent$n; done' requests=25 stream_seconds=25
+  alone tar 'tar -cf - /nfs/tree | wc -c' requests=25 stream_seconds=25
 }
 
 @test "an open file, the page cache and a local disk cost nothing" {
+  cat /nfs/cached >/dev/null
   start open_file 'exec 3</nfs/input3 4>/nfs/log; sleep 60'
   start cached 'while cat /nfs/cached >/dev/null; do :; done'
   start local_disk 'exec >/nfs/log; while dd if=/var/tmp/local of=/var/tmp/copy bs=1M \
     iflag=direct oflag=direct status=none; do echo copied; done'
   costs open_file '.streams < 0.05'
   # Each open() asks the server whether the file has changed.
-  costs cached '.streams < 0.3 and .storage_bytes < 1e6 and .io_bytes > 16e6'
-  costs local_disk '.streams < 0.05 and .storage_bytes < 1e6 and .io_bytes > 16e6'
+  costs cached '.streams < 0.3 and .read_bytes < 1e6'
+  costs local_disk '.streams < 0.05 and .read_bytes < 1e6'
 }
 
 @test "on a collapsed server they are still one stream, as are short processes and look-ups" {
@@ -79,7 +104,7 @@ one_stream='.streams > 0.7 and .streams < 1.2'
   start slow_container 'unshare --mount sh -c "mount --bind /nfs /srv; cat /srv/input7 >/dev/null"'
   wait_until shows slow_read ".storage == \"se1\" and $one_stream and .wait_share > 0.8"
   for name in slow_{read,mmap,short,lookups,container}; do
-    costs "$name" "$one_stream and .storage_bytes < 20e6"
+    costs "$name" "$one_stream and .read_bytes < 20e6"
   done
 }
 

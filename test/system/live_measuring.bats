@@ -8,9 +8,8 @@ load job_service
 
 # The nodes have no iogate.conf, as on a cluster without shared files.
 start() {
-  cluster_create --cpus 8 --iogate JobService=127.0.0.1:7700 \
-    --iogate "StorageName=se1 Default=yes Slots=100 Hosts=localhost:1094"
-  plug_in service=127.0.0.1:7700
+  create_measured --cpus 8 --iogate "StorageName=se1 Default=yes Slots=100 Hosts=localhost:1094" \
+    --iogate "StorageName=disk Slots=100 Mount=$CLUSTER_ROOT/input"
   mkdir "$CLUSTER_DIR/bin" "$CLUSTER_DIR/node"
   ln -s ../{slurm,plugstack,cgroup}.conf "$CLUSTER_DIR/node/"
   printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$CLUSTER_DIR/node/slurm.conf" \
@@ -55,7 +54,7 @@ gone() { iogate top --json | jq -e "all(.jobs[]; .job_id != \"$1\")" >/dev/null;
   expect "$reader" '.streams > 1.4'
 }
 
-@test "a service that is absent or hangs holds up no job, and a job cannot name another" {
+@test "a service that is absent or hangs holds up no job and gets its report later, and a job cannot name another" {
   start
   mkdir forged
   echo "StorageName=se1 Mount=/" >forged/iogate.conf
@@ -63,17 +62,18 @@ gone() { iogate top --json | jq -e "all(.jobs[]; .job_id != \"$1\")" >/dev/null;
   await_port decoy 'sport = :7701'
   absent=$(submit --export="ALL,IOGATE_SERVICE=127.0.0.1:7701,SLURM_CONF=$PWD/forged/slurm.conf" reader 1)
   wait_until job_is "$absent" COMPLETED
-  expect "$absent" '.streams == 0 and .io_bytes > 16e6'
   [[ ! -e called ]]
 
-  monitor_start
-  await_port monitor 'sport = :7700'
+  # The step has never heard of any SE, and still has its last report.
+  service_start
+  expect "$absent" '.usage | map(.storage) == ["disk"] and .[0].read_bytes > 16e6'
   monitor_pause
   # Each step's connection waits 10 s for its first answer, so these could take no less than 100 s.
   job=$(submit --wrap 'for _ in $(seq 10); do srun sleep 0.1; done')
   wait_until job_is "$job" COMPLETED
-  wait_until measured "$job" true
   [[ $(srun echo only this) == 'only this' ]]
+  monitor_resume
+  wait_until measured "$job" '.wall_seconds > 1'
 }
 
 @test "slurmstepd stays small beside a crowd of workers with many files and long paths" {

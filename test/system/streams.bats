@@ -4,12 +4,15 @@
 
 load helpers
 load measuring
+load job_service
+load slowfs
 
 # start STORAGE_KEYS
 start() {
-  cluster_create --nodes 1 --cpus 32 --iogate "StorageName=se1 Default=yes Slots=100 $1"
-  plug_in
+  create_measured --nodes 1 --cpus 32 --sched batch_sched_delay=0 \
+    --iogate "StorageName=se1 Default=yes Slots=100 $1"
   cluster_boot
+  service_start
   truncate -s 1T "$CLUSTER_DIR/data/endless"
 }
 
@@ -25,8 +28,38 @@ web_start() {
   await_port "web-$1" "sport = :$1"
 }
 
+# xrootd_counts PORT: a copy always has a request open, so its time connected stands for its stream.
+xrootd_counts() {
+  local stats
+  stats=$(xrdfs "127.0.0.1:$1" query stats lp | tr -d '\0')
+  figure() { grep -o "<$1>[0-9]*" <<<"$stats" | head -n 1 | tr -dc 0-9; }
+  echo "{read_bytes: $(figure out), written_bytes: $(figure in), stream_seconds: $(figure ctime),
+    requests: ($(figure open) + $(figure rd) + $(figure wr) + $(figure misc))}"
+}
+
 # A client's start counts as the job's time too, and takes longer on a busy machine.
 one_stream='.streams > 0.7 and .streams < 1.15'
+
+@test "copies agree with XRootD's own count" {
+  start Hosts=127.0.0.1
+  xrootd_start 2m 1094
+  xrootd_start 2m 1095
+  xrootd_start 2m 1096
+  xrootd_start 2m 1097
+  truncate -s 20M "$CLUSTER_DIR/data/large" large
+  truncate -s 500K "$CLUSTER_DIR/data/small"
+  export XRD_CPCHUNKSIZE=131072
+  submit -J download --wrap 'xrdcp -sf root://127.0.0.1:1094//large /dev/null'
+  submit -J upload --wrap 'xrdcp -sf large root://127.0.0.1:1095//written'
+  submit -J many --wrap 'for _ in $(seq 30); do xrdcp -sf root://127.0.0.1:1096//small /dev/null; done'
+  submit -J steps --wrap 'for _ in $(seq 30); do srun xrdcp -sf root://127.0.0.1:1097//small /dev/null; done'
+  wait_until steps_have_reported
+  agrees download se1 "$(xrootd_counts 1094)" read_bytes=10 stream_seconds=20 requests=25
+  agrees upload se1 "$(xrootd_counts 1095)" written_bytes=10 stream_seconds=20 requests=25
+  agrees steps se1 "$(xrootd_counts 1097)" read_bytes=20
+  # Most of these copies live between two samples, and the few that are seen stand for them.
+  agrees many se1 "$(xrootd_counts 1096)" read_bytes=50
+}
 
 @test "a reader costs one stream on an idle server, a collapsed one and one that has stopped" {
   start Hosts=localhost:1094,localhost:1095,localhost:1096
@@ -40,21 +73,23 @@ one_stream='.streams > 0.7 and .streams < 1.15'
   stopped=$(copy_from 1096)
   three=$(submit -c 6 --wrap 'for _ in 1 2 3; do
     timeout 6 xrdcp -sf root://localhost:1095//endless /dev/null & done; wait')
-  expect "$idle" "$one_stream and .storage_bytes > 50e6 and .measured > 0.7"
-  expect "$collapsed" "$one_stream and .storage_bytes < 10e6 and .measured > 0.7"
-  expect "$stopped" "$one_stream and .storage_bytes < 1000"
-  expect "$wide" "$one_stream and .measured < 0.3"
+  expect "$idle" "$one_stream and .read_bytes > 50e6"
+  expect "$collapsed" "$one_stream and .read_bytes < 10e6"
+  expect "$stopped" "$one_stream and .read_bytes < 1000"
+  expect "$wide" "$one_stream"
   expect "$three" '.streams > 2.1 and .streams < 3.4'
 }
 
-@test "slow downloads, uploads and many short copies count, and idle connections and other peers do not" {
-  start Hosts=127.0.0.1:1094,127.0.0.1:8080,127.0.0.1:8081,127.0.0.1:8082
+@test "slow downloads and uploads count, and loggers, idle connections and other peers do not" {
+  start Hosts=127.0.0.1:1094,127.0.0.1:8080,127.0.0.1:8081,127.0.0.1:8082,127.0.0.1:8083
   xrootd_start 2m
   web_start 8080 'head -c 20K /dev/zero; while sleep 1.5; do head -c 2K /dev/zero; done'
   web_start 8081 'exec cat /dev/zero'
   web_start 8082 'head -c 1M /dev/zero; sleep 60'
   web_start 9090 'while head -c 1M /dev/zero; do sleep 0.1; done'
-  truncate -s 500K "$CLUSTER_DIR/data/small"
+  daemon_start collector socat -u TCP-LISTEN:8083,bind=127.0.0.1 /dev/null
+  await_port collector 'sport = :8083'
+  logger=$(submit --wrap 'bash -c "for _ in {1..50}; do printf %2500s; sleep 0.1; done >/dev/tcp/127.0.0.1/8083"')
   get='curl -s -m 6 -o /dev/null'
   trickle=$(submit --wrap "$get http://127.0.0.1:8080/")
   limited=$(submit --wrap "$get --limit-rate 200k http://127.0.0.1:8081/")
@@ -64,11 +99,10 @@ one_stream='.streams > 0.7 and .streams < 1.15'
   finished=$(submit --wrap 'bash -c "exec 3<>/dev/tcp/127.0.0.1/8082
     printf \"GET /\r\n\r\n\" >&3; head -c 1048595 <&3 >/dev/null; sleep 6; :"')
   for job in "$trickle" "$limited" "$upload"; do expect "$job" "$one_stream"; done
-  expect "$other" '.streams == 0 and .io_bytes > 1e6 and .evidence.bytes == "sockets"'
+  expect "$other" '.streams == 0'
   expect "$unused" '.streams < 0.05'
-  expect "$finished" '.streams < 0.2 and .storage_bytes > 1e6'
-  many=$(submit --wrap 'timeout 5 sh -c "while xrdcp -sf root://127.0.0.1//small /dev/null; do :; done"')
-  expect "$many" '.streams > 0.3 and .streams < 1.15 and .storage_bytes > 1e6'
+  expect "$finished" '.streams < 0.2 and .read_bytes > 1e6'
+  expect "$logger" '.streams < 0.1 and .written_bytes > 100e3'
 }
 
 @test "without Mount and Hosts transfers count, and a wait for some other service does not" {

@@ -216,21 +216,18 @@ TEST(job_service, a_mute_service_holds_a_step_no_longer_than_it_asks) {
   Reporter reporter({service.address()}, {});
   reporter.report(step(0, 1, 1, true));
   ck_assert(!reporter.flush(Seconds(0.01)));
-  const std::jthread other([&] { reporter.interrupt(); });
-  ck_assert(!reporter.flush(Seconds(3600)));
+  reporter.await_settings(Seconds(0.01));
   ck_assert(reporter.settings() == nullptr);
 }
 
-TEST(job_service, the_last_report_gets_one_attempt_at_a_service_that_hangs_up) {
+TEST(job_service, the_last_report_is_tried_again_at_a_service_that_hangs_up) {
   const MuteService service;
   Reporter reporter({service.address()}, {});
-  std::jthread other([&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      wait_until_ready(service.listener.get(), POLLIN, steady_now() + Seconds(0.05));
-      const Descriptor closed(accept(service.listener.get(), nullptr, nullptr));
-    }
-  });
   reporter.report(step(0, 1, 1, true));
-  ck_assert(!reporter.flush(Seconds(3600)));
+  for (int attempts = 0; attempts < 3; ++attempts) {
+    ck_assert(wait_until_ready(service.listener.get(), POLLIN, steady_now() + Seconds(30)));
+    const Descriptor closed(accept(service.listener.get(), nullptr, nullptr));
+  }
+  ck_assert(!reporter.flush(Seconds(0.01)));
   ASSERT_TEXT(reporter.problem(), to_string(service.address()) + ": it closed the connection");
 }

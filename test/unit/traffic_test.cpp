@@ -1,8 +1,12 @@
+// Whose traffic is, when a connection is a stream, and how often a step is sampled.
+
 #include <fmt/core.h>
 
 #include <cmath>
 
 #include "common/service/storage_map.hpp"
+#include "node/proc/mounts.hpp"
+#include "node/traffic/places.hpp"
 #include "node/traffic/sampling.hpp"
 #include "node/traffic/tcp_stream.hpp"
 #include "unit.hpp"
@@ -41,7 +45,11 @@ std::string text_of(const Owner& owner) { return owner.storage + (owner.presumed
 std::string file_owner(const StorageMap& map, std::string_view path,
                        const MountTable& seen_in = kNode) {
   const Mount& mount = *seen_in.find(path);
-  return text_of(map.of_file(kNode.names_of(path, mount), mount));
+  const node::Place place{.names = kNode.names_of(path, mount),
+                          .server = {parse_ip(mount.server).value_or(IpAddress()), 2049},
+                          .is_like_storage = true,
+                          .is_remote = mount.is_remote()};
+  return text_of(place.settled(&map).owner.value());
 }
 
 std::string peer_owner(const StorageMap& map, const std::string& address, int port = 1094) {
@@ -49,8 +57,8 @@ std::string peer_owner(const StorageMap& map, const std::string& address, int po
 }
 
 const Client kAsleep{};
-const Client kExpecting{.cpu = {}, .listening = true, .expecting = true};
-const Client kListening{.cpu = {}, .listening = true};
+const Client kExpecting{.listening = true, .expecting = true};
+const Client kListening{.listening = true};
 
 /// A connection that is sampled four times a second.
 struct Line {
@@ -87,7 +95,7 @@ struct Line {
       if (i % std::lround(period / kGap.count()) == 0) each_period();
       pass(kGap);
       now += kGap;
-      sum += stream.observe({now, kGap, 50e6}, state, client).streams;
+      sum += stream.observe(now, kGap, state, client).streams;
     }
     return sum / static_cast<double>(samples);
   }
@@ -110,11 +118,13 @@ TEST(traffic, mounts_are_found_by_path) {
   ck_assert_uint_eq(kNode.mounts().size(), 6);
   ASSERT_TEXT(kNode.find("/home/u/f")->server, "10.1.0.7");
   ASSERT_TEXT(kNode.find("/homework")->type, "ext4");
-  ck_assert(kNode.find("/big data/f")->is_remote() && !kNode.find("/big data")->counts_fetches());
+  ck_assert(kNode.find("/big data/f")->is_remote() && kNode.find("/big data")->counts_fetches());
   ck_assert(kNode.find("/eos/f")->is_remote() && !kNode.find("/cvmfs/vo/f")->is_remote());
   ck_assert(kNode.find("pipe:[7]") == nullptr);
-  ASSERT_TEXT(driver_in("[<0>] rpc_wait_bit_killable+0xd/0x60 [sunrpc]"), "nfs");
-  ASSERT_TEXT(driver_in("[<0>] kernfs_fop_read_iter+0x1/0x2"), "");
+  ck_assert(kNode.find("/tmp")->is_local() && !kNode.find("/eos")->counts_fetches());
+  ASSERT_TEXT(kNode.with_id(25)->point, "/eos");
+  ASSERT_TEXT(MountTable("7 1 0:9 / /data rw - nfs fs1:/ rw", "/jail").with_id(7)->point,
+              "/jail/data");
 }
 
 TEST(traffic, the_most_specific_mount_or_host_wins) {
@@ -157,10 +167,12 @@ TEST(traffic, unnamed_network_traffic_goes_to_a_default_that_names_nothing) {
   ASSERT_TEXT(peer_owner(map_of("StorageName=a\nStorageName=b Hosts=door"), "10.0.0.1"), "");
 }
 
-TEST(traffic, a_transfer_is_one_stream_at_any_rate) {
-  for (const double rate : {1e9, 1e6, 50e3}) {
-    ck_assert_double_gt(Line().exchange(60, kAsleep, 0.5, rate / 2), 0.97);
-  }
+TEST(traffic, a_rate_of_bytes_is_no_stream_and_an_open_request_is_one) {
+  ck_assert_double_lt(Line().exchange(60, kAsleep, 0.5, 25e3), 0.001);
+  Line logger;
+  logger.state.unconfirmed = 2500;
+  ck_assert_double_lt(logger.run(60, kAsleep, 0.25, [&] { logger.send(2500); }), 0.001);
+  ck_assert_double_gt(logger.run(60, kAsleep), 0.95);
   Line trickle;
   trickle.send(100);
   ck_assert_double_eq(trickle.run(5, kListening), 1);
@@ -196,32 +208,44 @@ TEST(traffic, silence_counts_for_a_while_unless_the_client_has_moved_on) {
   ck_assert_double_eq(line.run(25, kExpecting), 1);
   line.run(5, kExpecting);
   ck_assert_double_eq(line.run(60, kExpecting), 0);
-  ck_assert_double_eq(left.run(25, {.cpu = {}, .expecting = true, .moved_on = true}), 0);
+  ck_assert_double_eq(left.run(25, {.expecting = true, .moved_on = true}), 0);
 }
 
 TEST(traffic, a_client_that_computes_between_reads_is_light) {
-  const Client computing{.cpu = {true, Line::kGap}, .listening = true};
+  const Client computing{.runnable = true, .computed = Line::kGap, .listening = true};
   ck_assert_double_lt(Line().exchange(60, computing, 0.25, 125e3), 0.02);
-  ck_assert_double_eq(Line().exchange(60, computing, 0.25, 25e6), 1);
+  ck_assert_double_eq(Line().exchange(60, computing, 0.25, 100e6), 1);
+}
+
+TEST(traffic, an_exchange_is_one_request_and_a_small_one_is_metadata) {
+  TcpStream stream;
+  TcpState state{.received = 8000, .written = 5000, .packets_received = 100, .packets_sent = 100};
+  const Activity lookups = stream.observe(Time(), Seconds(1), state, kListening);
+  ck_assert(lookups.requests == 100 && lookups.is_metadata);
+  state = {.received = 1e7, .written = 5500, .packets_received = 7000, .packets_sent = 110};
+  const Activity reads = stream.observe(Time(), Seconds(1), state, kListening);
+  ck_assert(reads.requests == 10 && !reads.is_metadata);
 }
 
 TEST(traffic, the_steps_of_a_node_share_one_allowance) {
   const Seconds cost(0.0005);
   for (const int steps : {1, 16, 256}) {
-    const Seconds gap = sampling_gap({std::chrono::hours(1), cost, steps, Seconds(1)});
-    ck_assert_double_le(steps * cost / gap, 0.0031);
+    const SamplingState old{.age = std::chrono::hours(1),
+                            .steps = steps,
+                            .is_active = true,
+                            .cost = cost,
+                            .used = Seconds(1)};
+    ck_assert_double_le(steps * cost / sampling_gap(old), 0.007);
   }
-  ck_assert(sampling_gap({std::chrono::hours(1), cost, 1, Seconds(4)}) == Seconds(1));
-  ck_assert(sampling_gap({Seconds(5), cost, 256, std::nullopt}) == Seconds(1));
-  ck_assert(shortest_gap({std::chrono::hours(1), Seconds(0.3), 1, Seconds(1)}) > Seconds(99));
+  ck_assert(sampling_gap({.age = Seconds(0.01), .steps = 256, .cost = cost}) < Seconds(0.005));
 }
 
 TEST(traffic, a_step_of_any_size_keeps_to_its_share_of_cpu_from_its_start) {
   for (const Seconds cost : {Seconds(0.001), Seconds(0.02), Seconds(0.3)}) {
-    SamplingState state{.report_interval = Seconds(1)};
+    SamplingState state{.is_active = true};
     for (Seconds used{0}; state.age < Seconds(600); used += cost) {
-      ck_assert(used <= Seconds(0.1) + 0.003 * state.age + cost);
-      const Seconds gap = std::max(sampling_gap(state), shortest_gap(state));
+      ck_assert(used <= Seconds(0.1) + 0.007 * state.age + cost);
+      const Seconds gap = sampling_gap(state);
       state.age += gap;
       state.charge(cost, gap);
     }

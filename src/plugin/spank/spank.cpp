@@ -2,18 +2,19 @@
 // slurmstepd. Every hook succeeds.
 
 #include <dlfcn.h>
+#include <slurm/slurm.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "common/config/paths.hpp"
 #include "common/service/credential.hpp"
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
-#include "plugin/slurm_public.hpp"
-#include "plugin/spank/guarded.hpp"
-#include "plugin/spank/step.hpp"
+#include "node/step/guarded.hpp"
+#include "node/step/step.hpp"
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -38,6 +39,15 @@ static_assert(service::kBatchStep == SLURM_BATCH_SCRIPT);
 
 /// Never destroyed: its thread may still run while the process exits.
 Step* step = nullptr;
+
+/// What the option io_weight needs.
+struct IoWeight {
+  WeightRange range;
+  StepCgroups cgroups;
+  /// So that a failure is logged once, and not for every task.
+  bool has_failed = false;
+};
+IoWeight* io_weight = nullptr;
 
 template <typename Value>
 Value item(spank_t spank, spank_item_t which) {
@@ -107,13 +117,25 @@ void begin_step(spank_t spank, int argc, char** argv) {
   if (id == SLURM_EXTERN_CONT) return;
   Options options;
   for (int i = 0; i < argc; ++i) guarded("plugstack.conf", [&] { read_option(argv[i], options); });
-  step = new Step(facts_of(spank, id), std::move(options));
+  if (options.io_weight) {
+    io_weight =
+        new IoWeight{*options.io_weight, {item<std::uint32_t>(spank, S_JOB_ID), name_of(id)}};
+  }
+  // Under contain_spank the hooks for tasks run in a child that exits, so the thread starts here.
+  if (!options.service.empty()) step = new Step(facts_of(spank, id), std::move(options));
 }
 
-std::optional<double> weight_of(spank_t spank) {
+void set_io_weight(spank_t spank) {
   std::array<char, 32> text{};
   spank_getenv(spank, "IOGATE_WEIGHT", text.data(), text.size() - 1);
-  return parse_number(text.data());
+  const std::optional<double> weight = parse_number(text.data());
+  if (io_weight == nullptr || !weight || std::exchange(io_weight->has_failed, true)) return;
+  const auto task = item<pid_t>(spank, S_TASK_PID);
+  const auto [light, heavy] = io_weight->range;
+  const double value = std::lerp(light, heavy, std::clamp(*weight, 0.0, 1.0));
+  io_weight->cgroups.locate(task);
+  io_weight->cgroups.set_io_weight(task, static_cast<int>(std::lround(value)));
+  io_weight->has_failed = false;
 }
 
 }  // namespace
@@ -134,8 +156,9 @@ int slurm_spank_user_init(spank_t spank, int /*argc*/, char** /*argv*/) {
 }
 
 int slurm_spank_task_post_fork(spank_t spank, int /*argc*/, char** /*argv*/) {
+  guarded("io_weight", [&] { set_io_weight(spank); });
   guarded("starting a task", [&] {
-    if (step != nullptr) step->task_started(item<pid_t>(spank, S_TASK_PID), weight_of(spank));
+    if (step != nullptr) step->task_started(item<pid_t>(spank, S_TASK_PID));
   });
   return ESPANK_SUCCESS;
 }
@@ -149,6 +172,7 @@ int slurm_spank_task_exit(spank_t spank, int /*argc*/, char** /*argv*/) {
 
 int slurm_spank_exit(spank_t /*spank*/, int /*argc*/, char** /*argv*/) {
   guarded("ending the step", [] {
+    if (io_weight != nullptr) io_weight->cgroups.clean_up();
     if (step == nullptr) return;
     (void)std::atexit([] { step->linger(); });
     step->end();

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <csignal>
 #include <deque>
 #include <mutex>
 #include <random>
@@ -21,38 +20,33 @@ namespace {
 constexpr Seconds kAnswerTime{10};
 /// The pause between attempts doubles from the first figure up to the report interval.
 constexpr Seconds kFirstPause{0.25};
+/// The longest that it gets once the last report waits.
+constexpr Seconds kLongestLastPause{2};
 /// A rate takes two reports, so a service that has just started is sent two.
 constexpr std::size_t kReportsKept = 2;
 
-/// Threads inherit the mask, and slurmstepd's signals are for its own threads.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
 }  // namespace
+
+SignalsBlocked::SignalsBlocked() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before_);
+}
+
+SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 /// What the caller and the threads share. `mutex` guards all of it, and is never held over a wait.
 struct Reporter::Shared {
   struct Service {
     /// An eventfd that wakes the service's thread. It is set before the thread starts.
     Descriptor wake;
-    /// Null while it is not connected.
+    /// These two are null while it is not connected.
+    Connection* connection = nullptr;
     std::shared_ptr<const NodeSettings> settings;
     Braking braking;
     std::string problem;
     /// It has confirmed the last report, or an attempt to deliver that has failed.
-    bool finished = false;
+    bool has_been_tried = false;
   };
 
   Shared(std::size_t count, Orders given) : orders(std::move(given)), services(count) {}
@@ -61,6 +55,15 @@ struct Reporter::Shared {
 
   void wake_all() const {
     for (const Service& service : services) eventfd_write(service.wake.get(), 1);
+  }
+
+  /// It never waits. A service that has left so much unread is connected to again.
+  static void send(Connection& connection, const StepUsage& report) {
+    try {
+      connection.send(report, steady_now());
+    } catch (const Error&) {
+      connection.hang_up();
+    }
   }
 
   void choose_settings() {
@@ -87,11 +90,9 @@ struct Reporter::Shared {
   /// The one whose settings count.
   const Service* obeyed = nullptr;
   std::shared_ptr<const NodeSettings> settings;
-  /// The latest reports, oldest first, and how many there have been in all.
+  /// The latest reports, oldest first.
   std::deque<StepUsage> reports;
-  std::size_t report_count = 0;
   bool confirmed = false;
-  bool interrupted = false;
   bool stopping = false;
 };
 
@@ -111,6 +112,8 @@ class Reporter::Link {
     } catch (const std::exception&) {
       // Memory has run out. The step goes unreported, and slurmstepd must not suffer for it.
     }
+    const std::lock_guard lock(shared_->mutex);
+    service_.connection = nullptr;
   }
 
  private:
@@ -126,23 +129,26 @@ class Reporter::Link {
     } catch (const Error& error) {
       lock.lock();
       service_.problem = fmt::format("{}: {}", to_string(address_), error.what());
+      service_.connection = nullptr;
+      connection_.reset();
       service_.settings.reset();
       service_.braking = {};
-      service_.finished = has_last;
+      service_.has_been_tried = has_last;
       shared_->choose_settings();
       shared_->changed.notify_all();
-      return has_last;
+      return has_last && shared_->confirmed;
     }
   }
 
-  /// The last report cuts it short, to have its one attempt.
+  /// The last report cuts it short for its first attempt.
   void pause() {
     // Chance spreads out the steps that lost their service in the same instant.
     const Time until = steady_now() + pause_ * std::uniform_real_distribution(0.5, 1.0)(random_);
     for (bool woken = true; woken; woken = wait_until_ready(service_.wake.get(), POLLIN, until)) {
       clear_wake();
       const std::lock_guard lock(shared_->mutex);
-      if (shared_->stopping || shared_->has_last()) return;
+      if (shared_->has_last()) longest_pause_ = kLongestLastPause;
+      if (shared_->stopping || (shared_->has_last() && !service_.has_been_tried)) break;
     }
     pause_ = std::min(2 * pause_, longest_pause_);
   }
@@ -152,25 +158,20 @@ class Reporter::Link {
     eventfd_read(service_.wake.get(), &ignored);
   }
 
+  /// The caller's thread sends later reports, since waking this one would cost as much again.
   void converse() {
-    Connection connection(address_, trust_, kPurposeReport, steady_now() + kAnswerTime);
-    std::size_t sent = 0;
-    while (const std::optional<std::vector<StepUsage>> reports = unsent(sent)) {
-      for (const StepUsage& report : *reports) connection.send(report, steady_now() + kAnswerTime);
-      const std::optional<Message> message = connection.receive(Time::max(), service_.wake.get());
+    connection_ =
+        std::make_unique<Connection>(address_, trust_, kPurposeReport, steady_now() + kAnswerTime);
+    std::unique_lock lock(shared_->mutex);
+    service_.connection = connection_.get();
+    for (const StepUsage& report : shared_->reports) Shared::send(*connection_, report);
+    while (!shared_->stopping) {
+      lock.unlock();
+      const std::optional<Message> message = connection_->receive(Time::max(), service_.wake.get());
       if (message && !handle(*message)) return;
+      if (!message) clear_wake();
+      lock.lock();
     }
-  }
-
-  /// The reports after the first `sent`, which it moves on. Empty when the thread must end.
-  std::optional<std::vector<StepUsage>> unsent(std::size_t& sent) const {
-    clear_wake();
-    const std::lock_guard lock(shared_->mutex);
-    if (shared_->stopping) return std::nullopt;
-    const std::deque<StepUsage>& reports = shared_->reports;
-    const std::size_t count = std::min(shared_->report_count - sent, reports.size());
-    sent = shared_->report_count;
-    return std::vector(reports.end() - static_cast<std::ptrdiff_t>(count), reports.end());
   }
 
   /// False once the last report is confirmed.
@@ -179,6 +180,7 @@ class Reporter::Link {
     if (const auto* settings = std::get_if<NodeSettings>(&message)) {
       service_.settings = std::make_shared<const NodeSettings>(*settings);
       shared_->choose_settings();
+      shared_->changed.notify_all();
       pause_ = kFirstPause;
       longest_pause_ = std::max(settings->interval, kFirstPause);
     }
@@ -192,7 +194,7 @@ class Reporter::Link {
     if (const auto* notice = std::get_if<Notice>(&message); notice != nullptr && obeys)
       shared_->orders.notice(*notice);
     if (!std::holds_alternative<Received>(message)) return true;
-    service_.finished = shared_->confirmed = true;
+    service_.has_been_tried = shared_->confirmed = true;
     shared_->changed.notify_all();
     return false;
   }
@@ -201,6 +203,7 @@ class Reporter::Link {
   Shared::Service& service_;
   Address address_;
   Trust trust_;
+  std::unique_ptr<Connection> connection_;
   std::minstd_rand random_;
   Seconds pause_ = kFirstPause;
   Seconds longest_pause_ = NodeSettings().interval;
@@ -230,28 +233,28 @@ std::shared_ptr<const NodeSettings> Reporter::settings() const {
   return shared_->settings;
 }
 
+void Reporter::await_settings(Seconds limit) const {
+  std::unique_lock lock(shared_->mutex);
+  shared_->changed.wait_for(lock, limit, [this] { return shared_->settings != nullptr; });
+}
+
 void Reporter::report(const StepUsage& usage) {
   const std::lock_guard lock(shared_->mutex);
   shared_->reports.push_back(usage);
   if (shared_->reports.size() > kReportsKept) shared_->reports.pop_front();
-  ++shared_->report_count;
-  shared_->wake_all();
+  for (const Shared::Service& service : shared_->services) {
+    if (service.connection != nullptr) Shared::send(*service.connection, usage);
+  }
+  if (usage.last) shared_->wake_all();
 }
 
 bool Reporter::flush(Seconds limit) {
   std::unique_lock lock(shared_->mutex);
   shared_->changed.wait_for(lock, limit, [this] {
-    return shared_->interrupted ||
-           std::all_of(shared_->services.begin(), shared_->services.end(),
-                       [](const Shared::Service& service) { return service.finished; });
+    return shared_->confirmed &&
+           std::ranges::all_of(shared_->services, &Shared::Service::has_been_tried);
   });
   return shared_->confirmed;
-}
-
-void Reporter::interrupt() {
-  const std::lock_guard lock(shared_->mutex);
-  shared_->interrupted = true;
-  shared_->changed.notify_all();
 }
 
 std::string Reporter::problem() const {

@@ -1,5 +1,8 @@
 #pragma once
 
+// A node's side of the job service.
+
+#include <csignal>
 #include <functional>
 #include <memory>
 #include <string>
@@ -9,11 +12,24 @@
 
 namespace iogate::service {
 
+/// Blocks the calling thread's signals while it lives. New threads inherit the mask, and
+/// slurmstepd's signals are for its own threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked();
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked();
+
+ private:
+  sigset_t before_{};
+};
+
 /// Carries one step's reports to the job service, and the service's settings back.
 ///
 /// All that can block runs on detached threads, one for each address, which have every signal
-/// blocked and connect again whenever they must. So no call waits, except flush() for as long as it
-/// is told. Any thread may call. The library that holds this must never be unloaded.
+/// blocked and connect again whenever they must. So no call waits, except two for as long as they
+/// are told. Any thread may call. The library that holds this must never be unloaded.
 class Reporter {
  public:
   /// Called on those threads, for the orders of the service whose settings count. When that one is
@@ -36,15 +52,14 @@ class Reporter {
   /// Null until a service has answered. Settings outlast the connection, and the pointer changes
   /// only when they do. Of several services, the first in the list that is connected counts.
   std::shared_ptr<const NodeSettings> settings() const;
+  void await_settings(Seconds limit) const;
 
   /// Call it once every NodeSettings::interval, also for an idle step, and once with `last` set.
   void report(const StepUsage& usage);
 
-  /// Waits until each service that can be reached has confirmed the last report, but no longer than
-  /// `limit`. Returns whether any has.
+  /// Waits until one service has confirmed the last report and each other has been tried, but no
+  /// longer than `limit`. Returns whether any has confirmed it.
   bool flush(Seconds limit);
-  /// Ends every flush(), now and later.
-  void interrupt();
 
   /// Why no service is connected, for a log. Empty while one is, and before the first failure.
   std::string problem() const;

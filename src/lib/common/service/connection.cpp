@@ -129,6 +129,8 @@ void Connection::send(const Message& message, Time deadline) {
   }
 }
 
+void Connection::hang_up() { shutdown(socket_.get(), SHUT_RDWR); }
+
 std::optional<Message> Connection::receive(Time deadline, int interrupt) {
   for (;;) {
     if (std::optional<Message> message = reader_.next(limit_)) {

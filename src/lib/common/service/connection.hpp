@@ -1,5 +1,7 @@
 #pragma once
 
+// A client's connection to the job service, with its handshake.
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,6 +29,8 @@ class Connection {
   Connection(const Address& address, const Trust& trust, std::string_view purpose, Time deadline);
 
   void send(const Message& message, Time deadline);
+  /// Makes receive() fail. Like send(), it may be called while another thread is in that.
+  void hang_up();
   /// Empty at the deadline, or once the descriptor `interrupt` is readable.
   std::optional<Message> receive(Time deadline, int interrupt = -1);
 

@@ -11,8 +11,6 @@ namespace {
 
 constexpr int kAddressBits = 128;
 constexpr int kMappedPrefixBits = 96;
-constexpr int kNfsPort = 2049;
-constexpr int kSmbPort = 445;
 
 bool share_prefix(const IpAddress& left, const IpAddress& right, int bits) {
   for (std::size_t i = 0; i < left.size() && bits > 0; ++i, bits -= 8) {
@@ -55,6 +53,11 @@ std::vector<IpAddress> resolve(const std::string& name) {
   return addresses;
 }
 
+bool is_under(std::string_view path, std::string_view folder) {
+  return path.starts_with(folder) &&
+         (folder == "/" || path.size() == folder.size() || path[folder.size()] == '/');
+}
+
 StorageMap::StorageMap(const std::vector<service::NodeSettings::Storage>& storage,
                        const Resolver& resolver) {
   unnamed_.presumed = std::all_of(storage.begin(), storage.end(),
@@ -83,14 +86,12 @@ void StorageMap::add_hosts(const PeerPattern& pattern, const std::string& storag
   }
 }
 
-Owner StorageMap::of_file(const std::vector<std::string>& names, const Mount& mount) const {
+Owner StorageMap::of_file(const std::vector<std::string>& names) const {
   for (const Folder& folder : folders_) {
     const auto holds = [&](const std::string& name) { return is_under(name, folder.path); };
     if (std::any_of(names.begin(), names.end(), holds)) return {folder.storage};
   }
-  if (!mount.is_remote()) return {};
-  const std::optional<IpAddress> server = parse_ip(mount.server);
-  return server ? of_peer({*server, mount.driver() == "nfs" ? kNfsPort : kSmbPort}) : unnamed_;
+  return {};
 }
 
 Owner StorageMap::of_peer(const Peer& peer) const {

@@ -1,14 +1,16 @@
 #pragma once
 
+// Whose some traffic is: which SE a path or a network peer belongs to.
+
 #include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/service/messages.hpp"
-#include "node/traffic/mounts.hpp"
 
 namespace iogate::traffic {
 
@@ -18,6 +20,9 @@ IpAddress mapped_ipv4(const void* four_bytes);
 std::optional<IpAddress> parse_ip(const std::string& text);
 /// Asks the name service, and so may block. Empty if the name is unknown.
 std::vector<IpAddress> resolve(const std::string& name);
+
+/// Whether `path` is `folder` or lies below it.
+bool is_under(std::string_view path, std::string_view folder);
 
 struct Peer {
   IpAddress address{};
@@ -49,8 +54,8 @@ class StorageMap {
   explicit StorageMap(const std::vector<service::NodeSettings::Storage>& storage = {},
                       const Resolver& resolver = resolve);
 
-  /// `names` are those of one file, and `mount` holds it.
-  Owner of_file(const std::vector<std::string>& names, const Mount& mount) const;
+  /// `names` are those of one file. Only a Mount gives it an owner.
+  Owner of_file(const std::vector<std::string>& names) const;
   Owner of_peer(const Peer& peer) const;
 
   /// The names in Hosts that had no address.

@@ -21,7 +21,7 @@ std::optional<ResourceId> storage_with_host(const Config& config, const Location
 
 std::optional<ResourceId> storage_at(const Location& location, const Config& config,
                                      const traffic::StorageMap& map) {
-  if (location.host.empty()) return config.find_storage(map.of_file({location.path}, {}).storage);
+  if (location.host.empty()) return config.find_storage(map.of_file({location.path}).storage);
   for (const std::string& text : location.addresses) {
     const std::optional<traffic::IpAddress> address = traffic::parse_ip(text);
     if (!address) continue;

@@ -1,5 +1,7 @@
 #pragma once
 
+// The bytes that a cgroup has moved on block devices.
+
 #include <optional>
 #include <string>
 #include <string_view>

@@ -1,14 +1,16 @@
 #include "node/proc/processes.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <utility>
 
 #include "common/util/text.hpp"
-#include "node/proc/proc.hpp"
 
 namespace iogate::node {
 namespace {
@@ -21,74 +23,101 @@ constexpr std::size_t kMaxDescriptors = 4096;
 constexpr std::size_t kMaxPathBytes = 400;
 /// The standard streams, and one more.
 constexpr std::size_t kFewestDescriptors = 4;
+/// Within this many seconds of its start, a process is among its parent's children.
+constexpr double kLongestFork = 0.1;
 constexpr double kNanosecond = 1e-9;
+constexpr double kMicrosecond = 1e-6;
+
+constexpr std::array kCounters{&Counters::cpu_seconds, &Counters::read,   &Counters::written,
+                               &Counters::fetched,     &Counters::stored, &Counters::reads,
+                               &Counters::writes};
 
 /// The fields of a "stat" that matter here.
 struct Status {
   std::string name;
-  char state = 0;
-  double own_seconds = 0;
-  double children_seconds = 0;
+  /// With that of the children that it has waited for.
+  double cpu_seconds = 0;
+  /// Since the boot, in the middle of its tick.
+  double start_seconds = 0;
+  double threads = 0;
 };
 
 Status parse_status(std::string_view stat) {
-  enum Field : std::size_t { kState = 0, kOwnUser = 11, kChildUser = 13, kFields = 15 };
+  enum Field : std::size_t { kFirstTime = 11, kLastTime = 14, kThreads = 17, kStart = 19 };
   // A process chooses its name, brackets and all, so the fields begin after the last bracket.
   const std::size_t open = stat.find('(');
   const std::size_t close = stat.rfind(") ");
   if (close == std::string_view::npos || open > close) return {};
   const std::vector<std::string_view> fields = split(stat.substr(close + 2), ' ');
-  if (fields.size() < kFields || fields[kState].empty()) return {};
-  const auto seconds = [&](Field user) {
-    const double ticks =
-        number_after(fields[user], "").value_or(0) + number_after(fields[user + 1], "").value_or(0);
-    return ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+  if (fields.size() <= kStart) return {};
+  const auto number = [&](std::size_t field) {
+    return number_after(fields[field], "").value_or(0);
   };
-  return {std::string(stat.substr(open + 1, close - open - 1)), fields[kState][0],
-          seconds(kOwnUser), seconds(kChildUser)};
+  double ticks = 0;
+  for (std::size_t field = kFirstTime; field <= kLastTime; ++field) ticks += number(field);
+  static const double tick = 1 / static_cast<double>(sysconf(_SC_CLK_TCK));
+  return {.name = std::string(stat.substr(open + 1, close - open - 1)),
+          .cpu_seconds = ticks * tick,
+          .start_seconds = (number(kStart) + 0.5) * tick,
+          .threads = number(kThreads)};
 }
 
-Counters read_counters(pid_t pid, std::string_view file, double cpu_seconds) {
-  const std::string io = read_proc(pid, file);
-  const auto bytes = [&](std::string_view key) { return number_after(io, key).value_or(0); };
-  return {cpu_seconds, bytes("rchar: "), bytes("wchar: "), bytes("\nread_bytes: "),
-          bytes("\nwrite_bytes: ")};
+Counters parse_counters(std::string_view io) {
+  const auto figure = [&](std::string_view key) { return number_after(io, key).value_or(0); };
+  return {.read = figure("rchar: "),
+          .written = figure("wchar: "),
+          .fetched = figure("\nread_bytes: "),
+          .stored = figure("\nwrite_bytes: "),
+          .reads = figure("syscr: "),
+          .writes = figure("syscw: ")};
 }
 
 std::string thread_file(pid_t thread, std::string_view name) {
   return fmt::format("task/{}/{}", thread, name);
 }
 
-std::string read_runs(pid_t pid, pid_t thread) {
-  const std::string runs = read_proc(pid, thread_file(thread, "schedstat"));
-  return runs.starts_with("0 ") ? "" : runs;
+/// Brings the scheduler's counts up to date, and with them `has_run`.
+void read_schedule(pid_t pid, Thread& thread, ProcFiles& files) {
+  const std::string text = files.read(pid, thread.id, "schedstat");
+  char* rest = nullptr;
+  Schedule& schedule = thread.schedule;
+  const double running = static_cast<double>(std::strtoull(text.c_str(), &rest, 10)) * kNanosecond;
+  const double queued = static_cast<double>(std::strtoull(rest, &rest, 10)) * kNanosecond;
+  const auto runs = static_cast<double>(std::strtoull(rest, &rest, 10));
+  // Waking takes a run, but being preempted does not. Some kernels keep no counts.
+  thread.has_run = thread.state == 'R' || runs == 0 || runs != schedule.runs;
+  if (runs > 0) schedule = {running, queued, runs, schedule.sleeps};
 }
 
-/// Whether all that is known of it still holds. Waking takes a run, but being preempted does not.
-bool has_slept(const Thread& thread, const std::string& runs) {
-  return thread.state != 'R' && !runs.empty() && runs == thread.runs;
-}
-
-/// `status` is that of the process, if this is its only thread.
-Thread read_thread(pid_t pid, pid_t id, std::string runs, const Status* status) {
-  const Status own =
-      status != nullptr ? *status : parse_status(read_proc(pid, thread_file(id, "stat")));
-  Thread thread;
-  thread.id = id;
-  thread.state = own.state;
-  thread.sleep = read_sleep(pid, id, own.state);
-  // Ticks are too coarse for the first samples.
-  const std::optional<double> exact = number_after(runs, "");
-  thread.counters =
-      read_counters(pid, thread_file(id, "io"), exact ? *exact * kNanosecond : own.own_seconds);
-  thread.runs = std::move(runs);
-  const std::string listed = read_proc(pid, thread_file(id, "children"));
+/// For one that has run.
+void read_thread(Process& process, Thread& thread, ProcFiles& files) {
+  constexpr std::size_t kLongList = 4000;
+  constexpr double kKibibyte = 1024;
+  constexpr std::string_view kState = "\nState:\t";
+  const pid_t pid = process.pid;
+  thread.sleep = parse_sleep(files.read(pid, thread.id, "syscall"));
+  const std::string status = files.read(pid, thread.id, "status");
+  const std::size_t state = status.find(kState);
+  thread.state = state == std::string::npos ? 'X' : status[state + kState.size()];
+  // The call is read first, and a sleep that has ended since then still counts as seen. Lustre
+  // sleeps in the idle state.
+  const bool sleeps = thread.state == 'S' || thread.state == 'D' || thread.state == 'I';
+  if (!sleeps && thread.state != 'R') thread.sleep = {.kind = Sleep::Kind::kOther};
+  // It has fallen asleep between the two reads, and must be read again at the next sample.
+  if (sleeps && thread.sleep.kind == Sleep::Kind::kNone) thread.schedule.runs = 0;
+  thread.schedule.sleeps =
+      number_after(status, "\nvoluntary_ctxt_switches:").value_or(thread.schedule.sleeps);
+  if (const auto mapped = number_after(status, "\nRssFile:"))
+    process.mapped_bytes = *mapped * kKibibyte;
+  thread.added = parse_counters(files.read(pid, thread.id, "io")).since(thread.counters);
+  thread.counters += thread.added;
+  std::string listed = files.read(pid, thread.id, "children");
+  if (listed.size() > kLongList) listed = read_long_proc(pid, thread_file(thread.id, "children"));
+  thread.children.clear();
   for (const std::string_view child : split(listed, ' ')) {
-    if (const auto number = number_after(child, "")) {
+    if (const auto number = number_after(child, ""))
       thread.children.push_back(static_cast<pid_t>(*number));
-    }
   }
-  return thread;
 }
 
 /// It stays on its mount, and apart from other paths.
@@ -98,28 +127,25 @@ std::string shortened(std::string path) {
                      std::hash<std::string>()(path));
 }
 
-void read_descriptor(int fd, Process& process) {
-  std::string target = read_proc_link(process.pid, fmt::format("fd/{}", fd));
+/// `earlier` has the files of the previous sample.
+void read_descriptor(int fd, const std::map<int, OpenFile>& earlier, Process& process) {
+  const std::string target = shortened(read_proc_link(process.pid, fmt::format("fd/{}", fd)));
   const auto inode = [&] { return static_cast<ino_t>(number_after(target, ":[").value_or(0)); };
-  if (target.starts_with("socket:")) {
-    process.sockets[fd] = inode();
+  if (target.starts_with("socket:")) process.sockets[fd] = inode();
+  if (const auto known = earlier.find(fd); known != earlier.end() && known->second.path == target) {
+    process.files.insert(*known);
     return;
   }
   const bool pipe = target.starts_with("pipe:");
-  const bool endless = target == "/dev/zero" || target == "/dev/urandom" || target == "/dev/random";
   const bool file = target.starts_with('/') && !target.starts_with("/dev/") &&
                     !target.starts_with("/proc/") && !target.starts_with("/sys/");
   // The link's own mode shows how the descriptor was opened.
   struct stat link {};
-  if (!(pipe || endless || file) ||
-      lstat(fmt::format("/proc/{}/fd/{}", process.pid, fd).c_str(), &link) < 0) {
+  if (!(pipe || file) || lstat(fmt::format("/proc/{}/fd/{}", process.pid, fd).c_str(), &link) < 0)
     return;
-  }
   const bool readable = (link.st_mode & S_IRUSR) != 0;
   if (pipe) (readable ? process.pipes_read : process.pipes_written).insert(inode());
-  if (endless && readable) process.reads_device = true;
-  if (file)
-    process.files[fd] = {shortened(std::move(target)), readable, (link.st_mode & S_IWUSR) != 0};
+  if (file) process.files[fd] = {target, readable, (link.st_mode & S_IWUSR) != 0};
 }
 
 std::size_t descriptors_of(const Process& process) {
@@ -143,79 +169,99 @@ void read_descriptors(Process& process, Budget& budget) {
   std::set<int> all(listed.begin(), listed.end());
   for (const Thread& thread : process.threads)
     all.insert({thread.sleep.fd, thread.sleep.target_fd});
-  all.erase(-1);
-  for (const int fd : all) read_descriptor(fd, process);
+  const std::map<int, OpenFile> earlier = std::exchange(process.files, {});
+  process.sockets.clear();
+  process.pipes_read.clear();
+  process.pipes_written.clear();
+  for (const int fd : all) {
+    if (fd >= 0) read_descriptor(fd, earlier, process);
+  }
 }
 
-/// `earlier` is the process at the previous sample, or an empty one.
-Process read_process(pid_t pid, Process earlier, Budget& budget) {
-  std::map<pid_t, std::pair<Thread*, std::string>> known;
-  bool asleep = !earlier.threads.empty();
-  for (Thread& thread : earlier.threads) {
-    thread.added = {};
-    known[thread.id] = {&thread, read_runs(pid, thread.id)};
-    asleep = asleep && has_slept(thread, known[thread.id].second);
-  }
-  earlier.added = {};
-  const std::size_t kept = descriptors_of(earlier);
-  if (asleep && earlier.threads.size() <= budget.threads &&
-      kept <= budget.descriptors + 2 * earlier.threads.size()) {
-    budget.threads -= earlier.threads.size();
-    budget.descriptors -= std::min(kept, budget.descriptors);
-    return earlier;
-  }
-
-  Process process;
-  process.pid = pid;
-  const std::vector<int> ids = list_proc(pid, "task", std::min(budget.threads, kMaxEntries));
-  budget.threads -= ids.size();
-  for (const pid_t id : ids)
-    known.try_emplace(id, nullptr, known.contains(id) ? "" : read_runs(pid, id));
-  const Status status = parse_status(read_proc(pid, "stat"));
-  process.name = status.name;
-  process.counters = read_counters(pid, "io", status.own_seconds + status.children_seconds);
+/// Drops the threads that have ended, and adds new ones.
+void list_threads(Process& process, const std::vector<pid_t>& ids, ProcFiles& files) {
+  process.has_turnover = !std::ranges::equal(ids, process.threads, {}, {}, &Thread::id);
+  if (!process.has_turnover) return;
+  std::map<pid_t, Thread> known;
+  for (Thread& thread : std::exchange(process.threads, {})) known[thread.id] = std::move(thread);
   for (const pid_t id : ids) {
-    auto& [before, runs] = known[id];
-    if (before != nullptr && has_slept(*before, runs)) {
-      process.threads.push_back(std::move(*before));
-      continue;
-    }
-    Thread thread = read_thread(pid, id, std::move(runs), ids.size() == 1 ? &status : nullptr);
-    thread.added = thread.counters.since(before != nullptr ? before->counters : Counters());
-    process.added += thread.added;
-    process.threads.push_back(std::move(thread));
+    Thread& thread = process.threads.emplace_back(std::move(known[id]));
+    thread.id = id;
+    if (thread.is_new) read_schedule(process.pid, thread, files);
+  }
+}
+
+/// What it has done so far is not news.
+void start_afresh(Thread& thread) {
+  thread.earlier_schedule = thread.schedule;
+  thread.added = {};
+  thread.is_new = false;
+}
+
+double seconds_since_boot() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * kNanosecond;
+}
+
+/// Brings a process up to date. One that is new has only its pid. `previous` is the time of the
+/// previous sample, as Status has times.
+void read_process(Process& process, double previous, Budget& budget, ProcFiles& files) {
+  const pid_t pid = process.pid;
+  process.has_turnover = false;
+  for (Thread& thread : process.threads) {
+    start_afresh(thread);
+    read_schedule(pid, thread, files);
+  }
+  const std::size_t kept = descriptors_of(process);
+  const std::size_t threads = process.threads.size();
+  if (threads > 0 && threads <= budget.threads && kept <= budget.descriptors + 2 * threads &&
+      std::ranges::none_of(process.threads, &Thread::has_run)) {
+    budget.threads -= threads;
+    budget.descriptors -= std::min(kept, budget.descriptors);
+    return;
+  }
+  const Status status = parse_status(files.read(pid, 0, "stat"));
+  process.name = status.name;
+  process.counters = parse_counters(files.read(pid, 0, "io"));
+  process.counters.cpu_seconds = status.cpu_seconds;
+  list_threads(process,
+               status.threads == 1 ? std::vector{pid}
+                                   : list_proc(pid, "task", std::min(budget.threads, kMaxEntries)),
+               files);
+  budget.threads -= process.threads.size();
+  for (Thread& thread : process.threads) {
+    if (thread.has_run) read_thread(process, thread, files);
+    // The kernel's list of children can skip one as another ends. Its past has been counted.
+    if (threads == 0 && status.start_seconds < previous - kLongestFork) start_afresh(thread);
   }
   read_descriptors(process, budget);
-  return process;
 }
 
 }  // namespace
 
 Counters& Counters::operator+=(const Counters& other) {
-  cpu_seconds += other.cpu_seconds;
-  read += other.read;
-  written += other.written;
-  fetched += other.fetched;
-  stored += other.stored;
+  for (double Counters::*figure : kCounters) this->*figure += other.*figure;
   return *this;
 }
 
 Counters Counters::since(const Counters& earlier) const {
-  const auto added = [&](double Counters::*figure) {
-    return std::max(this->*figure - earlier.*figure, 0.0);
-  };
-  return {added(&Counters::cpu_seconds), added(&Counters::read), added(&Counters::written),
-          added(&Counters::fetched), added(&Counters::stored)};
+  Counters added;
+  for (double Counters::*figure : kCounters)
+    added.*figure = std::max(this->*figure - earlier.*figure, 0.0);
+  return added;
 }
 
-bool Process::has_thread_in(char state) const {
-  return std::any_of(threads.begin(), threads.end(),
-                     [state](const Thread& thread) { return thread.state == state; });
+Counters Process::added() const {
+  Counters sum;
+  for (const Thread& thread : threads) sum += thread.added;
+  return sum;
 }
 
 const std::vector<Process>& ProcessTree::read(const std::vector<pid_t>& roots) {
   std::map<pid_t, Process> earlier;
   for (Process& process : std::exchange(processes_, {})) earlier[process.pid] = std::move(process);
+  const double previous = std::exchange(read_at_, seconds_since_boot());
   Budget budget;
   budget.descriptors_each = std::clamp(kMaxDescriptors / std::max<std::size_t>(earlier.size(), 1),
                                        kFewestDescriptors, kMaxEntries);
@@ -225,23 +271,39 @@ const std::vector<Process>& ProcessTree::read(const std::vector<pid_t>& roots) {
     const pid_t pid = waiting.back();
     waiting.pop_back();
     if (!seen.insert(pid).second) continue;
-    processes_.push_back(read_process(pid, std::move(earlier[pid]), budget));
-    for (const Thread& thread : processes_.back().threads) {
+    Process& process = processes_.emplace_back(std::move(earlier[pid]));
+    process.pid = pid;
+    read_process(process, previous, budget, files_);
+    for (const Thread& thread : process.threads)
       waiting.insert(waiting.end(), thread.children.begin(), thread.children.end());
-    }
+    if (process.threads.empty()) processes_.pop_back();
   }
+  files_.end_sample();
   return processes_;
 }
 
-Counters ended_children(pid_t parent) {
-  const Status status = parse_status(read_proc(parent, "stat"));
-  const Counters all = read_counters(parent, "io", status.children_seconds);
-  // The kernel gives a process's IO only together with its children's.
+double age_of(pid_t pid, pid_t thread) {
+  const Status status = parse_status(read_proc(pid, thread_file(thread, "stat")));
+  return status.threads == 0 ? 0 : seconds_since_boot() - status.start_seconds;
+}
+
+const Counters& EndedChildren::read() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  // Every process has had a page fault, so this shows whether another has ended.
+  if (std::exchange(faults_, usage.ru_minflt) == usage.ru_minflt) return counters_;
+  // The kernel gives a process's IO only together with its children's. That is read first, so what
+  // the threads do meanwhile is never taken for the children's.
+  const pid_t self = getpid();
+  const Counters all = parse_counters(read_proc(self, "io"));
   Counters own;
-  for (const pid_t thread : list_proc(parent, "task")) {
-    own += read_counters(parent, thread_file(thread, "io"), 0);
-  }
-  return all.since(own);
+  for (const pid_t thread : list_proc(self, "task"))
+    own += parse_counters(read_proc(self, thread_file(thread, "io")));
+  counters_ = all.since(own);
+  counters_.cpu_seconds =
+      static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+      static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * kMicrosecond;
+  return counters_;
 }
 
 }  // namespace iogate::node

@@ -1,24 +1,32 @@
 #pragma once
 
+// What a thread sleeps on, from the number and the arguments of its system call.
+
 #include <sys/types.h>
 
-#include <optional>
-#include <string_view>
+#include <cstdint>
+#include <string>
 
 namespace iogate::node {
 
-/// What a thread sleeps on.
 struct Sleep {
   enum class Kind {
-    /// It runs, or waits for a timer, a child or anything else that is no storage.
+    /// It runs, or the kernel does not tell.
+    kNone,
+    /// A timer, a child or anything else that is no storage.
     kOther,
     /// A call on `fd` that brings data in, or one that takes data out.
     kRead,
     kWrite,
     /// A page of a mapped file.
     kPage,
-    /// A call that gives no descriptor, such as open(), stat() or close(), in a network driver.
-    kLookup,
+    /// A call about a name or a file's attributes, such as open(), stat() or getdents().
+    kMetadata,
+    /// close(), whose descriptor has gone by then.
+    kClose,
+    /// Asynchronous IO. With kAsyncOrIdle, there may be none in flight.
+    kAsync,
+    kAsyncOrIdle,
     /// poll() or select().
     kPoll,
     kEpoll,
@@ -28,17 +36,25 @@ struct Sleep {
     kPartner,
   };
 
-  Kind kind = Kind::kOther;
+  Kind kind = Kind::kNone;
+  /// With a path, that of the folder from which it leads, or else negative.
   int fd = -1;
   /// Where a call that copies between two descriptors writes.
   int target_fd = -1;
-  /// As traffic::driver_in() gives it.
-  std::string_view driver;
-  /// It waits for a file system, and not for a pipe, a socket or a terminal.
-  bool in_file_system = false;
+  /// The address of the call's path in the thread's memory, or 0.
+  std::uintptr_t path = 0;
+  /// The bytes that a read or a write asks for, or 0 if the arguments do not tell.
+  double size = 0;
 };
 
-/// `state` is the thread's letter in its "stat".
-Sleep read_sleep(pid_t pid, pid_t thread, char state);
+/// From the text of a thread's file "syscall".
+Sleep parse_sleep(const std::string& text);
+
+/// Whether a sleeping thread waits at a pipe. A named pipe has a path like any file, and only its
+/// file system could tell its type.
+bool sleeps_at_pipe(pid_t pid, pid_t thread);
+
+/// The path of a sleeping thread's call, or as much of it as can be read.
+std::string read_path(pid_t thread, const Sleep& sleep);
 
 }  // namespace iogate::node

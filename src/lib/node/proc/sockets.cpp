@@ -48,6 +48,8 @@ Socket socket_of(const nlmsghdr* message, const inet_diag_msg* entry) {
            .peer_closed = entry->idiag_state == kCloseWait,
            .received = static_cast<double>(info.tcpi_bytes_received),
            .written = static_cast<double>(info.tcpi_bytes_acked),
+           .packets_received = static_cast<double>(info.tcpi_data_segs_in),
+           .packets_sent = static_cast<double>(info.tcpi_data_segs_out),
            .unread = static_cast<double>(entry->idiag_rqueue),
            .unconfirmed = static_cast<double>(entry->idiag_wqueue),
            .since_received = std::chrono::milliseconds(info.tcpi_last_data_recv),

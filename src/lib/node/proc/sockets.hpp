@@ -1,5 +1,7 @@
 #pragma once
 
+// The state of TCP connections, from the kernel's socket diagnostics.
+
 #include <linux/inet_diag.h>
 #include <sys/types.h>
 
@@ -11,6 +13,9 @@
 #include "node/traffic/tcp_stream.hpp"
 
 namespace iogate::node {
+
+/// The name in ps of the process that holds a transfer's slots. Its connection is no storage.
+inline constexpr const char* kSlotHolderName = "iogate-slot";
 
 struct Socket {
   traffic::Peer local;

@@ -1,52 +1,59 @@
 #include "node/traffic/sampling.hpp"
 
 #include <algorithm>
-#include <utility>
+
+#include "common/service/pause_limits.hpp"
 
 namespace iogate::traffic {
 namespace {
 
-constexpr Seconds kShortestGap{0.05};
-constexpr Seconds kLongestGap{5};
-/// Where CPU time allows, a step gets this many samples for its age, and this many for a report.
-constexpr double kSamplesPerAge = 50;
-constexpr double kSamplesPerReport = 4;
-/// A young step gets this many for its age however full the node is, or short jobs would go unseen.
-/// That is some 30 samples in its first minute, which cost about as much as starting it.
-constexpr double kFewestPerAge = 5;
-/// The share of one core for all the samples on a node. Reports need the rest of 0.5%.
-constexpr double kCpuShare = 0.003;
-/// No step, young or with thousands of processes, gets further ahead of that share than this.
+/// A young step is sampled this many times for its age, so that even the shortest is seen.
+constexpr double kSamplesPerAge = 10;
+constexpr Seconds kShortestGap{0.002};
+/// What an older one wants, while it uses storage and while it does not.
+constexpr Seconds kActiveGap{0.04};
+constexpr Seconds kIdleGap{0.25};
+/// The share of one core for all the samples and reports on a node, and the least for its samples.
+constexpr double kCpuShare = 0.007;
+constexpr double kLeastCpuShare = 0.002;
+constexpr Seconds kReportCost{0.00018};
+/// Each step may take this much besides, which is less than it costs Slurm to start one.
+constexpr Seconds kHeadStart{0.02};
+/// No step, even one with thousands of processes, gets further ahead of that share than this.
 constexpr Seconds kMostOverdraft{0.1};
+/// However full the node is, a step gets this many samples for its age.
+constexpr double kFewestPerAge = 3;
 /// While storage is overloaded, the node's jobs lose far more than this.
 constexpr double kBrakingCpuShare = 0.05;
 
+double usual_share(const SamplingState& state) {
+  return std::max(kCpuShare - state.steps * kReportCost / state.report_interval, kLeastCpuShare);
+}
+
 double share_for(const SamplingState& state) {
-  return state.braking_gap ? kBrakingCpuShare : kCpuShare;
+  return state.is_braking ? kBrakingCpuShare : usual_share(state);
 }
 
 }  // namespace
 
 void SamplingState::charge(Seconds cpu_time, Seconds since_previous) {
   overdraft = std::max(overdraft - since_previous * share_for(*this), Seconds(0)) + cpu_time;
-  // One costly sample, such as the first, must not space out the others.
-  cost = std::min(cpu_time, 2 * std::exchange(latest_cost, cpu_time));
+  used += cpu_time;
+  // A gap that followed the latest sample's cost would give costly moments too much weight.
+  cost += (cpu_time - cost) / 4;
 }
 
 Seconds sampling_gap(const SamplingState& state) {
-  Seconds wanted = std::min(state.age / kSamplesPerAge, kLongestGap);
-  if (state.report_interval) wanted = std::min(wanted, *state.report_interval / kSamplesPerReport);
-  const Seconds affordable = state.cost * state.steps / kCpuShare;
-  const Seconds usual =
-      std::max({wanted, std::min(affordable, state.age / kFewestPerAge), kShortestGap});
-  if (!state.braking_gap) return usual;
-  return std::min(usual, std::max(*state.braking_gap, state.cost * state.steps / kBrakingCpuShare));
-}
-
-Seconds shortest_gap(const SamplingState& state) {
-  const Seconds affordable = std::min(state.cost / kCpuShare, state.age / kFewestPerAge);
-  return std::max(state.braking_gap ? Seconds(0) : affordable,
-                  (state.overdraft - kMostOverdraft) / share_for(state));
+  const Seconds longest = state.is_active ? kActiveGap : kIdleGap;
+  const Seconds wanted = std::clamp(state.age / kSamplesPerAge, kShortestGap, longest);
+  const Seconds node_cost = state.used < kHeadStart ? Seconds(0) : state.cost * state.steps;
+  Seconds gap =
+      std::max(wanted, std::min(node_cost / usual_share(state), state.age / kFewestPerAge));
+  if (state.is_braking) {
+    const Seconds for_brake = service::braking_sample_gap(state.report_interval);
+    gap = std::min(gap, std::max(for_brake, node_cost / kBrakingCpuShare));
+  }
+  return std::max(gap, (state.overdraft - kMostOverdraft) / share_for(state));
 }
 
 }  // namespace iogate::traffic

@@ -31,22 +31,35 @@ bool is_unanswered(const TcpState& state) {
 
 }  // namespace
 
-Activity TcpStream::observe(const Interval& interval, const TcpState& state, const Client& client) {
-  const double read =
+Activity TcpStream::observe(Time now, Seconds length, const TcpState& state, const Client& client) {
+  Activity activity;
+  activity.read_bytes =
       std::max((state.received - state.unread) - (last_.received - last_.unread), 0.0);
-  const double written = std::max(state.written - last_.written, 0.0);
-  const double bytes = read + written;
-  if (read > 0) last_read_ = interval.end;
-  pace_.observe(interval, bytes, interval.end - std::min(state.since_received, state.since_sent));
+  activity.written_bytes = std::max(state.written - last_.written, 0.0);
+  const double bytes = activity.read_bytes + activity.written_bytes;
+  // In an exchange one side is brief, and takes one packet.
+  const auto exchanges = [](const TcpState& of) {
+    return std::min(of.packets_sent, of.packets_received);
+  };
+  activity.requests = std::max(exchanges(state) - exchanges(last_), 0.0);
+  if (bytes > 0) is_metadata_ = bytes < kDataBytes * activity.requests;
+  // A server that has stopped before any data has been seen may owe either kind of answer.
+  activity.is_metadata = is_metadata_ && (activity.requests > 0 || has_carried_bulk());
+  if (activity.read_bytes > 0) last_read_ = now;
   follow_transfer(state);
   last_ = state;
 
-  if (is_waiting(state, client)) return {read, written, 1, true};
-  const bool held_back = state.unread >= kBulkBytes && interval.end - last_read_ < kLongestHoldBack;
-  const bool steady = pace_.steady(interval.end) && (bytes > 0 || !client.moved_on);
-  const double share = held_back || steady ? steady_share(interval, bytes, client.cpu) : 0;
-  const double by_rate = bytes >= kBulkBytes ? std::min(interval.streams_for(bytes), 1.0) : 0;
-  return {read, written, std::max(share, by_rate), false};
+  const Seconds transfer(bytes / kStreamRate);
+  if (bytes >= kBulkBytes) activity.streams = std::min(transfer / length, 1.0);
+  if (is_waiting(state, client)) {
+    activity.streams = 1;
+  } else if (state.unread >= kBulkBytes && now - last_read_ < kLongestHoldBack) {
+    // The server is in the middle of an answer. That counts, except as far as the client computes.
+    const double share =
+        client.runnable ? transfer / (transfer + client.computed + Seconds(1e-9)) : 1;
+    activity.streams = std::max(activity.streams, share);
+  }
+  return activity;
 }
 
 void TcpStream::follow_transfer(const TcpState& state) {
@@ -62,7 +75,11 @@ void TcpStream::follow_transfer(const TcpState& state) {
 }
 
 bool TcpStream::is_waiting(const TcpState& state, const Client& client) const {
-  if (state.connecting || (state.unconfirmed > 0 && !state.peer_closed)) return true;
+  // A peer may take its time to confirm a few bytes, such as a line of a log.
+  const bool is_backed_up = state.unconfirmed >= kBulkBytes ||
+                            (state.unconfirmed > 0 &&
+                             std::min(state.since_sent, state.since_confirmed) > kLongestAckDelay);
+  if (state.connecting || (is_backed_up && !state.peer_closed)) return true;
   if (state.peer_closed || state.unread > 0) return false;
   if (is_unanswered(state) && (client.blocked_on_it || client.listening)) {
     return state.since_sent < kLongestAnswer;

@@ -1,8 +1,15 @@
 #pragma once
 
-#include "node/traffic/pace.hpp"
+// Judges from a TCP connection's state whether a request on it is open.
+
+#include "common/util/time.hpp"
 
 namespace iogate::traffic {
+
+/// Fewer bytes than this, in a queue or on a whole connection, are chatter and not a transfer.
+inline constexpr double kBulkBytes = 16 << 10;
+/// The bytes a second of a stream that is busy while no thread waits for it, as in read-ahead.
+inline constexpr double kStreamRate = 200e6;
 
 /// What the kernel tells of a TCP connection.
 struct TcpState {
@@ -12,6 +19,9 @@ struct TcpState {
   /// Bytes since it opened: those that arrived, and those that the peer has confirmed.
   double received = 0;
   double written = 0;
+  /// Those that carried data.
+  double packets_received = 0;
+  double packets_sent = 0;
   /// The bytes in its two queues.
   double unread = 0;
   double unconfirmed = 0;
@@ -24,7 +34,10 @@ struct TcpState {
 
 /// What the processes that hold a connection are doing at a sample.
 struct Client {
-  CpuUse cpu;
+  /// A thread could run at the sample.
+  bool runnable = false;
+  /// Their CPU time during the interval.
+  Seconds computed{0};
   /// A thread sleeps in a call on this very connection.
   bool blocked_on_it = false;
   /// A thread sleeps until any of several descriptors is ready.
@@ -36,19 +49,21 @@ struct Client {
   bool moved_on = false;
 };
 
-/// What a connection or a process's files did in one interval.
+/// What a connection did in one interval.
 struct Activity {
   double read_bytes = 0;
   double written_bytes = 0;
-  /// Busy or waiting.
+  double requests = 0;
+  /// The part of the interval in which a request was open.
   double streams = 0;
-  bool waiting = false;
+  /// Its requests and answers were too small to carry data.
+  bool is_metadata = false;
 };
 
 /// Follows one connection from sample to sample, and judges whether it is in use.
 class TcpStream {
  public:
-  Activity observe(const Interval& interval, const TcpState& state, const Client& client);
+  Activity observe(Time now, Seconds length, const TcpState& state, const Client& client);
   bool has_carried_bulk() const { return last_.received + last_.written >= kBulkBytes; }
 
  private:
@@ -57,7 +72,7 @@ class TcpStream {
 
   TcpState last_;
   Time last_read_;
-  Pace pace_;
+  bool is_metadata_ = false;
   /// The latest exchange was data, so there may be more of it to come.
   bool in_transfer_ = false;
 };

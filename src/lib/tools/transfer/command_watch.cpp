@@ -15,9 +15,11 @@ using node::Process;
 
 /// Whether the thread sleeps on a pipe or a local socket, and no process of the command has the
 /// other end. Or on a lock, or for a named pipe to get its other end.
-bool waits_for_peer(const Process& process, const node::Sleep& sleep,
+bool waits_for_peer(const Process& process, const node::Thread& thread,
                     const std::vector<Process>& all, const std::map<ino_t, node::Socket>& tcp) {
+  const node::Sleep& sleep = thread.sleep;
   if (sleep.kind == Kind::kPartner) return true;
+  if (sleep.kind == Kind::kMetadata) return node::sleeps_at_pipe(process.pid, thread.id);
   if (sleep.kind != Kind::kRead && sleep.kind != Kind::kWrite) return false;
   const auto leads_out = [&](int fd, bool reads) {
     struct statx file {};
@@ -32,6 +34,15 @@ bool waits_for_peer(const Process& process, const node::Sleep& sleep,
            });
   };
   return leads_out(sleep.fd, sleep.kind == Kind::kRead) || leads_out(sleep.target_fd, false);
+}
+
+bool waits_in_file_system(const Process& process, const node::Thread& thread) {
+  const node::Sleep& sleep = thread.sleep;
+  if (thread.state == 'D' || thread.state == 'I') return true;
+  if (sleep.kind == Kind::kMetadata || sleep.kind == Kind::kClose || sleep.kind == Kind::kPage)
+    return true;
+  return (process.files.contains(sleep.fd) || process.files.contains(sleep.target_fd)) &&
+         !node::sleeps_at_pipe(process.pid, thread.id);
 }
 
 }  // namespace
@@ -54,12 +65,12 @@ CommandSample CommandWatch::sample(pid_t command) {
   }
   for (const Process& process : processes) {
     for (const node::Thread& thread : process.threads) {
-      const node::Sleep& sleep = thread.sleep;
-      if (waits_for_peer(process, sleep, processes, tcp)) {
+      if (waits_for_peer(process, thread, processes, tcp)) {
         sample.waits_for_peer = true;
-      } else if (sleep.in_file_system || thread.state == 'D' || thread.state == 'I') {
+      } else if (waits_in_file_system(process, thread)) {
         sample.waits_in_file_system = true;
-      } else if (has_taken_all && !process.sockets.empty() && sleep.kind != Kind::kOther) {
+      } else if (has_taken_all && !process.sockets.empty() && thread.state != 'R' &&
+                 thread.sleep.kind != Kind::kOther) {
         sample.waits_for_server = true;
       }
     }

@@ -6,9 +6,6 @@
 
 namespace iogate::transfer {
 
-/// The holder's name in ps. The node plugin does not take its connection for storage traffic.
-inline constexpr const char* kHolderName = "iogate-slot";
-
 /// The first byte of each packet from the holder to the command. The rest is text.
 enum class News : char {
   /// The command may begin. Any text says why it does so without its turn.

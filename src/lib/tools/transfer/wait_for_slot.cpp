@@ -17,6 +17,7 @@
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
 #include "node/proc/proc.hpp"
+#include "node/proc/sockets.hpp"
 #include "tools/transfer/slot_holder.hpp"
 
 namespace iogate::transfer {
@@ -35,7 +36,7 @@ constexpr Seconds kSlice{0.25};
   sigfillset(&all);
   sigprocmask(SIG_BLOCK, &all, nullptr);
   setsid();
-  prctl(PR_SET_NAME, kHolderName);
+  prctl(PR_SET_NAME, node::kSlotHolderName);
   // The list has a limit, so it is asked for until only these two and its own are left.
   for (bool has_closed = true; has_closed;) {
     has_closed = false;
