@@ -48,8 +48,10 @@ greet() {
 # step JOB USER WALL STREAMS [MEMBERS]: reports a step that has read 1 MB/s in each of its streams.
 step() {
   say "\"type\": \"step\", \"job\": $1, \"step\": 0, \"uid\": $(id -u "$2"), \"node\": \"n1\",
-    \"wall\": $3, ${5:+$5,} \"traffic\": [{\"storage\": \"se1\", \"read\": $(($3 * $4))e6,
-    \"written\": 0, \"streams\": $(($3 * $4)), \"wait\": $(($3 / 2))}]"
+    \"began\": 0, \"cpu\": 0, \"wall\": $3, ${5:+$5,}
+    \"traffic\": [{\"storage\": \"se1\", \"read\": $(($3 * $4))e6,
+    \"written\": 0, \"streams\": $(($3 * $4)), \"wait\": $(($3 / 2)), \"now\": 0,
+    \"requests\": 0, \"metadata_requests\": 0, \"metadata_streams\": 0}]"
 }
 
 # top_shows JQ_CONDITION [ARGUMENT...]

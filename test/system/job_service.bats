@@ -43,7 +43,7 @@ service_alone() {
   run -1 iogate top --storage se9
   run -2 iogate top --by node
   iogate top | cat >piped
-  grep -E "^${heavy}_3 +user2 +se1 +3.0M +0 +3.0 +50% +- +1.00 +moving +- +a\?\[2Jb$" piped
+  grep -E "^${heavy}_3 +user2 +se1 +3.0M +0 +0 +3.0 +50% +- +1.00 +moving +- +a\?\[2Jb$" piped
   refute grep $'\e' piped
 
   daemon_start terminal script -qfc 'stty rows 5 cols 30; iogate top --interval 0.1' screen

@@ -4,25 +4,23 @@
 
 load gate_helpers
 load measuring
+load slowfs
+
+setup_file() {
+  [[ -c /dev/fuse ]] || return 0
+  g++ -std=c++20 -pthread -o "$BATS_FILE_TMPDIR/slowfs" "$IOGATE_SOURCE/test/system/slowfs.cpp" -l:libfuse3.a
+}
 
 state=$CLUSTER_DIR/state
 
-# Reads so many MiB past the page cache.
-write_reader() {
-  write_workloads
-  cat >read_mib <<END
-#!/bin/bash
-for ((i = 0; i < \$1 / 16; ++i)); do
-  dd if=$CLUSTER_ROOT/input of=/dev/null bs=1M iflag=direct status=none
-  sleep 0.2
-done
-END
-  chmod +x read_mib
-}
-
+# The script "read_mib" reads so many MiB from se1, at about 6 a second.
 start() {
-  create_measured --iogate "StorageName=se1 Default=yes Slots=8 Mount=$CLUSTER_ROOT/input"
-  write_reader
+  [[ -c /dev/fuse ]] || skip "there is no FUSE"
+  slowfs_mount "$BATS_FILE_TMPDIR/slowfs" se1 20 1
+  truncate -s 100G store/big
+  create_measured --iogate "StorageName=se1 Default=yes Slots=8 Mount=$PWD/se1"
+  printf '#!/bin/sh\nexec dd if=se1/big of=/dev/null bs=1M count=$1 status=none\n' >read_mib
+  chmod +x read_mib
 }
 
 has_read() { expect "$1" "(.read_bytes / ($2 * 1048576) - 1 | fabs) < 0.1"; }
@@ -33,8 +31,8 @@ is_listed() { iogate top --json | jq -e "any(.jobs[]; .job_number == $1 and .rea
   cluster_boot
   monitor_start
   iogate override se1 --close
-  job=$(submit --comment IOWeight=1 --wrap 'srun ./read_mib 160; touch first; srun ./read_mib 320
-    touch second; until [ -e go ]; do sleep 0.1; done; ./read_mib 160')
+  job=$(submit --comment IOWeight=1 --wrap 'srun ./read_mib 12; touch first; srun ./read_mib 24
+    touch second; until [ -e go ]; do sleep 0.1; done; ./read_mib 12')
   wait_until reason_matches "$job" closed
   sleep 2
   iogate override se1 --clear
@@ -45,12 +43,12 @@ is_listed() { iogate top --json | jq -e "any(.jobs[]; .job_number == $1 and .rea
   monitor_start
   touch go
   wait_until steps_have_reported
-  has_read "$job" 640
+  has_read "$job" 48
   measured "$job" '.held_seconds >= 2 and .usage[0].storage == "se1" and (.failed | not)'
   monitor_kill
   monitor_start
   wait_until logged monitor listening
-  has_read "$job" 640
+  has_read "$job" 48
   [[ $(iogate audit --json | jq '.vos[0].jobs') == 1 ]]
 }
 
@@ -59,17 +57,17 @@ is_listed() { iogate top --json | jq -e "any(.jobs[]; .job_number == $1 and .rea
   mount -t tmpfs -o "size=4m,mode=3775,uid=slurm,gid=$(stat -c %g "$state")" none "$state"
   cluster_boot
   monitor_start
-  before=$(submit read_mib 160)
-  has_read "$before" 160
+  before=$(submit read_mib 12)
+  has_read "$before" 12
   cat /dev/zero >"$state/filler" || true
   jobs=()
-  for _ in 1 2 3; do jobs+=("$(submit read_mib 160)"); done
+  for _ in 1 2 3; do jobs+=("$(submit read_mib 12)"); done
   wait_until steps_have_reported
   wait_until logged monitor 'the record: .*(full|I/O error)'
-  has_read "$before" 160
+  has_read "$before" 12
   rm "$state/filler"
   for job in "${jobs[@]}"; do
-    has_read "$job" 160
+    has_read "$job" 12
     wait_until measured "$job" '.name == "read_mib"'
   done
   [[ $(iogate audit --json | jq '.vos[0].jobs') == 4 ]]

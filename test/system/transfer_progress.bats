@@ -75,6 +75,7 @@ END
   sleep 29
   service_start
   wait_until slots 2 10
+  wait_until slots 0 6 shut
   stays 3 slots 0 6 shut
   [[ $(begun) == 2 ]]
   monitor_pause

@@ -60,8 +60,6 @@ extern "C" {
 #pragma GCC diagnostic pop
 #pragma GCC visibility pop
 
-#include "plugin/slurm_public.hpp"
-
 #define IOGATE_EXPORT extern "C" __attribute__((visibility("default")))
 #define IOGATE_SLURM_SINCE(major, minor) \
   (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))

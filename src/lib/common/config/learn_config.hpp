@@ -15,7 +15,8 @@ struct LearnConfig {
   /// A shorter job can only raise the cost of its class, unless such jobs are usual there.
   Seconds min_time{2};
   Seconds max_age = std::chrono::days(30);
-  /// Bytes per second of one stream from healthy storage. It turns bytes into time spent on IO.
+  /// Bytes per second of one stream from healthy storage. It weighs imported jobs that have no
+  /// streams.
   double stream_rate = 50e6;
 };
 

@@ -43,6 +43,8 @@ struct LiveJobs {
     bool can_be_paused = false;
     /// Its kind reads only as it starts, and it has done so.
     bool is_done_reading = false;
+    /// By the brake, as far as this monitor knows. The file does not have it.
+    Seconds paused{0};
 
     bool operator==(const Job&) const = default;
   };

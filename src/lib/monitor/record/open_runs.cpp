@@ -128,7 +128,7 @@ void OpenRuns::take(const Run& told, WallTime now) {
     run->ended_at_gate = told.ended;
     run->end_told = run->end_told.value_or(now);
     facts.has_failed = told.has_failed;
-    facts.lost = told.lost;
+    facts.lost.raise_to(told.lost);
     facts.given = told.given;
   }
   run->heard = now;
@@ -220,6 +220,8 @@ void OpenRuns::take(const LiveJobs& live) {
     Open* run = newest(job.id);
     // A transfer can name any job.
     if (run == nullptr || run->end_told || run->record.run.kind.uid != job.uid) continue;
+    Seconds& paused = run->record.run.lost.paused;
+    paused = std::max(paused, job.paused);
     for (const LiveJobs::Use& use : job.uses) {
       if (use.slot_seconds == 0) continue;
       double& counted = use_of(run->record, live.resources.at(use.resource)).slot_seconds;

@@ -47,7 +47,7 @@ class OpenRuns {
   void take(const Run& told, WallTime now);
   /// `interval` is how often steps report.
   void take(const service::StepUsage& report, Seconds interval, WallTime now);
-  /// Notes the transfers of running jobs.
+  /// Notes the transfers and pauses of running jobs.
   void take(const LiveJobs& live);
   /// Ends the runs whose ends are no longer worth waiting for, and lets go of old ones.
   void advance(WallTime now);

@@ -110,6 +110,10 @@ class Steering {
     bool is_pause_real = false;
     Seconds paused_for{0};
     Seconds would_pause_for{0};
+
+    Seconds paused_at(Time now) const {
+      return paused_for + (is_pause_real ? now - paused_since.value_or(now) : Seconds(0));
+    }
   };
   struct Holder {
     /// Its job is 0 if it has none, and the transfer is then in no list of jobs.

@@ -56,6 +56,7 @@ LiveJobs Steering::live_jobs(Time now, WallTime wall) const {
     LiveJobs::Job& job = live.jobs.emplace_back(LiveJobs::Job{usage.job, usage.measured});
     job.uid = usage.uid;
     const auto steps = jobs_.find(usage.job);
+    if (steps != jobs_.end()) job.paused = steps->second.paused_at(now);
     job.can_be_paused = steps != jobs_.end() &&
                         std::ssize(steps->second.pausable_steps) == steps->second.steps &&
                         accounts_.may_wait({usage.job, usage.uid}, now);
@@ -65,7 +66,15 @@ LiveJobs Steering::live_jobs(Time now, WallTime wall) const {
       const std::optional<ResourceId> metadata_at =
           config().resources[storage->second.id].metadata_at;
       const double apart = metadata_at ? std::min(rates.metadata_streams, rates.streams) : 0;
-      const double streams = uncovered(usage.job, usage.uid, rates.storage, rates.streams - apart);
+      double wanted = rates.streams;
+      // A job that runs in turns has its streams open for only a part of the time, but would use
+      // them all.
+      if (steps != jobs_.end() && storage->second.streams.brake.slows(usage.job)) {
+        const auto open = steps->second.streams.find(rates.storage);
+        if (open != steps->second.streams.end())
+          wanted = std::max(wanted, open->second.pausable + open->second.exempt);
+      }
+      const double streams = uncovered(usage.job, usage.uid, rates.storage, wanted - apart);
       if (streams > 0) job.uses.push_back({storage->second.id, streams});
       if (apart > 0) job.uses.push_back({*metadata_at, apart});
     }

@@ -51,6 +51,7 @@ void SteeredCluster::publish(Inputs& inputs, Seconds now) {
 SteeredCluster::Node& SteeredCluster::node_at(Id id, Seconds now) {
   Node& node = nodes_.at(id);
   const Seconds passed = now - std::exchange(node.counted_until, now);
+  if (node.is_paused) return node;
   node.stream_seconds += node.streams * passed.count();
   node.wait_seconds += std::min(node.streams, 1.0) * passed.count();
   return node;
