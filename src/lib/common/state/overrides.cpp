@@ -124,8 +124,9 @@ Overrides decode_overrides(std::string_view text) {
   const Json document = parse_versioned(text, kVersion);
   Overrides overrides{
       {}, time_from(document["released_at"]), document["released_through"].count<std::uint32_t>()};
-  // A release that names no job covers them all.
-  if (overrides.released_at && document["released_through"].is_null())
+  // The first release named no job. It covers them all, unless the clock has been set back since.
+  if (overrides.released_at && document["released_through"].is_null() &&
+      *overrides.released_at <= wall_now())
     overrides.released_through = std::numeric_limits<std::uint32_t>::max() - 1;
   for (const char* list : {"overrides", "planned"}) {
     for (const Json& entry : document[list].items()) overrides.entries.push_back(entry_from(entry));
