@@ -31,6 +31,7 @@ is_listed() { iogate top --json | jq -e "any(.jobs[]; .job_number == $1 and .rea
   cluster_boot
   monitor_start
   iogate override se1 --close
+  wait_until se_is se1 '.state == "closed"'
   job=$(submit --comment IOWeight=1 --wrap 'srun ./read_mib 12; touch first; srun ./read_mib 24
     touch second; until [ -e go ]; do sleep 0.1; done; ./read_mib 12')
   wait_until reason_matches "$job" closed
