@@ -166,7 +166,7 @@ TEST(job_service, a_job_ends_with_its_script_and_returns_when_requeued) {
   table.add(step(kBatchStep, 6, 6, true), at(6));
   table.add(step(0, 6, 6, true), at(6.1));
   ck_assert(table.jobs(at(6.2)).at(0).has_ended);
-  ck_assert_double_gt(streams(table, 6.2), 0);
+  ck_assert_double_eq_tol(streams(table, 6.2), 1.2, 1e-9);
   table.add(step(kBatchStep, 2, 0), at(9));
   ck_assert_double_eq(streams(table, 9), 0);
   ck_assert_double_eq(table.jobs(at(9))[0].measured.value().count(), 2);

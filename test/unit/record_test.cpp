@@ -271,3 +271,28 @@ TEST(record, the_measured_jobs_of_both_releases_are_imported_whole_and_once) {
     ck_assert_double_gt(report["top_consumers"].items().at(0)["learned"].number().value_or(0), 0.7);
   }
 }
+
+TEST(record, an_imported_job_without_streams_is_weighed_by_time_and_traffic) {
+  const auto weight = [](double cpu, double bytes, double wait = 0, int cpus = 1) {
+    Config config;
+    config.learn = {.min_jobs = 1, .min_time = Seconds(1), .max_age = std::chrono::years(100)};
+    JobRecord record(":memory:", kWrite);
+    import_usage(fmt::format(R"({{"version": 1, "classes": [{{"uid": 1, "name": "skim",
+                     "total_jobs": 1, "jobs": [{{"job": 1, "started": 1790000000,
+                     "reported": 1790000100, "wall_seconds": 100, "cpu_seconds": {},
+                     "io_bytes": {}, "io_wait_seconds": {}, "cpus": {}}}]}}]}})",
+                             cpu, bytes, wait, cpus),
+                 config, record);
+    const Json report = audit(record, config, {});
+    return report["top_consumers"].items().at(0)["learned"].number().value_or(1e9) / cpus;
+  };
+  ck_assert_double_gt(weight(1, 10e9), 0.99);
+  ck_assert_double_lt(weight(100, 1e6), 0.001);
+  // Asleep, even in uninterruptible sleep.
+  ck_assert_double_lt(weight(0.01, 1e5, 100), 0.002);
+  // Slow storage: little traffic, but the job waits for it.
+  ck_assert_double_eq_tol(weight(30, 200e6, 70), 0.7, 1e-9);
+  // The same traffic for eight cores is 250 kB/s each.
+  ck_assert_double_eq_tol(weight(30, 200e6, 70, 8), 0.25, 1e-9);
+  ck_assert_double_eq_tol(weight(50, 2.5e9), 0.5, 1e-9);
+}
