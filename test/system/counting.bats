@@ -102,8 +102,8 @@ READ='dd of=/dev/null bs=64k status=none'
   start loop "for _ in \$(seq 60); do $READ if=one/loop/big count=3; done"
   wait_until -t 600 steps_have_reported
   for name in array steps; do matches $name one read_bytes=20 stream_seconds=20 requests=20; done
-  # Processes that live for about one sample are an estimate, from some hundred sightings.
-  matches loop one read_bytes=35 stream_seconds=35
+  # The waits of processes that live for about one sample are an estimate, from some hundred sightings.
+  matches loop one read_bytes=20 stream_seconds=35
 }
 
 @test "loggers, cached rereads, named pipes and local disks cost next to nothing" {

@@ -58,7 +58,7 @@ one_stream='.streams > 0.7 and .streams < 1.15'
   agrees upload se1 "$(xrootd_counts 1095)" written_bytes=10 stream_seconds=20 requests=25
   agrees steps se1 "$(xrootd_counts 1097)" read_bytes=20
   # Most of these copies live between two samples, and the few that are seen stand for them.
-  agrees many se1 "$(xrootd_counts 1096)" read_bytes=50
+  agrees many se1 "$(xrootd_counts 1096)" read_bytes=20
 }
 
 @test "a reader costs one stream on an idle server, a collapsed one and one that has stopped" {

@@ -3,77 +3,47 @@
 #include <algorithm>
 #include <utility>
 
+#include "node/traffic/tcp_stream.hpp"
+
 namespace iogate::node {
 namespace {
 
 /// A process that is seen at no more samples than this is short.
 constexpr int kBriefSamples = 2;
-/// For this many samples, the short processes that were last seen stand for those that are not.
+/// For this many samples, a process that was seen stands for the like that are not.
 constexpr int kBriefMemory = 16;
+/// A short one stands this many times as long, until others end that have moved no data. A fast
+/// copy is caught at few samples, since it spends most of its life starting.
+constexpr double kLongerUntilOthers = 8;
+/// This many times the usual bytes are other work. To move them to or from storage, a process would
+/// have lived long enough to be seen.
+constexpr double kLeap = 4;
+constexpr double kLeastUsualBytes = 1 << 20;
 
 }  // namespace
 
-double ByteShares::count(const Counters& counters, Purpose way, Basis basis, double unwritten) {
-  // The kernel does not count recv() and send(), but a copy writes what it receives, and reads what
-  // it sends. A program that writes little is no copy.
-  constexpr double kLittle = 0.125;
-  if (basis == Basis::kNetwork) {
-    const bool copies = way == kIn && counters.written >= kLittle * counters.read;
-    return copies ? std::max(counters.written - unwritten, 0.0) : counters.read;
-  }
-  if (basis == Basis::kCalls) return way == kIn ? counters.read : counters.written;
-  return way == kIn ? counters.fetched : counters.stored;
+void BriefProcesses::see(const ByteShares& process) {
+  if (!process.is_telling()) return;
+  latest_.merge(process);
+  has_seen_ = true;
 }
 
-void ByteShares::add(const Place& place, Purpose way, Basis basis, double bytes) {
-  if (bytes > 0) bytes_[{place, way, basis}] += bytes;
-  if (basis == Basis::kNetwork && way == kIn) received_ += bytes;
-}
-
-void ByteShares::expect(const Place& place, Purpose way, Basis basis, double bytes) {
-  bytes_[{place, way, basis}] += bytes;
-  if (basis == Basis::kFileSystem) {
-    (way == kIn ? counters_.fetched : counters_.stored) += bytes;
-    return;
-  }
-  if (way == kIn || basis == Basis::kNetwork) counters_.read += bytes;
-  if (way == kOut || basis == Basis::kNetwork) counters_.written += bytes;
-}
-
-void ByteShares::merge(const ByteShares& other) {
-  counters_ += other.counters_;
-  for (const auto& [key, bytes] : other.bytes_) bytes_[key] += bytes;
-}
-
-ByteShares ByteShares::of_file_systems() const {
-  ByteShares part;
-  part.counters_ = {.fetched = counters_.fetched, .stored = counters_.stored};
-  for (const auto& [key, bytes] : bytes_) {
-    if (std::get<Basis>(key) == Basis::kFileSystem) part.bytes_[key] = bytes;
-  }
-  return part;
-}
-
-void ByteShares::fade() {
-  constexpr double kKept = 0.75;
-  for (double* figure :
-       {&counters_.read, &counters_.written, &counters_.fetched, &counters_.stored})
-    *figure *= kKept;
-  for (auto& [key, bytes] : bytes_) bytes *= kKept;
-  std::erase_if(bytes_, [](const auto& entry) { return entry.second < 1; });
-}
-
-std::vector<Moved> ByteShares::share_out(const Counters& added, const ByteShares& unbounded,
-                                         double unwritten) const {
-  std::vector<Moved> moved;
-  for (const auto& [key, bytes] : bytes_) {
-    const auto& [place, way, basis] = key;
-    const double times =
-        count(added, way, basis, unwritten) / std::max(bytes, count(counters_, way, basis));
-    moved.push_back(
-        {place, way, bytes * (unbounded.bytes_.contains(key) ? times : std::min(times, 1.0))});
-  }
-  return moved;
+void BriefProcesses::end_sample(const Counters& unseen) {
+  const ByteShares latest = std::exchange(latest_, {});
+  const double bytes = data_bytes(unseen);
+  const double usual = std::max(usual_bytes_, kLeastUsualBytes);
+  const bool is_moving = bytes >= traffic::kBulkBytes;
+  // It rises by steps, or one sighting at the moment of a leap would vouch for all that follows.
+  if (is_moving) usual_bytes_ = std::clamp(bytes, 0.75 * usual, 2 * usual);
+  age_ += unseen.reads > 0 && !is_moving ? 1 : 1 / kLongerUntilOthers;
+  if (latest.has_places()) age_ = 0;
+  if (std::exchange(has_seen_, false)) shares_.fade();
+  // After a like fall, the large processes of before would outweigh the new ones for long.
+  if (latest.has_places() && is_moving && kLeap * std::max(bytes, kLeastUsualBytes) < usual)
+    shares_ = {};
+  shares_.merge(latest);
+  if (age_ >= kBriefMemory || bytes > kLeap * std::max(usual, data_bytes(latest.counters())))
+    shares_ = {};
 }
 
 /// What the counters have gained beyond the living threads' own is the work of ended ones.
@@ -95,9 +65,10 @@ Counters EndedProcesses::count_unseen(const std::vector<Process>& processes,
 EndedProcesses::Use EndedProcesses::sample(const std::vector<Process>& processes,
                                            const Counters& ended,
                                            const std::map<pid_t, ByteShares>& shares) {
+  // The previous long process still counts if it was missed, or if another now does the like.
+  const bool is_missed = shortfall_.read > 0 && departed_age_ == 0;
+  const Counters unseen = count_unseen(processes, ended);
   ByteShares all;
-  ByteShares brief;
-  bool has_brief = false;
   std::map<pid_t, Known> gone = std::exchange(living_, {});
   for (const Process& process : processes) {
     Known& known = living_[process.pid] = std::move(gone[process.pid]);
@@ -110,34 +81,34 @@ EndedProcesses::Use EndedProcesses::sample(const std::vector<Process>& processes
           std::max(known.unwritten + own->second.received() - process.added().written, 0.0);
     }
     known.samples = std::min(known.samples + 1, kBriefSamples + 1);
-    if (!process.has_turnover) continue;
+    if (!process.has_turnover || !known.shares.is_telling()) continue;
     // A new process may yet turn out to be long. An older one has threads that come and go.
-    (known.samples == 1 ? all : brief).merge(known.shares);
-    has_brief = has_brief || known.samples > 1;
+    if (known.samples == 1) {
+      all.merge(known.shares);
+    } else {
+      brief_.see(known.shares);
+    }
   }
   ByteShares departed;
   double unwritten = 0;
   for (const auto& [pid, known] : gone) {
     unwritten += known.unwritten;
-    (known.samples > kBriefSamples ? departed : brief).merge(known.shares);
+    if (known.samples <= kBriefSamples) {
+      brief_.see(known.shares);
+      continue;
+    }
+    departed.merge(known.shares);
     // What a file system has counted is no pipe's or cache's, so any process is a guide to that.
-    if (known.samples > kBriefSamples) brief.merge(known.shares.of_file_systems());
-    has_brief = has_brief || known.samples <= kBriefSamples;
+    brief_.see_also(known.shares.of_file_systems());
   }
-  if (has_brief) brief_.fade();
-  brief_age_ = brief.has_places() ? 0 : std::min(brief_age_ + 1, kBriefMemory);
-  if (brief_age_ == kBriefMemory) brief_ = {};
-  brief_.merge(brief);
-  // The previous long process still counts if it was missed, or if another now does the like.
-  const bool is_missed = shortfall_.read > 0 && departed_age_ == 0;
+  brief_.end_sample(unseen);
   if (is_missed || (all.has_places() && departed_age_ < kBriefMemory)) all.merge(departed_);
   all.merge(departed);
   departed_age_ = departed.has_places() ? 0 : std::min(departed_age_ + 1, kBriefMemory);
   if (departed_age_ == 0) departed_ = std::move(departed);
-  all.merge(brief_);
-  const Counters unseen = count_unseen(processes, ended);
+  all.merge(brief_.shares());
   // A long process stands only for its own last stretch. The rest is that of whatever ran after it.
-  return {unseen.cpu_seconds, all.share_out(unseen, brief_, unwritten)};
+  return {unseen.cpu_seconds, all.share_out(unseen, brief_.shares(), unwritten)};
 }
 
 }  // namespace iogate::node

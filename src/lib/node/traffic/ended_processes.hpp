@@ -4,52 +4,30 @@
 // their end. The kernel hands their counters on to their parents, but not where the bytes went.
 
 #include <map>
-#include <tuple>
 #include <vector>
 
-#include "node/traffic/places.hpp"
+#include "node/traffic/byte_shares.hpp"
 
 namespace iogate::node {
 
-/// What a wait was for. The first two also tell which way bytes went.
-enum Purpose : std::size_t { kIn, kOut, kMetadata };
-
-/// Which of a process's counters has counted some bytes.
-enum class Basis { kCalls, kFileSystem, kNetwork };
-
-struct Moved {
-  Place place;
-  Purpose way = kIn;
-  double bytes = 0;
-};
-
-/// Where the bytes that some processes counted have gone.
-class ByteShares {
+/// The short processes and threads that samples have seen. They stand for the ones that none sees.
+class BriefProcesses {
  public:
-  void add_counters(const Counters& added) { counters_ += added; }
-  /// For bytes that are among the counters.
-  void add(const Place& place, Purpose way, Basis basis, double bytes);
-  /// For those of a call that has yet to return.
-  void expect(const Place& place, Purpose way, Basis basis, double bytes);
-  void merge(const ByteShares& other);
-  /// Makes all that is known weigh less against what comes later.
-  void fade();
-  bool has_places() const { return !bytes_.empty(); }
-  /// All that add() has been told has come from the network.
-  double received() const { return received_; }
-  ByteShares of_file_systems() const;
-  /// Shares out further counters in the same way. No share is more than its known bytes, unless
-  /// `unbounded` has it too. `unwritten` is what has been counted as it came from the network, and
-  /// may be among the bytes that are written now.
-  std::vector<Moved> share_out(const Counters& added, const ByteShares& unbounded,
-                               double unwritten) const;
+  void see(const ByteShares& process);
+  /// For a guide that is no short process, and so takes no weight from those.
+  void see_also(const ByteShares& guide) { latest_.merge(guide); }
+  /// Call after each sample's sightings. `unseen` is what ended processes have added.
+  void end_sample(const Counters& unseen);
+  const ByteShares& shares() const { return shares_; }
 
  private:
-  static double count(const Counters& counters, Purpose way, Basis basis, double unwritten = 0);
-
-  Counters counters_;
-  std::map<std::tuple<Place, Purpose, Basis>, double> bytes_;
-  double received_ = 0;
+  ByteShares shares_;
+  ByteShares latest_;
+  bool has_seen_ = false;
+  /// The samples since one was seen moving bytes.
+  double age_ = 0;
+  /// About the most data that ended processes have lately added to a sample.
+  double usual_bytes_ = 0;
 };
 
 class EndedProcesses {
@@ -84,10 +62,7 @@ class EndedProcesses {
   /// Those of the long processes that last ended after moving bytes, and the samples since then.
   ByteShares departed_;
   int departed_age_ = 0;
-  /// Those of short processes and threads, which stand for the ones that no sample sees, and the
-  /// samples since one was seen moving bytes.
-  ByteShares brief_;
-  int brief_age_ = 0;
+  BriefProcesses brief_;
 };
 
 }  // namespace iogate::node

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "node/traffic/ended_processes.hpp"
 #include "node/traffic/file_bytes.hpp"
 #include "node/traffic/socket_meter.hpp"
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "common/service/messages.hpp"
-#include "node/traffic/ended_processes.hpp"
+#include "node/traffic/byte_shares.hpp"
 
 namespace iogate::node {
 
