@@ -7,7 +7,7 @@ load job_service
 load braking
 
 setup_file() {
-  if [[ -c /dev/fuse ]]; then "$IOGATE_SOURCE/test/system/brake-programs" "$BATS_FILE_TMPDIR"; fi
+  if [[ -c /dev/fuse ]]; then "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" calls slowfs; fi
 }
 
 setup() {

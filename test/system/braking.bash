@@ -15,7 +15,7 @@ is_free() { ! is_paused "$1"; }
 # freshly_paused JOB: returns as a pause begins.
 freshly_paused() { wait_until is_free "$1" && wait_until -t $((60 * ${PACE:-1})) is_paused "$1"; }
 
-# slowfs_start PROGRAMS: mounts it on ./slow. The folder is one that brake-programs has filled.
+# slowfs_start PROGRAMS: mounts it on ./slow. The folder is one that test/system/programs has filled.
 slowfs_start() {
   cp "$1/calls" .
   slowfs_mount "$1/slowfs" slow 40 0

@@ -8,7 +8,7 @@ load slowfs
 
 setup_file() {
   [[ -c /dev/fuse ]] || return 0
-  g++ -std=c++20 -pthread -o "$BATS_FILE_TMPDIR/slowfs" "$IOGATE_SOURCE/test/system/slowfs.cpp" -l:libfuse3.a
+  "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" slowfs
 }
 
 # start [CLUSTER_OPTION...]: the SE se1 has 4 slots, and its requests take 20 ms. Jobs of the script

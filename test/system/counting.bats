@@ -10,9 +10,7 @@ load slowfs
 
 setup_file() {
   [[ -c /dev/fuse ]] || return 0
-  cd "$BATS_FILE_TMPDIR" || return
-  g++ -std=c++20 -pthread -o slowfs "$IOGATE_SOURCE/test/system/slowfs.cpp" -l:libfuse3.a
-  g++ -std=c++20 -pthread -o workloads "$IOGATE_SOURCE/test/system/workloads.cpp"
+  "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" slowfs workloads
 }
 
 # create [CLUSTER_OPTION...]: the SEs one, two and cached are mounts of those names. A read takes

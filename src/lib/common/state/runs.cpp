@@ -25,12 +25,6 @@ Seconds seconds_from(const Json& json) {
   return Seconds(std::clamp(json.number().value_or(0), 0.0, 1e10));
 }
 
-std::string read_at(const Descriptor& file, off_t offset, std::size_t most) {
-  std::string bytes(most, '\0');
-  bytes.resize(std::max<ssize_t>(pread(file.get(), bytes.data(), most, offset), 0));
-  return bytes;
-}
-
 /// One of the two files, open for reading.
 class RunsFile {
  public:

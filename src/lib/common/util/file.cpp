@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -36,6 +37,12 @@ std::optional<FileStamp> stamp_of(const std::string& path) {
 }
 
 std::string errno_text() { return std::generic_category().message(errno); }
+
+std::string read_at(const Descriptor& file, off_t offset, std::size_t most) {
+  std::string bytes(most, '\0');
+  bytes.resize(std::max<ssize_t>(pread(file.get(), bytes.data(), most, offset), 0));
+  return bytes;
+}
 
 std::string read_file(const std::string& path, std::size_t limit) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));

@@ -47,6 +47,9 @@ std::string errno_text();
 /// Returns false, with errno set, on failure.
 bool write_all(int fd, std::string_view content);
 
+/// Shorter than `most` at the file's end, and empty on failure.
+std::string read_at(const Descriptor& file, off_t offset, std::size_t most);
+
 /// Throws Error, naming the path, if the file is unreadable or longer than `limit` bytes.
 std::string read_file(const std::string& path, std::size_t limit);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <ctime>
@@ -10,7 +9,7 @@
 namespace iogate {
 namespace {
 constexpr int kBurst = 10;
-constexpr Seconds kLineCost{60};
+constexpr double kLinesPerSecond = 1.0 / 60;
 }  // namespace
 
 void log_line(std::string_view text) {
@@ -22,9 +21,8 @@ void log_line(std::string_view text) {
 }
 
 bool Log::write(Topic& topic, std::string_view text, Time now) {
-  const Time paid_until = std::max(topic.paid_until, now) + kLineCost;
-  if (paid_until > now + kBurst * kLineCost) return false;
-  topic.paid_until = paid_until;
+  if (topic.lines.spent_at(now, kLinesPerSecond) + 1 > kBurst) return false;
+  topic.lines.spend(1, now, kLinesPerSecond);
   sink_(topic.skipped == 0 ? std::string(text)
                            : fmt::format("{} ({} changes not logged)", text, topic.skipped));
   topic.skipped = 0;

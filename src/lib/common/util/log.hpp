@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/util/time.hpp"
+#include "common/util/bucket.hpp"
 
 namespace iogate {
 
@@ -29,8 +29,7 @@ class Log {
     std::string seen;
     std::string logged;
     int skipped = 0;
-    /// When all of the topic's lines will have been paid for.
-    Time paid_until;
+    Bucket lines;
   };
 
   bool write(Topic& topic, std::string_view text, Time now);

@@ -38,11 +38,9 @@ double opening_seconds_of(const Witness& run) {
 
 /// Null if the SE's metadata is charged to the SE itself.
 const std::string* metadata_resource(const Config& config, const std::string& storage) {
-  for (const ResourceConfig& resource : config.resources) {
-    if (resource.metadata_of && config.resources[*resource.metadata_of].name == storage)
-      return &resource.name;
-  }
-  return nullptr;
+  const std::optional<ResourceId> own = config.find_storage(storage);
+  const std::optional<ResourceId> apart = own ? config.resources[*own].metadata_at : std::nullopt;
+  return apart ? &config.resources[*apart].name : nullptr;
 }
 
 }  // namespace

@@ -58,11 +58,6 @@ void read_records(const std::string& file, std::vector<Status>& records,
   }
 }
 
-std::string read_at(const Descriptor& file, off_t offset, std::size_t size) {
-  std::string bytes(size, '\0');
-  return pread(file.get(), bytes.data(), size, offset) > 0 ? bytes : "";
-}
-
 /// The size of the file, which is made if it is missing.
 off_t open_log(Descriptor& file, const std::string& path) {
   file.reset(open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644));
