@@ -1,16 +1,22 @@
 #include "brake/burner.hpp"
 
 #include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
 #include <new>
 #include <system_error>
 #include <thread>
+#include <vector>
+
+#include "common/service/pause_limits.hpp"
 
 namespace iogate::brake {
 namespace {
@@ -44,6 +50,35 @@ void await_tick() {
   for (const long before = coarse(); coarse() == before;) continue;
 }
 
+/// One call that works for longer than all the renewals of a pause allow. Since Linux 6.18 a thread
+/// is stopped only as it leaves the kernel, so the whole of it becomes the group's debt.
+class LongCall {
+ public:
+  LongCall() {
+    (void)std::signal(SIGALRM, [](int) {});
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &alarm, nullptr);
+  }
+
+  bool is_ready() const { return source_ >= 0; }
+  void make() const {
+    // A timer of CPU time would not end the call: the kernel looks at those only on the way out.
+    const itimerval timer{{}, {0, kMicroseconds}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+    (void)!readv(source_, parts_.data(), static_cast<int>(parts_.size()));
+  }
+
+ private:
+  static constexpr auto kMicroseconds =
+      static_cast<suseconds_t>(1000 * (service::kLongestPause.count() + 3));
+
+  int source_ = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+  std::vector<char> bytes_ = std::vector<char>(16 << 10);
+  std::vector<iovec> parts_ = std::vector<iovec>(IOV_MAX, {bytes_.data(), bytes_.size()});
+};
+
 void signal_on(int pipe) { (void)!write(pipe, "", 1); }
 
 bool is_hung_up(int pipe) {
@@ -65,8 +100,7 @@ Burner::Burner(const cgroups::CpuQuota& quota, const std::string& leaf) : quota_
   if (pid_ < 0) throw std::system_error(errno, std::generic_category());
   if (pid_ == 0) {
     for (const int fd : {STDIN_FILENO, orders[1], events[0]}) close(fd);
-    if (!cgroups::write_setting(leaf + "/cgroup.procs", "0")) std::_Exit(1);
-    serve(orders[0], events[1]);
+    serve(leaf, orders[0], events[1]);
   }
   close(orders[0]);
   close(events[1]);
@@ -80,28 +114,26 @@ Burner::~Burner() {
   waitpid(pid_, nullptr, 0);
 }
 
-void Burner::serve(int orders, int events) const {
+void Burner::serve(const std::string& leaf, int orders, int events) const {
+  const LongCall long_call;
+  if (!long_call.is_ready() || !cgroups::write_setting(leaf + "/cgroup.procs", "0")) std::_Exit(1);
   for (char order = 0; read(orders, &order, 1) == 1;) {
-    // With a whole tick ahead of it, it runs into the deepest debt.
+    // An older kernel stops it at the next tick, so it wants a whole one ahead of it.
     await_tick();
     signal_on(events);
     while (shared_->stage == Stage::kReady && !is_hung_up(orders)) draw_on_quota();
-    while (shared_->stage == Stage::kBurning && !is_hung_up(orders)) burn(events);
+    while (shared_->stage == Stage::kBurning && !is_hung_up(orders)) {
+      const Clock::time_point began = Clock::now();
+      draw_on_quota();
+      if (Clock::now() - began <= kJump) {
+        ++shared_->wins;
+        long_call.make();
+      }
+      signal_on(events);
+    }
   }
   quota_.lift();
   std::_Exit(0);
-}
-
-// Until the next tick it makes no call, and so runs into a debt that the next renewals go to pay.
-void Burner::burn(int events) const {
-  const Clock::time_point began = Clock::now();
-  draw_on_quota();
-  for (Clock::time_point last = began; last - began < kJump;) {
-    const Clock::time_point now = Clock::now();
-    if (now - last > kJump) return signal_on(events);
-    if (last == began) ++shared_->wins;
-    last = now;
-  }
 }
 
 bool Burner::await_event(milliseconds limit) const {

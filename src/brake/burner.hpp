@@ -43,8 +43,7 @@ class Burner {
     std::atomic<unsigned> wins = 0;
   };
 
-  [[noreturn]] void serve(int orders, int events) const;
-  void burn(int events) const;
+  [[noreturn]] void serve(const std::string& leaf, int orders, int events) const;
   /// Returns false if the burner has died.
   bool await_event(std::chrono::milliseconds limit) const;
   bool see_that_it_wins();
