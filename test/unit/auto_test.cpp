@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "monitor/control/controller.hpp"
+#include "monitor/control/estimator.hpp"
 #include "tools/sim/model/random.hpp"
 #include "unit.hpp"
 
@@ -197,6 +198,23 @@ TEST(auto, follows_capacity_down_and_up_without_a_load) {
       const double reached = site.run(200);
       ck_assert_msg(reached > 0.85, "seed %d, factor %.1f: %.2f", seed, factor, reached);
     }
+  }
+}
+
+TEST(auto, sees_from_the_load_that_capacity_is_back_while_streams_come_and_go) {
+  for (int seed = 1; seed <= kSeeds; ++seed) {
+    sim::Random random(seed);
+    control::Estimator estimator;
+    const auto read = [&](double peak, int readings) {
+      for (int i = 0; i < readings; ++i) {
+        const double streams = 1 + 4 * random.uniform();
+        estimator.add({streams, 1e6 * std::min(streams, peak), streams / peak}, false);
+      }
+    };
+    read(4, 200 + seed);
+    const double before = estimator.optimum();
+    read(12, 6);
+    ck_assert_double_gt(estimator.optimum(), 1.1 * before);
   }
 }
 

@@ -263,6 +263,16 @@ TEST(brake, it_waits_for_a_collapse_to_drain_and_then_releases_no_crowd) {
   ck_assert_double_le(most_afterwards, 6);
 }
 
+TEST(brake, a_controller_takes_paused_steps_for_demand) {
+  SteeredSite site(kBraked);
+  add_readers(site, 12);
+  peak_at(site, 4);
+  site.run(10);
+  Usage usage;
+  site.figures().add_to(usage);
+  ck_assert_int_ge(usage.held_for_budget, 6);
+}
+
 TEST(brake, a_controller_sees_a_lasting_excess_and_not_a_burst) {
   SteeredSite site(kBraked);
   add_readers(site, 12);

@@ -23,25 +23,37 @@ double distance(const CurveFit::Point& from, const CurveFit::Point& to) {
   return std::hypot(change(from.streams, to.streams), change(from.throughput, to.throughput));
 }
 
+/// The least change that sets a point of this error apart from a level.
+double least_step(double error) {
+  return (kSignificant + 0.5) * std::hypot(error, kWantedError / 2);
+}
+
 }  // namespace
 
 void Estimator::add(const Reading& reading, bool is_wanted) {
   streams_scatter_.add(reading.streams);
   throughput_scatter_.add(reading.throughput);
+  if (reading.load > 0) peak_scatter_.add(reading.streams / reading.load);
   sum_ = {sum_.streams + reading.streams, sum_.throughput + reading.throughput,
           sum_.load + reading.load};
   if (++count_ < 2) return;
   const double scatter = std::hypot(streams_scatter_.get(), throughput_scatter_.get());
   Point mean{sum_.streams / count_, sum_.throughput / count_, scatter / std::sqrt(count_)};
   if (sum_.load > 0) mean.peak_by_load = sum_.streams / sum_.load;
-  if (mean.error > kWantedError && count_ < kMostReadings &&
-      distance(last_, mean) < kSignificant * mean.error) {
-    return;
-  }
+  const bool has_moved =
+      distance(last_, mean) >= kSignificant * mean.error || has_other_capacity(last_, mean);
+  if (mean.error > kWantedError && count_ < kMostReadings && !has_moved) return;
   take(mean, is_wanted);
   last_ = mean;
   sum_ = {};
   count_ = 0;
+}
+
+/// Where streams come and go, the load swings with them. Their ratio then shows a change of
+/// capacity long before either does.
+bool Estimator::has_other_capacity(const Point& before, const Point& point) const {
+  const double by_load = change(before.peak_by_load.value_or(0), point.peak_by_load.value_or(0));
+  return std::abs(by_load) > 2 * least_step(peak_scatter_.get() / std::sqrt(count_));
 }
 
 bool Estimator::is_probing() const { return phase_ >= kCycle - kProbePoints; }
@@ -49,9 +61,8 @@ bool Estimator::is_probing() const { return phase_ >= kCycle - kProbePoints; }
 void Estimator::take(const Point& point, bool is_wanted) {
   const bool is_probe = is_probing();
   if (is_wanted || is_probe) phase_ = (phase_ + 1) % kCycle;
-  const double least = (kSignificant + 0.5) * std::hypot(point.error, kWantedError / 2);
-  const double by_load = change(level_.peak_by_load.value_or(0), point.peak_by_load.value_or(0));
-  if (is_probe || distance(level_, point) > least || std::abs(by_load) > 2 * least) {
+  if (is_probe || distance(level_, point) > least_step(point.error) ||
+      has_other_capacity(level_, point)) {
     level_ = point;
     repeats_ = 0;
   }

@@ -31,12 +31,14 @@ class Estimator {
  private:
   using Point = CurveFit::Point;
 
+  bool has_other_capacity(const Point& before, const Point& point) const;
   void take(const Point& point, bool is_wanted);
 
   CurveFit fit_;
   double optimum_ = fit_.optimum();
   Scatter streams_scatter_;
   Scatter throughput_scatter_;
+  Scatter peak_scatter_;
   /// The readings of the next point.
   Reading sum_;
   int count_ = 0;

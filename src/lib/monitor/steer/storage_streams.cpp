@@ -26,6 +26,7 @@ void StorageStreams::Figures::add_to(Usage& usage) const {
   // A controller that took paused jobs for harmless would admit more without end. One that saw each
   // pause would leave cores idle for the sake of bursts, which the brake smooths.
   usage.slots_used *= 1 - lasting_excess;
+  usage.held_for_budget += paused;
   if (held + awaited == 0) return;
   usage.slots_used = std::max<double>(std::min(usage.slots_used, usage.slots), held);
   usage.held += awaited;

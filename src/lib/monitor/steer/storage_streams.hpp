@@ -50,7 +50,8 @@ class StorageStreams {
     Seconds waited_for{0};
     std::uint64_t transfers = 0;
 
-    /// To a controller, a transfer that waits is demand like a job that is held.
+    /// To a controller, a transfer that waits or a step that is paused is demand like a job that is
+    /// held.
     void add_to(Usage& usage) const;
   };
 
