@@ -168,10 +168,12 @@ std::string AutoController::explain(double aim) const {
 /// Few jobs open a stream for each CPU and keep it for the whole lag. So while that assumption
 /// holds jobs back from an SE that is not full, the margin grows.
 double AutoController::room(const Usage& usage, double fill, double aim) {
-  if (fill > 1) {
+  // Where jobs read in bursts, single readings are often over the aim on a half-empty SE.
+  const double mean_fill = mean_.streams / aim;
+  if (mean_fill > 1) {
     margin_ /= 1 + kMarginStep;
   } else if (usage.held_for_budget > 0 && usage.slots_used + mean_cost(usage) <= budget_) {
-    margin_ *= 1 + kMarginStep * (1 - fill) / 2;
+    margin_ *= 1 + kMarginStep * (1 - mean_fill) / 2;
   }
   margin_ = std::clamp(margin_, kOverfull, kMostMargin);
   const double optimum = measure_ == Measure::kStreams ? aim : budget_;
