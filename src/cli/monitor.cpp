@@ -58,12 +58,12 @@ void serve(ConfigFile file, const Descriptor& signals, const DetachedThreads& th
     const bool has_result = threads.wait_for_result(wait, signals.get());
     const std::optional<int> signal = next_signal(signals);
     if (signal && signal != SIGHUP) break;
-    service.exchange(steady_now());
+    const bool has_news = service.exchange(steady_now());
     const bool check = steady_now() >= next_check;
     if (check) next_check = steady_now() + kConfigCheckInterval;
     const bool changed = signal || (check && file.changed());
     if (changed) reload(file, service);
-    if (has_result || changed || steady_now() >= next_step) {
+    if (has_result || has_news || changed || steady_now() >= next_step) {
       next_step = service.step(steady_now());
       std::this_thread::sleep_for(kGatherTime);
     }

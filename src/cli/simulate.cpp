@@ -56,16 +56,16 @@ void check(const Options& options) {
 std::vector<Contender> chosen_contenders(const Options& options) {
   if (!options.contenders) return {sim::kContenders.begin(), sim::kContenders.end()};
   std::vector<Contender> all(sim::kContenders.begin(), sim::kContenders.end());
-  all.insert(all.end(), sim::kSteeringContenders.begin(), sim::kSteeringContenders.end());
+  all.insert(all.end(), sim::kFurtherContenders.begin(), sim::kFurtherContenders.end());
   if (iequals(*options.contenders, "all")) return all;
   std::vector<Contender> chosen;
   for (const std::string_view name : split(*options.contenders, ',')) {
     const auto found =
         std::ranges::find_if(all, [&](Contender one) { return iequals(name_of(one), trim(name)); });
     if (found == all.end()) {
-      throw UsageError{
-          fmt::format("'{}' is not one of stock, licences, iogate, oracle, queue, slots, brake",
-                      printable(name))};
+      throw UsageError{fmt::format(
+          "'{}' is not one of stock, licences, iogate, oracle, queue, slots, brake, nodes",
+          printable(name))};
     }
     chosen.push_back(*found);
   }
@@ -85,7 +85,10 @@ Scenario replay(const Options& options, int seed) {
 Config site_config(const std::string& path) {
   Config config = load_config(path, {});
   if (config.resources.empty()) throw Error("{} defines no storage element", path);
-  std::swap(config.resources[0], config.resources[config.default_storage.value_or(0)]);
+  // The model has one server, for data.
+  config.resources = {config.resources[config.default_storage.value_or(0)]};
+  config.resources[0].metadata_at.reset();
+  config.rules.clear();
   config.default_storage = 0;
   return config;
 }
@@ -229,7 +232,7 @@ void define(Command command) {
   command.option("--set", options->parameters, "iogate_* keys, as in SchedulerParameters");
   command.option(
       "--contenders", options->contenders,
-      "all, or some of stock,licences,iogate,oracle (the default) and queue,slots,brake");
+      "all, or some of stock,licences,iogate,oracle (the default) and queue,slots,brake,nodes");
   command.option("--licences", options->licences, "A licence count, in place of the best one");
   command.option("--seed", options->seed, "Draws the jobs and the noise (1)");
   command.option("--seeds", options->seeds, "Run this many seeds and print iogate's ratios");

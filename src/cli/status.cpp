@@ -22,6 +22,9 @@ struct Options {
 
 std::string details(const ResourceStatus& resource) {
   std::string text;
+  if (const std::string slowed = describe(resource.slowdowns.value_or(Slowdowns{}));
+      !slowed.empty())
+    text += fmt::format("{}: {}\n", resource.name, slowed);
   if (!resource.note.empty()) text += fmt::format("{}: {}\n", resource.name, resource.note);
   std::vector<std::string> parts;
   for (const auto& [cause, count] : resource.causes)

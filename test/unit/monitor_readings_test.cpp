@@ -32,7 +32,7 @@ class PolledStorage {
     config_ = std::make_shared<Config>(read_config(
         "PollInterval=5 StaleAfter=30\nStorageName=se Monitor=json Url=file:///dev/null " + keys,
         "iogate.conf"));
-    monitor = std::make_unique<ResourceMonitor>(config_, 0, threads_, monitor.get());
+    monitor = std::make_unique<ResourceMonitor>(config_, 0, nodes_, threads_, monitor.get());
   }
 
   /// Takes the figures of each source, and the time of the poll if that is not `now`.
@@ -53,6 +53,7 @@ class PolledStorage {
  private:
   std::shared_ptr<const Config> config_;
   DetachedThreads threads_;
+  slowdown::NodesView nodes_;
   Log log_{[this](std::string_view line) { last_line = line; }};
 };
 

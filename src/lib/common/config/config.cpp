@@ -202,7 +202,7 @@ void read_resource(Config& config, Record& line, std::vector<Record>& all_server
     if (iequals(server.text("Storage").value_or(""), resource.name)) servers.push_back(&server);
   }
   resource.control = read_control_config(line);
-  resource.monitor = read_monitor_config(line, servers);
+  resource.monitor = read_monitor_config(line, servers, resource.control.kind);
   line.reject_unused();
   if (!resource.slots && resource.control.kind == ControllerKind::kThreshold) {
     line.fail("", resource.name + " needs Slots=, or Controller=auto to find the budget");
@@ -220,6 +220,48 @@ void link_metadata(Config& config, ResourceId id, Record& line) {
     line.fail("MetadataOf", fmt::format("{} has the metadata of {} already",
                                         config.resources[*other].name, printable(name)));
   config.resources[id].metadata_of = storage;
+}
+
+/// The nodes are the monitor of whatever they can measure, unless its line says otherwise.
+void settle_monitor(Config& config, ResourceId id, Record& line) {
+  ResourceConfig& resource = config.resources[id];
+  MonitorConfig& monitor = resource.monitor;
+  const bool is_measured = !config.job_service.addresses.empty() &&
+                           !config.resources[resource.metadata_of.value_or(id)].traffic.empty();
+  if (monitor.is_nodes && !is_measured)
+    line.fail("Monitor", "Monitor=nodes needs JobService=, and Mount= or Hosts= on the SE's line");
+  const ControllerKind controller = resource.control.kind;
+  if (is_measured && !monitor.monitored() && !line.text("Monitor") &&
+      controller != ControllerKind::kScore) {
+    monitor.is_nodes = true;
+    monitor.is_only_shown = controller == ControllerKind::kThreshold;
+  }
+  if (!resource.slots && !line.text("Controller") && !monitor.monitored()) {
+    line.fail("", resource.name +
+                      " needs Slots=, a Monitor=, or JobService= with Mount= or Hosts=, so that "
+                      "the nodes can find the budget");
+  }
+}
+
+/// Look-ups and data are served by different servers, so neither holds the other's jobs.
+void add_metadata_resource(Config& config, ResourceId id, Record& line) {
+  ResourceConfig& storage = config.resources[id];
+  if (!storage.is_storage() || storage.metadata_at || !storage.monitor.is_guarded_by_nodes())
+    return;
+  ResourceConfig metadata;
+  metadata.name = storage.name + ".metadata";
+  if (config.find_resource(metadata.name)) {
+    line.fail("", fmt::format("the name {} is needed for the look-ups on {}", metadata.name,
+                              storage.name));
+  }
+  metadata.metadata_of = id;
+  metadata.low = storage.low;
+  metadata.high = storage.high;
+  metadata.shares = storage.shares;
+  metadata.monitor.is_nodes = true;
+  metadata.control.kind = ControllerKind::kAuto;
+  storage.metadata_at = config.resources.size();
+  config.resources.push_back(std::move(metadata));
 }
 
 std::optional<ResourceId> resource_in(const Config& config, Record& line) {
@@ -330,8 +372,10 @@ Config read_config(std::string_view text, const std::string& file, const Setting
     line.reject_unused();
   }
   for (Record& line : lines.resources) read_resource(config, line, lines.servers);
-  for (ResourceId id = 0; id < config.resources.size(); ++id)
-    link_metadata(config, id, lines.resources[id]);
+  for (const auto complete : {link_metadata, settle_monitor, add_metadata_resource}) {
+    for (ResourceId id = 0; id < lines.resources.size(); ++id)
+      complete(config, id, lines.resources[id]);
+  }
   default_to_only_storage(config);
   for (Record& line : lines.servers) {
     line.text("ServerName");

@@ -72,6 +72,8 @@ struct ResourceConfig {
     return pace.value_or(control.kind == ControllerKind::kAuto ? 1 : 0.25);
   }
   bool is_storage() const { return attribute.empty() && !metadata_of; }
+  /// Whether a reading's room for new streams limits the starts.
+  bool counts_streams() const { return is_storage() || monitor.is_nodes; }
   /// The entry of `shares` that the VO draws on.
   VoId share_holder(VoId vo) const { return vo < shares.size() && shares[vo] > 0 ? vo : 0; }
   /// That entry. VOs for which Shares= leaves nothing get one percent.
@@ -122,6 +124,10 @@ struct Config {
   JobServiceConfig job_service;
   LearnConfig learn;
 
+  bool is_guarded_by_nodes() const {
+    return std::ranges::any_of(resources, &MonitorConfig::is_guarded_by_nodes,
+                               &ResourceConfig::monitor);
+  }
   /// By name or alias, ignoring case.
   std::optional<ResourceId> find_resource(std::string_view name) const;
   /// The same, but only for a storage element.

@@ -53,8 +53,9 @@ void read_score(Record& line, ScoreConfig& score) {
 
 ControlConfig read_control_config(Record& line) {
   ControlConfig config;
-  config.kind = line.choice<ControllerKind>("Controller", {"threshold", "auto", "score"})
-                    .value_or(config.kind);
+  config.kind =
+      line.choice<ControllerKind>("Controller", {"threshold", "auto", "score"})
+          .value_or(line.text("Slots") ? ControllerKind::kThreshold : ControllerKind::kAuto);
   config.failure_codes = read_failure_codes(line);
   // Another controller's keys stay unread, so that the line is refused for them.
   if (config.kind == ControllerKind::kAuto) read_auto(line, config);

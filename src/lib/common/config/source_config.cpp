@@ -181,8 +181,11 @@ void read_kind_keys(Lines& lines, SourceConfig& source) {
 
 SourceConfig read_source(Lines lines) {
   SourceConfig source;
+  if (iequals(lines.text("Monitor").value_or(""), "nodes"))
+    lines.of("Monitor").fail("Monitor", "Monitor=nodes takes no ServerName line");
   const std::optional<SourceKind> kind = lines.of("Monitor").choice<SourceKind>(
-      "Monitor", {"json", "command", "prometheus", "metrics", "xrootd", "dcache", "cgroup"});
+      "Monitor",
+      {"json", "command", "prometheus", "metrics", "xrootd", "dcache", "cgroup", "nodes"});
   if (!kind)
     lines.of("Monitor").fail("Monitor", "a server needs Monitor, here or on its SE's line");
   source.kind = *kind;
@@ -208,7 +211,6 @@ bool gives_load(const SourceConfig& source, const Optimum& optimum) {
 
 /// Thresholds with no load to compare would leave the resource on its fallback budget for ever.
 void require_load(Record& line, const MonitorConfig& monitor) {
-  if (!iequals(line.text("Controller").value_or("threshold"), "threshold")) return;
   for (const SourceConfig& source : monitor.sources) {
     if (gives_load(source, source.optimum) || gives_load(source, monitor.optimum)) continue;
     line.fail("Monitor",
@@ -243,9 +245,11 @@ std::optional<ListenAddress> read_listen(Record& globals) {
 
 }  // namespace
 
-MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& servers) {
+MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& servers,
+                                  ControllerKind controller) {
   MonitorConfig monitor;
   if (servers.empty()) {
+    if (iequals(line.text("Monitor").value_or(""), "nodes")) return {.is_nodes = true};
     const bool has_url = line.text("Url").has_value();
     if (has_url && !line.text("Monitor")) line.fail("Url", "Url needs Monitor, such as json");
     if (!has_url && iequals(line.text("Monitor").value_or("none"), "none")) return monitor;
@@ -261,11 +265,11 @@ MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& serv
   for (SourceConfig& source : monitor.sources) {
     if (!source.optimum.load) source.optimum.load = monitor.optimum.load;
     source.needs_throughput = source.optimum.throughput || monitor.optimum.throughput ||
-                              iequals(line.text("Controller").value_or(""), "auto");
+                              controller == ControllerKind::kAuto;
   }
   monitor.combine = read_combine(line);
   monitor.min_servers = line.integer("MinServers", 1, static_cast<int>(monitor.sources.size()));
-  require_load(line, monitor);
+  if (controller == ControllerKind::kThreshold) require_load(line, monitor);
   return monitor;
 }
 

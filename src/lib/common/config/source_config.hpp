@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/config/control_config.hpp"
 #include "common/config/record.hpp"
 
 namespace iogate {
@@ -90,15 +91,20 @@ struct SourceConfig {
 
 /// How the monitor process reads one resource's load.
 struct MonitorConfig {
-  std::vector<SourceConfig> sources;
+  std::vector<SourceConfig> sources{};
   /// The optimum of all servers together.
-  Optimum optimum;
-  Combine combine;
+  Optimum optimum{};
+  Combine combine{};
   /// How many servers must answer. All, if empty.
-  std::optional<int> min_servers;
+  std::optional<int> min_servers{};
+  /// The figures are what the nodes feel, and there is no source.
+  bool is_nodes = false;
+  /// The line has fixed Slots and names no Monitor, so the nodes' figures hold no job.
+  bool is_only_shown = false;
 
-  /// Whether any source is configured.
-  bool monitored() const { return !sources.empty(); }
+  bool is_guarded_by_nodes() const { return is_nodes && !is_only_shown; }
+  /// Whether there is a load to heed.
+  bool monitored() const { return !sources.empty() || is_guarded_by_nodes(); }
   /// The time from one new reading to the next.
   Seconds reading_interval(Seconds poll_interval) const {
     for (const SourceConfig& source : sources)
@@ -108,7 +114,8 @@ struct MonitorConfig {
 };
 
 /// `line` is the resource's own line; `servers` are the ServerName lines that name it.
-MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& servers);
+MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& servers,
+                                  ControllerKind controller);
 
 struct ListenAddress {
   std::string host;

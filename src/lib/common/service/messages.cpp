@@ -64,7 +64,9 @@ Json encode(const NodeSettings& m) {
                            {"hosts", hosts},
                            {"default", storage.is_default}}));
   }
-  return typed("settings", {{"interval", m.interval.count()}, {"storage", all}});
+  return typed("settings", {{"interval", m.interval.count()},
+                            {"shortest_gap", m.shortest_gap.count()},
+                            {"storage", all}});
 }
 
 Json count_of(std::optional<Seconds> time) { return time ? figure(time->count()) : Json(); }
@@ -236,6 +238,9 @@ StreamRoom decode_room(const Json& json) {
 
 NodeSettings decode_settings(const Json& json) {
   NodeSettings settings{interval_in(json), {}};
+  settings.shortest_gap =
+      std::clamp(Seconds(json["shortest_gap"].number().value_or(settings.interval.count())),
+                 settings.interval / 10, settings.interval);
   for (const Json& item : json["storage"].items()) {
     TrafficConfig traffic;
     for (const Json& mount : item["mounts"].items()) {

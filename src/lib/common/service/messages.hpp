@@ -83,6 +83,8 @@ struct NodeSettings {
   Seconds interval{5};
   /// Every SE, in the order of iogate.conf.
   std::vector<Storage> storage;
+  /// See ReportPace.
+  Seconds shortest_gap = interval;
 
   bool operator==(const NodeSettings&) const = default;
 };

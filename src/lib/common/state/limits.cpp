@@ -50,7 +50,9 @@ Limits limits_of(const Config& config, ResourceId id, const Room& room, const Ov
 
   const Settings& settings = config.settings;
   const double scaled = std::max(5.0 * settings.same_file.value_or(4), limits.budget / 4);
-  limits.user_burst = settings.burst ? *settings.burst : (settings.same_file != 0 ? scaled : 0);
+  // It stands in for the names of files, which do not matter where the nodes feel the overload.
+  const bool staggers = settings.same_file != 0 && !own.monitor.is_guarded_by_nodes();
+  limits.user_burst = settings.burst ? *settings.burst : (staggers ? scaled : 0);
   const double file_pace = std::clamp(room.file_pace, kLeastFilePace, kMostFilePace);
   limits.file_rate = settings.usual_file_rate() * file_pace;
   // More than 1, so that a late start does not delay the next one.
@@ -66,6 +68,7 @@ Resource::Resource(const Config& config, ResourceId id)
 }
 
 void Resource::observe(const Room& room, Time taken_at) {
+  if (config_->resources[id_].monitor.is_only_shown) return;
   room_ = room;
   stale_at_ = taken_at + config_->stale_after;
   set_override(fresh_.orders);

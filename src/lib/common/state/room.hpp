@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/util/json.hpp"
 #include "common/util/time.hpp"
 
 namespace iogate {
@@ -36,6 +37,20 @@ inline constexpr double kOverfull = 1.25;
 /// The bounds of Room::file_pace.
 inline constexpr double kLeastFilePace = 0.01;
 inline constexpr double kMostFilePace = 1000;
+
+/// This much of a slowdown is no noise.
+inline constexpr double kClearSlowdown = 1.25;
+
+/// How many times as long as usual an SE's streams take, as its nodes feel it.
+struct Slowdowns {
+  double data = 1;
+  double metadata = 1;
+};
+
+Json to_json(const std::optional<Slowdowns>& slowdowns);
+std::optional<Slowdowns> slowdowns_from(const Json& json);
+/// Such as "look-ups 6 times slower than usual". Empty if neither is clearly slower.
+std::string describe(const Slowdowns& slowdowns);
 
 struct Room {
   LoadState state = LoadState::kUnknown;

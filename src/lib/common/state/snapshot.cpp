@@ -11,7 +11,7 @@ std::optional<double> amount(const Json& value) {
   return number && *number >= 0 ? number : std::nullopt;
 }
 
-Json to_json(const std::optional<Occupancy>& occupancy) {
+Json occupancy_json(const std::optional<Occupancy>& occupancy) {
   if (!occupancy) return {};
   return Json::object(
       {{"fill", occupancy->fill}, {"room", occupancy->room}, {"lag", occupancy->lag.count()}});
@@ -50,13 +50,14 @@ std::string encode_snapshot(const Snapshot& snapshot) {
                                {"throughput", entry.throughput},
                                {"streams", entry.streams},
                                {"problem", entry.problem},
+                               {"slowdown", to_json(entry.slowdowns)},
                                {"state", name_of(room.state)},
                                {"load", room.load},
                                {"blocked_from", room.blocked_from},
                                {"budget", room.budget},
                                {"budget_reason", room.budget_reason},
                                {"last_budget", room.last_budget},
-                               {"occupancy", to_json(room.occupancy)},
+                               {"occupancy", occupancy_json(room.occupancy)},
                                {"file_pace", room.file_pace}}));
   }
   return Json::object({{"version", kVersion}, {"resources", entries}}).dump();
@@ -70,7 +71,8 @@ Snapshot decode_snapshot(std::string_view text) {
                         .room = room_from(entry),
                         .throughput = amount(entry["throughput"]),
                         .streams = amount(entry["streams"]),
-                        .problem = entry["problem"].text().value_or("")});
+                        .problem = entry["problem"].text().value_or(""),
+                        .slowdowns = slowdowns_from(entry["slowdown"])});
   }
   return snapshot;
 }

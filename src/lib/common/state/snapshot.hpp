@@ -21,6 +21,8 @@ struct SnapshotEntry {
   std::optional<double> streams{};
   /// Why the latest poll failed. Every user can see it, so it holds no URL query or token.
   std::string problem{};
+  /// Of an SE whose figures come from the nodes.
+  std::optional<Slowdowns> slowdowns{};
 };
 
 /// Written by the monitor and read by the gate.

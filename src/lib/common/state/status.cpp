@@ -36,6 +36,7 @@ Json resource_json(const ResourceStatus& resource) {
                        {"load", resource.load},
                        {"throughput", resource.throughput},
                        {"streams", resource.streams},
+                       {"slowdown", to_json(resource.slowdowns)},
                        {"low", resource.low},
                        {"high", resource.high},
                        {"slots", rounded(usage.slots)},
@@ -65,6 +66,7 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
   resource.load = json["load"].number();
   resource.throughput = json["throughput"].number();
   resource.streams = json["streams"].number();
+  resource.slowdowns = slowdowns_from(json["slowdown"]);
   resource.low = json["low"].number().value_or(0);
   resource.high = json["high"].number().value_or(0);
   resource.usage = {json["slots"].number().value_or(0),

@@ -38,6 +38,7 @@ struct ResourceStatus {
   /// Empty under PrivateData.
   std::vector<VoStatus> vos;
   bool is_closed = false;
+  std::optional<Slowdowns> slowdowns{};
 
   /// An admin's closure hides the state of the load.
   std::string_view shown_state() const;

@@ -25,8 +25,8 @@ ResourceId main_resource(const Demand& demand) {
   for (const Claim& claim : demand.claims) {
     if (claim.io_bound) return claim.resource;
   }
-  return demand.files.empty() ? demand.opening.resource
-                              : demand.files.front().storage_given(demand.storage);
+  if (!demand.files.empty()) return demand.files.front().storage_given(demand.storage);
+  return demand.is_scout() ? demand.scouts : demand.opening.resource;
 }
 
 double slots_on(const Demand& demand, ResourceId id) {
@@ -47,7 +47,7 @@ Planner::Planner(const Gate& gate, std::span<Waiting> queue, ObstacleProbe probe
       real_(gate.judge(now)),
       draft_(real_.ledger),
       rooms_(plan_.rooms.size()),
-      judge_{real_.config, real_.resources, real_.files,      draft_,
+      judge_{real_.config, real_.resources, real_.files,      real_.scouts,   draft_,
              now,          &rooms_,         &promised_files_, &plan_.retry_at},
       shares_(real_),
       first_in_line_(gate, std::move(probe), now, plan_),

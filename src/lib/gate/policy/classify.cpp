@@ -126,6 +126,8 @@ std::string_view name_of(WeightSource source) {
 Classifier::Classifier(const Config& config) : config_(&config), paths_(config) {
   for (ResourceId id = 0; id < config.resources.size(); ++id) {
     by_name_[config.resources[id].name] = id;
+    if (config.resources[id].monitor.is_guarded_by_nodes())
+      first_guarded_ = std::min(first_guarded_, id);
     if (config.resources[id].attribute.empty()) continue;
     attributes_.push_back(config.resources[id].attribute);
     attribute_resources_.push_back(id);
@@ -178,6 +180,7 @@ Classification Classifier::classify(const Tag& tag, const JobFacts& facts) const
   add_files(tag, named.empty(), job);
   add_claims(tag, named, weighed, facts.cpus, demand);
   drop_files_of_single_tasks(job);
+  if (weighed.is_unknown && !demand.io_bound()) demand.scouts = scouted_resource(demand.storage);
   Opening& opening = demand.opening;
   if (demand.has_opening()) {
     if (names_place && config_->resources[opening.resource].is_storage())
@@ -229,6 +232,7 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
     if (const Cost* cost = facts.costs->find(facts.first_id, *job.kind))
       heed(*cost, facts.cpus, found, job);
   }
+  found.is_unknown = !found.weight && config_->learn.mode != Learn::kNo;
   if (!found.weight) found.weight = config_->default_weight;
   if (floor != nullptr) job.least_weight = floor->min_weight.value_or(0);
   if (job.least_weight > (found.streams ? *found.streams / facts.cpus : found.weight)) {
@@ -246,6 +250,11 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
 ResourceId Classifier::resource_named(std::string_view name, ResourceId own) const {
   const auto found = by_name_.find(name);
   return found != by_name_.end() ? charged_resource(*config_, found->second, own) : own;
+}
+
+ResourceId Classifier::scouted_resource(ResourceId own) const {
+  if (own != kNoResource && config_->resources[own].monitor.is_guarded_by_nodes()) return own;
+  return first_guarded_;
 }
 
 void Classifier::heed(const Cost& cost, double cpus, Weighing& found, Classification& job) const {

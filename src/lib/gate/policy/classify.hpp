@@ -120,11 +120,14 @@ class Classifier {
     std::vector<Claim> measured{};
     /// The same for metadata. It counts even beside a tag, which speaks only of the SE.
     std::vector<Claim> metadata{};
+    /// Neither a tag, a rule nor a measurement says anything about the job.
+    bool is_unknown = false;
   };
   Weighing weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
   void heed(const Cost& cost, double cpus, Weighing& found, Classification& job) const;
   /// `own` stands in for a name that is empty or no longer configured.
   ResourceId resource_named(std::string_view name, ResourceId own) const;
+  ResourceId scouted_resource(ResourceId own) const;
   std::vector<ResourceId> named_storage(const Tag& tag, Classification& job) const;
   void add_files(const Tag& tag, bool by_prefix, Classification& job) const;
   void add_claims(const Tag& tag, const std::vector<ResourceId>& named, const Weighing& weighed,
@@ -135,6 +138,8 @@ class Classifier {
   std::vector<std::string> attributes_;
   std::vector<ResourceId> attribute_resources_;
   std::unordered_map<std::string_view, ResourceId> by_name_;
+  /// The first resource that the nodes guard.
+  ResourceId first_guarded_ = kNoResource;
   MountIndex mounts_{*config_};
   bool reads_work_dir_ = !mounts_.empty();
 };

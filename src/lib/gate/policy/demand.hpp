@@ -65,6 +65,8 @@ struct Demand {
   float io_streams = 0;
   /// Its claims are measured streams, and so have nothing to do with its CPUs either.
   bool is_measured = false;
+  /// Set if nothing is known about the job, to a resource that the nodes guard.
+  ResourceId scouts = kNoResource;
   Opening opening{};
 
   bool has_replicas() const { return !claims.empty() && claims.front().replica; }
@@ -78,6 +80,8 @@ struct Demand {
     return weight > 0 ? claim.slots / weight : 0;
   }
   bool has_opening() const { return opening.streams > 0; }
+  bool is_scout() const { return scouts != kNoResource; }
+  /// For its cost. A scout is held only while its user's batch is full.
   bool can_be_held() const { return !files.empty() || has_opening() || io_bound(); }
 };
 

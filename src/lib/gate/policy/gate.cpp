@@ -1,6 +1,8 @@
 #include "gate/policy/gate.hpp"
 #include <utility>
 
+#include "common/service/report_pace.hpp"
+
 namespace iogate {
 namespace {
 /// What is left of the longest job time after each job that ends, so it covers the last ten or so.
@@ -17,6 +19,7 @@ Gate::Gate(const Config& config, std::uint64_t seed)
       seed_(seed),
       resources_(resources_of(config)),
       files_(config),
+      scouts_(service::report_interval(config)),
       activity_(config.resources.size()) {
   const std::size_t count = config.resources.size();
   ledger_.accounts.resize(count);
@@ -50,7 +53,7 @@ void Gate::forget_seen_streams(ResourceId id, Time taken_at) {
 }
 
 bool Gate::counts_streams(ResourceId id, Time now) const {
-  return config_->resources[id].is_storage() && resources_[id].limits(now).occupancy;
+  return config_->resources[id].counts_streams() && resources_[id].limits(now).occupancy;
 }
 
 void Gate::set_override(ResourceId id, const Override& order) {

@@ -72,7 +72,8 @@ class Gate {
     return opening_ends_.empty() ? Time::max() : opening_ends_.begin()->first;
   }
 
-  Judge judge(Time now) const { return {*config_, resources_, files_, ledger_, now}; }
+  Judge judge(Time now) const { return {*config_, resources_, files_, scouts_, ledger_, now}; }
+  Scouts& scouts() { return scouts_; }
   /// Changes with each start, and drives ReplicaChoice=random.
   std::uint64_t dice() const { return mix(seed_, starts_); }
 
@@ -121,6 +122,7 @@ class Gate {
   std::uint64_t seed_;
   std::vector<Resource> resources_;
   FilePacer files_;
+  Scouts scouts_;
   Ledger ledger_;
   Plan plan_;
   std::vector<Activity> activity_;

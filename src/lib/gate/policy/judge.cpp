@@ -36,7 +36,8 @@ Verdict check_load(const Judge& judge, const Request& job, ResourceId id) {
   // Controller=auto tolerates a load over High only from the jobs that it has let in itself.
   const double high = judge.resources[id].high();
   const bool is_others = account.io_running == 0 && account.unseen == 0 &&
-                         limits.state == LoadState::kNormal && limits.occupancy;
+                         limits.state == LoadState::kNormal && limits.occupancy &&
+                         !judge.config.resources[id].monitor.is_nodes;
   return is_others && load >= high ? hold(kLoad, id, load, 0, high) : Verdict{};
 }
 
@@ -105,7 +106,7 @@ Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, d
   }
   if (behind) return judge.behind_earlier_jobs(id);
   // Only the job's first stream must fit, or a wide job would never start.
-  if (!limits.occupancy || job.overdue || !judge.config.resources[id].is_storage()) return {};
+  if (!limits.occupancy || job.overdue || !judge.config.resources[id].counts_streams()) return {};
   if (account.unseen + 1 <= limits.occupancy->room + kStreamRounding) return {};
   return hold(kUnseenStreams, id, account.unseen, 0, std::max(limits.occupancy->room, 0.0));
 }
@@ -167,7 +168,15 @@ Seconds overdue_interval(const Config& config) {
     if (const Verdict verdict = check_opening(*this, demand.opening); !verdict.admitted())
       return verdict;
   }
+  if (const Verdict verdict = check_scouts(demand); !job.overdue && !verdict.admitted())
+    return verdict;
   return {.overdue = job.overdue, .resource = storage};
+}
+
+Verdict Judge::check_scouts(const Demand& demand) const {
+  if (!demand.is_scout()) return {};
+  const Scouts::Batch batch = scouts.batch_of(demand, resources, now);
+  return batch.is_full() ? hold(kScouts, demand.scouts, batch.taken) : Verdict{};
 }
 
 Verdict Judge::choose(const Request& job, std::uint64_t dice) const {

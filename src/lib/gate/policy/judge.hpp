@@ -6,6 +6,7 @@
 #include "gate/policy/file_pacer.hpp"
 #include "gate/policy/kept_room.hpp"
 #include "gate/policy/ledger.hpp"
+#include "gate/policy/scouts.hpp"
 #include "gate/policy/verdict.hpp"
 
 namespace iogate {
@@ -17,6 +18,8 @@ inline constexpr Cause kUnseenStreams{
 inline constexpr Cause kOpenings{
     "opening", Cause::Kind::kOther,
     "jobs that read as they start: streams {have:.3g} + {need:.3g} > {limit:.3g}"};
+inline constexpr Cause kScouts{"scouts", Cause::Kind::kOther,
+                               "the user's first {have:.0f} new jobs are being measured"};
 inline constexpr Cause kBehindEarlierJobs{"queue", Cause::Kind::kRoom,
                                           "earlier jobs go first, slots {have:.5g} of {limit:.5g}"};
 
@@ -41,6 +44,7 @@ struct Judge {
   const Config& config;
   const std::vector<Resource>& resources;
   const FilePacer& files;
+  const Scouts& scouts;
   const Ledger& ledger;
   Time now;
   /// By resource. Null if the order of jobs does not matter.
@@ -52,6 +56,8 @@ struct Judge {
   /// Picks among the job's replicas, if it has any. `dice` drives ReplicaChoice=random.
   Verdict choose(const Request& job, std::uint64_t dice) const;
   Verdict decide(const Request& job, ResourceId storage) const;
+  /// The one check for a job that has no cost.
+  Verdict check_scouts(const Demand& demand) const;
 
   const Limits& limits(ResourceId id) const { return resources[id].limits(now); }
   /// From when the resource counts as deadlocked: it is underused, and yet no job has started or

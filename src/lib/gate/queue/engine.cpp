@@ -82,7 +82,8 @@ Place Engine::place_of(JobId id) const {
 }
 
 Verdict Engine::verdict_on(const JobView& job, const Demand& demand) const {
-  if (state_.mode == Mode::kOff || !demand.can_be_held()) return {};
+  if (state_.mode == Mode::kOff) return {};
+  if (!demand.can_be_held()) return gate().judge(state_.host.now()).check_scouts(demand);
   const auto found = state_.entries.find(job.id);
   if (found == state_.entries.end()) {
     QueueState::Entry fresh;
@@ -192,6 +193,10 @@ ResourceId Engine::start(const JobView& job, const Demand& demand, std::string_v
     storage = state_.gate.start({job.id, verdict, at.now - at.steady(job.since), job.time_limit},
                                 demand, at.now);
   }
+  if (demand.is_scout()) {
+    const CostKey kind = found != state_.entries.end() ? found->second.kind : 0;
+    state_.gate.scouts().start(job.id, demand, kind, at.now);
+  }
   state_.host.note_running(job.id, demand);
   const bool is_listed =
       state_.accounts.size() < kMostAccounts || state_.accounts.contains(account);
@@ -215,7 +220,7 @@ void Engine::end(const JobView& job) {
   if (job.since) state_.busy_cpus -= std::min<std::uint64_t>(state_.busy_cpus, job.cpus);
   if (was_charged || state_.entries.contains(job.id)) {
     state_.host.request_sweep(Urgency::kSoon);
-  } else if (gate().plan().needs_recheck) {
+  } else if (gate().plan().needs_recheck || gate().plan().holds_for(kScouts)) {
     // Its nodes or licences may be what the first in line was waiting for.
     state_.host.request_sweep(Urgency::kNews);
   }

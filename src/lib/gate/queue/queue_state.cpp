@@ -76,6 +76,7 @@ bool QueueState::finish(const JobView& job, Time now) {
   const std::optional<std::vector<Claim>> streams = live_charges.streams_of(job.id);
   // An end gives back the pacing that the start took, whatever was measured since.
   live_charges.revert(job.id);
+  gate.scouts().end(job.id, now);
   const Demand* charge = gate.charge_of(job.id);
   if (charge == nullptr) return false;
   gate.finish(job.id, outcome_of(job, config, charge->storage), now, streams);

@@ -19,7 +19,8 @@ std::string note_on(const QueueState& state, ResourceId id, const Moment& at) {
   if (!orders.empty()) return join(orders, "; ");
   const Inputs::Reading* reading = state.inputs.reading(id);
   if (!state.gate.resource(id).limits(at.now).fallback) {
-    if (reading == nullptr) return "no monitor: the budget is fixed";
+    if (reading == nullptr || state.config.resources[id].monitor.is_only_shown)
+      return "no monitor: the budget is fixed";
     if (reading->entry.problem.empty())
       return printable(reading->entry.room.budget_reason, kMaxNote);
     return printable(reading->entry.problem, kMaxNote) + "; the last good reading stands";
@@ -64,6 +65,11 @@ ResourceStatus status_of(const QueueState& state, ResourceId id, const Moment& a
   if (reading != nullptr && at.now - reading->taken_at < state.config.stale_after) {
     status.throughput = reading->entry.throughput;
     status.streams = reading->entry.streams;
+    status.slowdowns = reading->entry.slowdowns;
+    if (state.config.resources[id].monitor.is_only_shown) {
+      status.state = reading->entry.room.state;
+      status.load = reading->entry.room.load;
+    }
   }
   status.note = note_on(state, id, at);
   for (const auto& [cause, count] : state.gate.plan().held[id].by_cause) {

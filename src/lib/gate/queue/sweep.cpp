@@ -87,6 +87,7 @@ void Sweep::enter(Stage stage) {
   if (stage == Stage::kMeasure) {
     take_measurements();
   } else if (stage == Stage::kRevert) {
+    state_.gate.scouts().advance(at_.now);
     unmeasured_ = state_.live_charges.unmeasured(at_.now);
   } else if (stage == Stage::kSort) {
     std::erase_if(state_.entries,
@@ -107,6 +108,8 @@ void Sweep::enter(Stage stage) {
     result_.next = std::min(result_.next, state_.gate.plan().retry_at);
     if (state_.gate.plan().holds_for(kOpenings))
       result_.next = std::min(result_.next, state_.gate.next_opening_end());
+    if (state_.gate.plan().holds_for(kScouts))
+      result_.next = std::min(result_.next, state_.gate.scouts().due());
     result_.needs_recheck = result_.needs_recheck || state_.gate.plan().needs_recheck;
   }
 }
@@ -150,6 +153,7 @@ void Sweep::measure(const LiveJobs::Job& measured) {
   std::erase_if(known.uses, [](const LiveJobs::Use& use) { return use.resource == kNoResource; });
   known.can_be_paused = known.can_be_paused && state_.enforces();
   charges.measure(known, measurements_->taken_at);
+  state_.gate.scouts().measure(known, at_.now);
 }
 
 /// Jobs that have ended still count against their files if they started within the window.
@@ -178,8 +182,11 @@ void Sweep::review_waiting(const JobView& job) {
     if (job.rank.is_before(first)) first = job.rank;
     others_wait_ = others_wait_ || entry == nullptr || !entry->demand->io_bound();
   }
-  const bool gated = entry != nullptr && entry->demand->can_be_held() && job.is_eligible &&
-                     !state_.is_released_by_admin(job);
+  // An unknown job is left to the scheduler like any other, except while its user's batch is full.
+  const bool gated = entry != nullptr &&
+                     (entry->demand->can_be_held() ||
+                      !state_.gate.judge(at_.now).check_scouts(*entry->demand).admitted()) &&
+                     job.is_eligible && !state_.is_released_by_admin(job);
   if (!gated || !state_.enforces()) let_go(job);
   if (gated) {
     order_.emplace_back(job.rank, candidates_.size());

@@ -8,6 +8,7 @@
 #include "common/state/room.hpp"
 #include "common/state/usage.hpp"
 #include "common/util/json.hpp"
+#include "monitor/slowdown/felt.hpp"
 
 namespace iogate {
 
@@ -19,6 +20,8 @@ struct Observation {
   std::optional<double> streams;
   /// Empty while the gate is not reporting.
   std::optional<Usage> usage;
+  /// Under Monitor=nodes, what the three figures come from.
+  std::optional<slowdown::Felt> felt{};
 };
 
 struct Advice {

@@ -63,7 +63,11 @@ Room next_room(const Config& config, ResourceId id, const Room& before, const Ro
     // the queue for the slots would run dry.
     const double by_transfers = thresholds.high * seen.transfers / std::max(budget, 1.0);
     const Overload overload = overload_of(thresholds, advice.occupancy);
-    if (room.state == LoadState::kOverloaded && *seen.load - by_transfers >= overload.ends)
+    // A slowdown that holding back would not cure is shown, but holds no job.
+    const bool is_in_vain =
+        own.monitor.is_nodes && advice.occupancy && advice.occupancy->fill < kOverfull;
+    if (room.state == LoadState::kOverloaded && !is_in_vain &&
+        *seen.load - by_transfers >= overload.ends)
       room.blocked_from = *seen.load >= overload.begins ? overload.begins : overload.ends;
   }
   if (room.occupancy) room.occupancy->room += seen.transfers;

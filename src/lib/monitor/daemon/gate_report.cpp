@@ -63,6 +63,7 @@ Status GateReport::with_readings(const Config& config, const Snapshot& snapshot)
     resource.load = entry->room.load;
     resource.throughput = entry->throughput;
     resource.streams = entry->streams;
+    resource.slowdowns = entry->slowdowns;
   }
   return status;
 }

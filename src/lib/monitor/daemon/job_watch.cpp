@@ -46,7 +46,8 @@ JobMetrics sum_up(const service::JobServer::Summary& summary,
 }  // namespace
 
 service::NodeSettings node_settings(const Config& config) {
-  service::NodeSettings settings{service::report_interval(config), {}};
+  const service::ReportPace pace = service::report_pace(config);
+  service::NodeSettings settings{pace.interval, {}, pace.shortest};
   for (std::size_t id = 0; id < config.resources.size(); ++id) {
     const ResourceConfig& resource = config.resources[id];
     if (!resource.is_storage()) continue;
@@ -78,7 +79,7 @@ void JobWatch::configure(const std::shared_ptr<const Config>& shared,
   if (record_keeper_ && record_keeper_->state_dir() == config.state_dir) {
     record_keeper_->configure(shared);
   } else {
-    record_keeper_.emplace(shared, slurm_user_, inbox_, threads_);
+    record_keeper_.emplace(shared, slurm_user_, inbox_, nodes_, threads_);
   }
   const service::JobServer::Settings settings{node_settings(config), access, shared, names_,
                                               inbox_};

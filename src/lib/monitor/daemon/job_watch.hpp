@@ -15,7 +15,9 @@ namespace iogate {
 /// Runs the job service while JobService is set, and passes on what it learns.
 class JobWatch {
  public:
-  explicit JobWatch(const DetachedThreads& threads) : threads_(threads) {}
+  /// `nodes` must outlive it.
+  JobWatch(const DetachedThreads& threads, slowdown::NodesView& nodes)
+      : threads_(threads), nodes_(nodes) {}
 
   void configure(const std::shared_ptr<const Config>& shared, const service::SlurmAccess& access);
   /// Notes what the transfer slots and the brakes are doing, for figures_of().
@@ -35,6 +37,7 @@ class JobWatch {
 
  private:
   DetachedThreads threads_;
+  slowdown::NodesView& nodes_;
   std::vector<Address> addresses_;
   std::shared_ptr<service::ReportInbox> inbox_ = std::make_shared<service::ReportInbox>();
   /// Before `server_`, so that it gets the last report that the server takes.

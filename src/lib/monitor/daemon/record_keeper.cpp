@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "common/util/private_file.hpp"
-#include "monitor/steer/steering.hpp"
 
 namespace iogate {
 namespace {
@@ -18,11 +17,12 @@ constexpr double kPausePerPublication = 100;
 }  // namespace
 
 RecordKeeper::RecordKeeper(std::shared_ptr<const Config> config, std::optional<uid_t> slurm_user,
-                           std::shared_ptr<service::ReportInbox> inbox,
+                           std::shared_ptr<service::ReportInbox> inbox, slowdown::NodesView& nodes,
                            const DetachedThreads& threads)
     : config_(std::move(config)),
       slurm_user_(slurm_user),
       inbox_(std::move(inbox)),
+      nodes_(nodes),
       record_(config_, slurm_user, threads) {}
 
 RecordKeeper::~RecordKeeper() {
@@ -62,7 +62,7 @@ void RecordKeeper::collect() {
       },
       steady_now());
   for (const auto& [report, time] : inbox_->take())
-    books_.runs.take(report, service::report_interval(*config_), time);
+    nodes_.add(books_.runs.take(report, service::report_interval(*config_), time), steady_now());
   books_.learn(*config_, wall_now());
   std::vector<SavedRun> news = books_.runs.take_unsaved(false);
   has_new_ends_ = has_new_ends_ ||

@@ -7,14 +7,17 @@
 #include "monitor/costs/bookkeeper.hpp"
 #include "monitor/jobs/report_inbox.hpp"
 #include "monitor/record/record_thread.hpp"
+#include "monitor/slowdown/nodes_view.hpp"
 
 namespace iogate {
 
 /// For one StateDir. Until the record has been read, reports wait and the last costs stand.
 class RecordKeeper {
  public:
+  /// It passes the steps' work on to `nodes`, which must outlive it.
   RecordKeeper(std::shared_ptr<const Config> config, std::optional<uid_t> slurm_user,
-               std::shared_ptr<service::ReportInbox> inbox, const DetachedThreads& threads);
+               std::shared_ptr<service::ReportInbox> inbox, slowdown::NodesView& nodes,
+               const DetachedThreads& threads);
   RecordKeeper(const RecordKeeper&) = delete;
   RecordKeeper& operator=(const RecordKeeper&) = delete;
   /// Saves all that it knows.
@@ -34,6 +37,7 @@ class RecordKeeper {
   std::shared_ptr<const Config> config_;
   std::optional<uid_t> slurm_user_;
   std::shared_ptr<service::ReportInbox> inbox_;
+  slowdown::NodesView& nodes_;
   RecordThread record_;
   bool has_resumed_ = false;
   Bookkeeper books_;

@@ -40,9 +40,11 @@ std::string describe(const std::optional<double>& budget) {
 }  // namespace
 
 ResourceMonitor::ResourceMonitor(std::shared_ptr<const Config> config, ResourceId resource,
-                                 const DetachedThreads& threads, const ResourceMonitor* previous)
+                                 const slowdown::NodesView& nodes, const DetachedThreads& threads,
+                                 const ResourceMonitor* previous)
     : config_(std::move(config)),
       resource_(resource),
+      nodes_(&nodes),
       controller_(make_controller(*config_, resource)) {
   if (previous != nullptr) room_ = previous->room_;
   if (previous != nullptr && controller_) {
@@ -74,13 +76,23 @@ void ResourceMonitor::inherit(const SnapshotEntry& entry, Time now) {
 }
 
 std::optional<Reading> ResourceMonitor::read(Time now) const {
+  if (resource().monitor.is_nodes) return read_nodes(now);
   return sources_ ? sources_->read(now) : Reading{{}, now};
+}
+
+Reading ResourceMonitor::read_nodes(Time now) const {
+  if (now > std::max(idle_at_, nodes_->heard()) + config_->stale_after)
+    return {{{}, {}, {}, "jobs run, but no node reports; is spank_iogate.so in plugstack.conf?"},
+            now};
+  const slowdown::Felt felt = nodes_->reading(*config_, resource_);
+  return {{felt.load(), felt.bytes_per_second, felt.streams, ""}, felt.taken};
 }
 
 SnapshotEntry ResourceMonitor::update(const Reading& polled, const std::optional<Usage>& usage,
                                       RoomEvidence known, Time now, Log& log) {
   const LastGood::Result current = last_good_.complete(polled, rules(), now);
   const Figures& figures = current.reading.figures;
+  if (!usage || usage->running == 0) idle_at_ = now;
   stale_at_ = current.reading.taken + config_->stale_after;
   // The controller's word must not hide a new load that it is not given.
   if (current.repeats && polled.figures.load) advice_.occupancy.reset();
@@ -88,14 +100,21 @@ SnapshotEntry ResourceMonitor::update(const Reading& polled, const std::optional
   known.load = figures.load;
   known.advice = advice_;
   room_ = next_room(*config_, resource_, room_, known);
-  if (sources_) log_state(current, now, log);
+  const MonitorConfig& monitor = resource().monitor;
+  if (sources_ || monitor.is_nodes) log_state(current, now, log);
+  std::optional<Slowdowns> slowdowns;
+  if (monitor.is_nodes && resource().is_storage() && figures.load) {
+    const slowdown::NodesView::Storage& gauges = nodes_->storage(resource().name);
+    slowdowns = {gauges.data.reading().slowdown, gauges.metadata.reading().slowdown};
+  }
   // The calendar time is worked out anew each time, so a clock that jumped is soon caught up with.
   return {.name = resource().name,
           .time = wall_now() - (now - current.reading.taken),
           .room = room_,
           .throughput = figures.throughput,
           .streams = figures.streams,
-          .problem = figures.problem};
+          .problem = figures.problem,
+          .slowdowns = slowdowns};
 }
 
 bool ResourceMonitor::is_unknown(const Figures& figures) const {
@@ -111,9 +130,12 @@ void ResourceMonitor::step_controller(const LastGood::Result& current,
   const Seconds interval = config_->poll_interval;
   const bool is_new = !current.repeats && !figures.empty() && (!fed_ || taken > fed_->taken);
   std::optional<Advice> advice;
-  if (is_new && (!fed_ || now - fed_->given >= kLeastReadingGap * interval)) {
+  const bool is_nodes = resource().monitor.is_nodes;
+  if (is_new && (!fed_ || is_nodes || now - fed_->given >= kLeastReadingGap * interval)) {
     fed_ = Fed{taken, now};
-    advice = ask_controller({figures.load, figures.throughput, figures.streams, usage}, now, log);
+    Observation observation{figures.load, figures.throughput, figures.streams, usage};
+    if (is_nodes) observation.felt = nodes_->reading(*config_, resource_);
+    advice = ask_controller(observation, now, log);
   } else if (!asked_ || now - *asked_ >= kLeastClockGap * interval) {
     advice = ask_controller({{}, {}, {}, usage}, now, log);
     if (!advice->budget) advice.reset();

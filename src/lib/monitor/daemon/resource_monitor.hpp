@@ -7,6 +7,7 @@
 #include "common/util/log.hpp"
 #include "monitor/control/room_rules.hpp"
 #include "monitor/daemon/last_good.hpp"
+#include "monitor/slowdown/nodes_view.hpp"
 #include "monitor/sources/source_set.hpp"
 
 namespace iogate {
@@ -15,9 +16,10 @@ namespace iogate {
 class ResourceMonitor {
  public:
   /// Takes over from `previous` its last good figures, its advice, and the pollers whose settings
-  /// are the same.
+  /// are the same. `nodes` must outlive it.
   ResourceMonitor(std::shared_ptr<const Config> config, ResourceId resource,
-                  const DetachedThreads& threads, const ResourceMonitor* previous);
+                  const slowdown::NodesView& nodes, const DetachedThreads& threads,
+                  const ResourceMonitor* previous);
 
   /// Takes over the figures and the advice that an earlier process published, with their age.
   void inherit(const SnapshotEntry& entry, Time now);
@@ -45,6 +47,7 @@ class ResourceMonitor {
   /// Controller=auto works from throughput and streams too. The others need the load.
   bool is_auto() const { return resource().control.kind == ControllerKind::kAuto; }
   LastGood::Rules rules() const { return {config_->stale_after, is_auto()}; }
+  Reading read_nodes(Time now) const;
   bool is_unknown(const Figures& figures) const;
   void step_controller(const LastGood::Result& current, const std::optional<Usage>& usage, Time now,
                        Log& log);
@@ -54,6 +57,9 @@ class ResourceMonitor {
 
   std::shared_ptr<const Config> config_;
   ResourceId resource_;
+  const slowdown::NodesView* nodes_;
+  /// When the gate last had no running job here, so that no report was to be expected.
+  Time idle_at_ = steady_now();
   std::optional<SourceSet> sources_;
   LastGood last_good_;
   Time stale_at_;

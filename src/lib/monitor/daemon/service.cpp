@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "monitor/publish/history.hpp"
 #include "monitor/publish/metrics.hpp"
@@ -14,6 +15,10 @@ namespace {
 /// The controllers' state is large and changes in most rounds, and a crash that loses a few rounds
 /// of it does no harm.
 constexpr int kRoundsPerSave = 5;
+/// Between polls, the pause after the nodes' news is so many times the work of publishing it.
+constexpr double kPausePerNews = 50;
+/// In controllers.json, after an SE's name.
+constexpr const char* kSpeedsKey = "/speeds";
 
 /// Whether `next` has come. If so it moves on by whole intervals, so that it does not drift.
 bool is_due(Time& next, Seconds interval, Time now) {
@@ -45,7 +50,7 @@ Service::Service(Config config, const DetachedThreads& threads)
       state_dir_(std::make_unique<StateDir>(config.state_dir)),
       snapshot_(inherited_snapshot(config.state_dir)),
       prestager_(threads),
-      jobs_(threads) {
+      jobs_(threads, nodes_) {
   std::map<std::string, Json> learned;
   try {
     learned = state_dir_->load_controllers();
@@ -53,6 +58,8 @@ Service::Service(Config config, const DetachedThreads& threads)
     log_line(fmt::format("the controllers start afresh: controllers.json: {}", error.what()));
   }
   install(std::move(config), learned);
+  for (const ResourceConfig& resource : config_->resources)
+    nodes_.restore(resource.name, learned[resource.name + kSpeedsKey]);
   for (ResourceMonitor& monitor : monitors_) {
     if (const SnapshotEntry* entry = entry_for(monitor.resource().name, snapshot_))
       monitor.inherit(*entry, steady_now());
@@ -67,17 +74,20 @@ void Service::reconfigure(Config config) {
 void Service::install(Config config, const std::map<std::string, Json>& controller_states) {
   const auto shared = std::make_shared<const Config>(std::move(config));
   jobs_.configure(shared, service::slurm_access());
+  nodes_.configure(*shared);
   std::vector<ResourceMonitor> monitors;
   for (std::size_t id = 0; id < shared->resources.size(); ++id) {
     const ResourceConfig& resource = shared->resources[id];
-    if (!resource.monitor.monitored() && resource.control.kind == ControllerKind::kThreshold) {
+    if (!resource.monitor.monitored() && !resource.monitor.is_nodes &&
+        resource.control.kind == ControllerKind::kThreshold) {
       continue;
     }
     const auto old = std::find_if(
         monitors_.begin(), monitors_.end(),
         [&](const ResourceMonitor& monitor) { return monitor.resource().name == resource.name; });
-    const ResourceMonitor& monitor = monitors.emplace_back(
-        shared, static_cast<ResourceId>(id), threads_, old != monitors_.end() ? &*old : nullptr);
+    const ResourceMonitor& monitor =
+        monitors.emplace_back(shared, static_cast<ResourceId>(id), nodes_, threads_,
+                              old != monitors_.end() ? &*old : nullptr);
     const auto state = controller_states.find(state_key(resource));
     if (monitor.controller() != nullptr && state != controller_states.end()) {
       monitor.controller()->restore(state->second);
@@ -102,11 +112,16 @@ Time Service::step(Time now) {
   gate_.refresh(config, now);
   log_.attempt(
       "overrides.json", [this] { read_overrides(); }, now);
+  nodes_.advance(now);
   publish(now);
   jobs_.update(snapshot_, overrides_);
-  if (new_round) {
+  if (std::exchange(has_news_, false) || new_round) {
     log_.attempt(
         "jobs.json", [&] { jobs_.publish(config); }, now);
+    next_news_ = now + std::max(service::report_pace(config).shortest / 3,
+                                kPausePerNews * (steady_now() - now));
+  }
+  if (new_round) {
     log_.attempt(
         "prestaging", [this] { read_wanted_files(); }, now);
   }
@@ -124,9 +139,11 @@ Time Service::step(Time now) {
   return next;
 }
 
-void Service::exchange(Time now) {
+bool Service::exchange(Time now) {
   log_.attempt(
       "time limits", [this] { jobs_.exchange(*config_); }, now);
+  if (nodes_.advance(now) && config_->is_guarded_by_nodes()) has_news_ = true;
+  return has_news_ && now >= next_news_;
 }
 
 SnapshotEntry Service::update(ResourceMonitor& monitor, const Reading& polled,
@@ -197,6 +214,7 @@ std::map<std::string, Json> Service::controller_states() const {
       states[state_key(monitor.resource())] = monitor.controller()->save();
     }
   }
+  for (const auto& [storage, speeds] : nodes_.save()) states[storage + kSpeedsKey] = speeds;
   return states;
 }
 

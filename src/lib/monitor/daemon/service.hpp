@@ -25,8 +25,9 @@ class Service {
   void reconfigure(Config config);
   /// Publishes what is new and does what is due. Returns when it must next be called.
   Time step(Time now);
-  /// Far cheaper than step(), and to be called every kExchangeInterval.
-  void exchange(Time now);
+  /// Far cheaper than step(), and to be called every kExchangeInterval. Returns whether the nodes
+  /// have news that should not wait for the next poll.
+  bool exchange(Time now);
   /// Saves what the controllers have learned.
   void save(Time now);
 
@@ -45,6 +46,9 @@ class Service {
   Log log_;
   std::shared_ptr<const Config> config_;
   std::unique_ptr<StateDir> state_dir_;
+  slowdown::NodesView nodes_;
+  bool has_news_ = false;
+  Time next_news_;
   std::vector<ResourceMonitor> monitors_;
   Snapshot snapshot_;
   bool published_ = false;

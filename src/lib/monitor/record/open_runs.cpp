@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/state/costs.hpp"
+#include "common/util/hash.hpp"
 
 namespace iogate {
 namespace {
@@ -164,7 +165,7 @@ void OpenRuns::count(Open& run, const StepTotals::Key& key, const StepTotals& st
 
 /// Returns whether there was any.
 bool OpenRuns::add_traffic(Open& run, const service::StepUsage& report, StepTotals& step,
-                           WallTime now) {
+                           StepWork& work, WallTime now) {
   bool has_added = false;
   step.wait_seconds = step.streams_now = 0;
   for (const service::Traffic& traffic : report.traffic) {
@@ -172,6 +173,7 @@ bool OpenRuns::add_traffic(Open& run, const service::StepUsage& report, StepTota
     step.wait_seconds += traffic.wait_seconds;
     if (!report.last) step.streams_now += traffic.streams_now;
     const Amounts added = raise_to(step.by_storage[traffic.storage], amounts_of(traffic));
+    work.by_storage.emplace_back(traffic.storage, added);
     if (added == Amounts{}) continue;
     has_added = true;
     RunRecord::Use& use = use_of(run.record, traffic.storage);
@@ -182,17 +184,22 @@ bool OpenRuns::add_traffic(Open& run, const service::StepUsage& report, StepTota
   return has_added;
 }
 
-void OpenRuns::take(const service::StepUsage& report, Seconds interval, WallTime now) {
+StepWork OpenRuns::take(const service::StepUsage& report, Seconds interval, WallTime now) {
   const StepTotals::Key key{report.step, report.node, std::llround(unix_seconds(report.began))};
   Open& run = run_of(report, key, now);
   RunRecord& record = run.record;
   const auto [found, is_new] = run.steps->try_emplace(key);
   StepTotals& step = found->second;
   // A node sends its reports again after a lost connection.
-  if (step.has_ended || report.wall < step.wall) return;
+  if (step.has_ended || report.wall < step.wall) return {};
 
+  StepWork work{.step = mix(mix(record.id, report.step), stable_hash(report.node)),
+                .kind = cost_key(record.run.kind),
+                .age = report.wall,
+                .length = report.wall - step.wall,
+                .has_ended = report.last};
   if (!is_new) count(run, key, step, -1);
-  const bool has_traffic = add_traffic(run, report, step, now);
+  const bool has_traffic = add_traffic(run, report, step, work, now);
   record.cpu_seconds += std::max(report.cpu_seconds - step.cpu_seconds, 0.0);
   step.cpu_seconds = std::max(report.cpu_seconds, step.cpu_seconds);
   step.wall = report.wall;
@@ -213,6 +220,7 @@ void OpenRuns::take(const service::StepUsage& report, Seconds interval, WallTime
   changed_.insert(record.id);
   if (has_traffic || report.last) note_news(run, report.last);
   end_if_due(run, now);
+  return work;
 }
 
 void OpenRuns::take(const LiveJobs& live) {

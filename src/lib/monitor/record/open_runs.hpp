@@ -39,14 +39,26 @@ struct SavedRun {
   std::map<std::pair<std::int64_t, std::string>, Amounts> minutes{};
 };
 
+/// What one step on one node has done since its last report.
+struct StepWork {
+  std::uint64_t step = 0;
+  /// The cost_key() of its job's class.
+  std::uint64_t kind = 0;
+  Seconds age{0};
+  Seconds length{0};
+  bool has_ended = false;
+  /// Each SE that it has ever used.
+  std::vector<std::pair<std::string, Amounts>> by_storage{};
+};
+
 class OpenRuns {
  public:
   /// Call it first, with the runs that were open when the record was last written.
   void restore(std::vector<SavedRun> runs, RunId last_id, WallTime now);
 
   void take(const Run& told, WallTime now);
-  /// `interval` is how often steps report.
-  void take(const service::StepUsage& report, Seconds interval, WallTime now);
+  /// `interval` is how often steps report. Returns what is new in the report.
+  StepWork take(const service::StepUsage& report, Seconds interval, WallTime now);
   /// Notes the transfers and pauses of running jobs.
   void take(const LiveJobs& live);
   /// Ends the runs whose ends are no longer worth waiting for, and lets go of old ones.
@@ -78,7 +90,8 @@ class OpenRuns {
   Open& begin(std::uint32_t job, WallTime now);
   Open& run_of(const service::StepUsage& report, const StepTotals::Key& key, WallTime now);
   static void count(Open& run, const StepTotals::Key& key, const StepTotals& step, int sign);
-  bool add_traffic(Open& run, const service::StepUsage& report, StepTotals& step, WallTime now);
+  bool add_traffic(Open& run, const service::StepUsage& report, StepTotals& step, StepWork& work,
+                   WallTime now);
   void end_if_due(Open& run, WallTime now);
   void note_news(const Open& run, bool is_urgent);
 

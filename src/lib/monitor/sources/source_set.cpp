@@ -8,7 +8,8 @@
 namespace iogate {
 
 bool needs_sources(const ResourceConfig& resource) {
-  return resource.monitor.monitored() || resource.control.kind == ControllerKind::kAuto;
+  return !resource.monitor.is_nodes &&
+         (resource.monitor.monitored() || resource.control.kind == ControllerKind::kAuto);
 }
 
 SourceSet::SourceSet(const Config& config, const ResourceConfig& resource,
@@ -28,7 +29,9 @@ SourceSet::SourceSet(const Config& config, const ResourceConfig& resource,
 }
 
 std::optional<Reading> SourceSet::read(Time now) const {
-  if (pollers_.empty()) return Reading{{{}, {}, {}, "Controller=auto needs a Monitor"}, now};
+  if (pollers_.empty())
+    return Reading{
+        {{}, {}, {}, "Controller=auto needs a Monitor, or JobService with Mount or Hosts"}, now};
   std::vector<Figures> sources;
   Time taken = now;
   bool awaited = false;

@@ -8,7 +8,7 @@ namespace {
 /// A step may miss two reports, and be a little late with the third, before it counts as lost.
 constexpr int kIntervalsUntilLost = 3;
 constexpr Seconds kLateness{1};
-/// Rates over less than this part of an interval would be mostly noise.
+/// Rates over less than this part of the gap between reports would be mostly noise.
 constexpr double kShortestWindow = 0.5;
 /// For this many intervals, a step's average since its start is as good as a recent rate.
 constexpr int kIntervalsOfYouth = 2;
@@ -54,7 +54,8 @@ void JobTable::add(StepUsage report, Time now) {
   job.began = std::min(job.began, now - report.wall);
   job.ended |= report.step == kBatchStep && report.last;
   Step& step = job.steps[{report.step, report.node}];
-  step.counts_until = now + (report.last ? interval_ : kIntervalsUntilLost * interval_ + kLateness);
+  step.counts_until =
+      now + (report.last ? pace_.interval : kIntervalsUntilLost * pace_.interval + kLateness);
   std::erase_if(report.traffic, is_unused);
   std::sort(report.traffic.begin(), report.traffic.end(), by_name);
   update(step, std::move(report));
@@ -65,14 +66,14 @@ void JobTable::update(Step& step, StepUsage report) const {
   // a new run.
   const bool follows = step.wall > Seconds(0) && report.wall >= step.wall;
   const Seconds window = report.wall - step.wall;
-  if (follows && !report.last && window < kShortestWindow * interval_) return;
+  if (follows && !report.last && window < kShortestWindow * pace_.gap_at(step.wall)) return;
   // A step that ran for part of an interval counts for that part, or a job of many short steps
   // would seem to run them all at once.
   if (follows) {
     step.rates = rates_between(step.totals, report.traffic,
-                               report.last ? std::max(window, interval_) : window);
-  } else if (report.wall <= kIntervalsOfYouth * interval_) {
-    step.rates = rates_between({}, report.traffic, std::max(report.wall, interval_));
+                               report.last ? std::max(window, pace_.interval) : window);
+  } else if (report.wall <= kIntervalsOfYouth * pace_.interval) {
+    step.rates = rates_between({}, report.traffic, std::max(report.wall, pace_.interval));
   }
   step.wall = report.wall;
   step.totals = std::move(report.traffic);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/service/messages.hpp"
+#include "common/service/report_pace.hpp"
 
 namespace iogate::service {
 
@@ -14,7 +15,7 @@ namespace iogate::service {
 class JobTable {
  public:
   /// How often steps are asked to report.
-  void set_interval(Seconds interval) { interval_ = interval; }
+  void set_pace(const ReportPace& pace) { pace_ = pace; }
 
   void add(StepUsage report, Time now);
   /// Frees the steps that no longer count.
@@ -49,7 +50,7 @@ class JobTable {
   void update(Step& step, StepUsage report) const;
   static std::optional<std::vector<Rates>> sum_steps(const Job& job, Time now);
 
-  Seconds interval_{5};
+  ReportPace pace_;
   std::map<std::uint32_t, Job> jobs_;
 };
 

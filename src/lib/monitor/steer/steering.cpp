@@ -29,18 +29,13 @@ bool counts_open_files(const MonitorConfig& monitor) {
 
 }  // namespace
 
-Seconds report_interval(const Config& config) {
-  // A shorter PollInterval suits a source on the controller, but not every step of the cluster.
-  return std::max(config.poll_interval, Seconds(0.25));
-}
-
 Steering::Site::Site(std::shared_ptr<const Config> given, UnixNames unix_names)
     : config(std::move(given)), names(std::move(unix_names)) {}
 
 void Steering::configure(std::shared_ptr<const Config> config, UnixNames names, Time now) {
   site_ = std::make_unique<Site>(std::move(config), std::move(names));
   const Config& current = *site_->config;
-  table_.set_interval(report_interval(current));
+  table_.set_pace(report_pace(current));
   log_.set_interval(report_interval(current));
   accounts_.set_trust(std::max(current.stale_after, kLeastTrust));
   for (auto& [name, storage] : storage_) storage.id = kNoResource;

@@ -193,7 +193,4 @@ class Steering {
   Time next_check_ = Time::min();
 };
 
-/// How often steps report, and the limits on streams are worked out anew.
-Seconds report_interval(const Config& config);
-
 }  // namespace iogate::service

@@ -9,6 +9,7 @@
 
 #include "common/config/locate.hpp"
 #include "common/service/pause_limits.hpp"
+#include "common/service/report_pace.hpp"
 #include "common/util/text.hpp"
 #include "node/proc/proc.hpp"
 #include "node/step/guarded.hpp"
@@ -300,8 +301,10 @@ void Step::report(bool last) {
   usage_.last = last;
   reporter_->report(usage_);
   // On a full node the only samples are those for reports, so these are uneven too.
+  const Seconds gap =
+      service::ReportPace{mapped_->interval, mapped_->shortest_gap}.gap_at(usage_.wall);
   if (reported_ >= report_due_)
-    report_due_ = reported_ + mapped_->interval * std::uniform_real_distribution(0.9, 1.1)(random_);
+    report_due_ = reported_ + gap * std::uniform_real_distribution(0.9, 1.1)(random_);
 }
 
 void Step::report_last() {

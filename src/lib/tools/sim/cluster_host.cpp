@@ -153,7 +153,8 @@ Classification ClusterHost::classify(JobId id) const {
                                    .uid = job.vo,
                                    .cpus = static_cast<std::uint32_t>(job.cpus),
                                    .costs = engine_.costs()});
-  weighed.demand.user = job.user;
+  // Users are not told apart in a VO's class, so they share its scouts too.
+  weighed.demand.user = weighed.demand.is_scout() ? job.vo : job.user;
   weighed.demand.vo = vos_[job.vo];
   return weighed;
 }

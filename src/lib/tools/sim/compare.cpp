@@ -71,12 +71,14 @@ Result best_queue(const Scenario& scenario, const Progress& progress) {
 }
 
 Result run_iogate(Scenario scenario, Contender contender, const Progress& progress) {
-  const bool has_tags = scenario.has_tags && contender != Contender::kBrake;
+  ResourceConfig& storage = scenario.config.resources.front();
+  if (contender == Contender::kNodes) storage.monitor = {.is_nodes = true};
+  const bool has_tags =
+      scenario.has_tags && contender != Contender::kBrake && !storage.monitor.is_guarded_by_nodes();
   Extra extra = has_tags ? Extra::kNone : Extra::kMeasuring;
   if (contender == Contender::kSlots) extra = Extra::kSlots;
-  ResourceConfig& storage = scenario.config.resources.front();
   if (extra != Extra::kNone) storage.traffic.mounts = {"/"};
-  storage.brake = contender == Contender::kBrake;
+  if (contender != Contender::kNodes) storage.brake = contender == Contender::kBrake;
   std::unique_ptr<Admission> first;
   if (scenario.second_pass) {
     first = gate_admission(scenario, extra);
@@ -124,6 +126,7 @@ Result run_contender(const Scenario& scenario, Contender contender, const Progre
     case Contender::kIogate:
     case Contender::kSlots:
     case Contender::kBrake:
+    case Contender::kNodes:
       return run_iogate(scenario, contender, progress);
     case Contender::kStock:
       break;
@@ -147,7 +150,8 @@ Seconds time_at_peak(const StorageSpec& storage, Seconds needed) {
 }  // namespace
 
 std::string_view name_of(Contender contender) {
-  constexpr std::array kNames{"stock", "licences", "iogate", "oracle", "queue", "slots", "brake"};
+  constexpr std::array kNames{"stock", "licences", "iogate", "oracle",
+                              "queue", "slots",    "brake",  "nodes"};
   return kNames.at(static_cast<std::size_t>(contender));
 }
 

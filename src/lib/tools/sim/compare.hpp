@@ -8,12 +8,12 @@
 
 namespace iogate::sim {
 
-enum class Contender { kStock, kLicences, kIogate, kOracle, kQueue, kSlots, kBrake };
-/// Those that decide only at a job's start.
+enum class Contender { kStock, kLicences, kIogate, kOracle, kQueue, kSlots, kBrake, kNodes };
+/// Those that run unless others are named.
 inline constexpr std::array kContenders{Contender::kStock, Contender::kLicences, Contender::kIogate,
                                         Contender::kOracle};
-inline constexpr std::array kSteeringContenders{Contender::kQueue, Contender::kSlots,
-                                                Contender::kBrake};
+inline constexpr std::array kFurtherContenders{Contender::kQueue, Contender::kSlots,
+                                               Contender::kBrake, Contender::kNodes};
 std::string_view name_of(Contender contender);
 
 /// Licences, the oracle and the server's queue are run many times, and the best result counts.

@@ -1,4 +1,5 @@
 #include <deque>
+#include <utility>
 
 #include "monitor/control/room_rules.hpp"
 #include "tools/sim/admission.hpp"
@@ -25,6 +26,7 @@ class GateAdmission final : public Admission {
         services_.emplace_back(scenario, extra == Extra::kSlots,
                                earlier != nullptr ? &earlier->services_.at(i) : nullptr);
       rooms_.emplace_back();
+      advice_.emplace_back(Time::min(), Advice{});
       controllers_.push_back(make_controller(scenario.config, kStorage));
       if (i < std::ssize(learned)) controllers_.back()->restore(learned[i]);
     }
@@ -35,6 +37,8 @@ class GateAdmission final : public Admission {
   }
 
   std::vector<Offer> offer(const Pass& pass, Storage& storage) override {
+    if (is_guarded_by_nodes() && services_[pass.cluster].nodes_view().advance(Time(storage.now())))
+      poll(pass.cluster, {}, storage.now());
     return hosts_[pass.cluster].offer(pass, storage.now());
   }
   Answer ask(JobId id) override { return host_of(id).ask(id); }
@@ -48,22 +52,27 @@ class GateAdmission final : public Admission {
     tell_monitor(id, now);
   }
 
-  std::optional<double> poll(std::size_t cluster, const Observation& seen, Seconds now) override {
+  std::optional<double> poll(std::size_t cluster, const Observation& by_site,
+                             Seconds now) override {
+    const Observation seen = is_guarded_by_nodes() ? ask_nodes(cluster, now) : by_site;
     ClusterHost& host = hosts_[cluster];
     const Config& config = scenario_->config;
     const auto steered = services_.empty() ? service::StorageStreams::Figures{}
                                            : services_[cluster].steering().figures().front();
     RoomEvidence evidence{.load = seen.load,
                           .transfers = static_cast<double>(steered.recently_held)};
-    if (const std::unique_ptr<Controller>& controller = controllers_[cluster]) {
+    const Time taken = seen.felt ? seen.felt->taken : Time(now);
+    auto& [advised_at, advice] = advice_[cluster];
+    if (controllers_[cluster] && std::exchange(advised_at, taken) != taken) {
       Observation full = seen;
       steered.add_to(full.usage.emplace(host.usage(kStorage)));
-      evidence.advice = controller->update(full, Time(now));
+      advice = controllers_[cluster]->update(full, Time(now));
     }
+    evidence.advice = advice;
     rooms_[cluster] = next_room(config, kStorage, rooms_[cluster], evidence);
     auto inputs = std::make_shared<Inputs>();
     inputs->readings = {
-        {{.name = config.resources[kStorage].name, .room = rooms_[cluster]}, Time(now)}};
+        {{.name = config.resources[kStorage].name, .room = rooms_[cluster]}, taken}};
     if (!services_.empty()) {
       services_[cluster].steering().update(std::make_shared<const Inputs>(*inputs), Time(now),
                                            WallTime(now));
@@ -90,6 +99,15 @@ class GateAdmission final : public Admission {
  private:
   ClusterHost& host_of(JobId id) { return hosts_[scenario_->workload.jobs[id].cluster]; }
 
+  bool is_guarded_by_nodes() const { return scenario_->config.is_guarded_by_nodes(); }
+
+  Observation ask_nodes(std::size_t cluster, Seconds now) {
+    slowdown::NodesView& view = services_[cluster].nodes_view();
+    view.advance(Time(now));
+    const slowdown::Felt felt = view.reading(scenario_->config, kStorage);
+    return {felt.load(), felt.bytes_per_second, felt.streams, {}, felt};
+  }
+
   void tell_monitor(JobId id, Seconds now) {
     if (!has_tags_)
       services_.at(scenario_->workload.jobs[id].cluster).note(host_of(id).run_of(id), now);
@@ -102,6 +120,8 @@ class GateAdmission final : public Admission {
   std::deque<ClusterHost> hosts_;
   std::deque<SteeredCluster> services_;
   std::vector<Room> rooms_;
+  /// The time of the last reading that each controller was given, and its answer.
+  std::vector<std::pair<Time, Advice>> advice_;
   std::vector<std::unique_ptr<Controller>> controllers_;
 };
 

@@ -12,6 +12,15 @@ using Id = Storage::Id;
 /// The usual time from the service's question to the gate's answer.
 constexpr Seconds kAnswerTime{0.3};
 
+constexpr double kRequestBytes = 100e3;
+
+/// The first VO's streams have the storage's own rate, and each later one's a third of that before.
+double speed_of(const Scenario& scenario, Id id) {
+  return scenario.storage.stream_rate *
+         Random(mix(scenario.seed, id)).factor(scenario.speed_spread) /
+         std::pow(3, scenario.workload.jobs[id].vo % 3);
+}
+
 // Each job has two connections.
 service::ClientId step_of(Id id) { return 2 * id; }
 service::ClientId transfer_of(Id id) { return 2 * id + 1; }
@@ -22,10 +31,12 @@ SteeredCluster::SteeredCluster(const Scenario& scenario, bool uses_slots,
                                const SteeredCluster* earlier)
     : scenario_(scenario),
       uses_slots_(uses_slots),
-      interval_(service::report_interval(scenario.config)),
+      pace_(service::report_pace(scenario.config)),
       random_(scenario.seed) {
   steering_.configure(std::make_shared<const Config>(scenario.config), {}, Time());
+  nodes_view_.configure(scenario.config);
   if (earlier == nullptr) return;
+  for (const auto& [name, saved] : earlier->nodes_view_.save()) nodes_view_.restore(name, saved);
   books_ = earlier->books_;
   epoch_ = earlier->epoch_ + std::chrono::weeks(1);
   books_.learn(scenario.config, epoch_);
@@ -51,9 +62,12 @@ void SteeredCluster::publish(Inputs& inputs, Seconds now) {
 SteeredCluster::Node& SteeredCluster::node_at(Id id, Seconds now) {
   Node& node = nodes_.at(id);
   const Seconds passed = now - std::exchange(node.counted_until, now);
-  if (node.is_paused) return node;
-  node.stream_seconds += node.streams * passed.count();
-  node.wait_seconds += std::min(node.streams, 1.0) * passed.count();
+  const Storage::Totals before = std::exchange(node.mark, storage_->totals_of(node.phase));
+  if (node.is_paused || node.streams == 0) return node;
+  const double waited = node.mark.waited - before.waited;
+  node.stream_seconds += waited;
+  node.wait_seconds += std::min(waited, passed.count());
+  node.bytes += (node.mark.served - before.served) * node.bytes_per_second;
   return node;
 }
 
@@ -61,13 +75,15 @@ SteeredCluster::Node& SteeredCluster::node_at(Id id, Seconds now) {
 void SteeredCluster::set_streams(Id id, double streams, Seconds now) {
   node_at(id, now).streams = streams;
   if (steering_.braking().storage.empty()) return;
-  reports_.emplace(now + random_.uniform() * service::braking_sample_gap(interval_), id);
+  reports_.emplace(now + random_.uniform() * service::braking_sample_gap(pace_.interval), id);
 }
 
 bool SteeredCluster::enters(Id id, const Activity& phase, Seconds now) {
-  const auto [found, is_new] = nodes_.try_emplace(id, Node{now, now, now});
-  Node& node = found->second;
-  if (is_new) reports_.emplace(now, id);
+  if (nodes_.try_emplace(id, Node{now, now, now, speed_of(scenario_, id)}).second)
+    reports_.emplace(now, id);
+  Node& node = node_at(id, now);
+  node.phase = phase;
+  node.mark = storage_->totals_of(phase);
   if (!uses_slots_ || !phase.is_copy()) {
     set_streams(id, phase.demand(), now);
     return true;
@@ -94,19 +110,20 @@ void SteeredCluster::leaves(Id id, bool has_ended, Seconds now) {
 void SteeredCluster::report(Id id, bool last, Seconds now) {
   Node& node = node_at(id, now);
   const std::uint32_t user = scenario_.workload.jobs[id].user;
-  const double bytes = node.stream_seconds * scenario_.storage.stream_rate;
+  node.reported_bytes += std::exchange(node.bytes, 0) * random_.factor(scenario_.sensor.noise);
   const service::Traffic traffic{scenario_.config.resources.front().name,
-                                 bytes,
+                                 node.reported_bytes,
                                  0,
                                  node.stream_seconds,
                                  node.wait_seconds,
-                                 node.streams};
+                                 node.streams,
+                                 node.reported_bytes / kRequestBytes};
   const service::StepUsage usage{id,   service::kBatchStep, user,      "",
                                  last, now - node.began,    {traffic}, true};
   steering_.report(step_of(id), usage, Time(now));
-  books_.runs.take(usage, interval_, epoch_ + now);
+  nodes_view_.add(books_.runs.take(usage, pace_.interval, epoch_ + now), Time(now));
   if (now < node.report_at) return;
-  node.report_at = now + interval_;
+  node.report_at = now + pace_.gap_at(usage.wall);
   reports_.emplace(node.report_at, id);
 }
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "monitor/costs/bookkeeper.hpp"
+#include "monitor/slowdown/nodes_view.hpp"
 #include "monitor/steer/steering.hpp"
 #include "tools/sim/model/execution.hpp"
 #include "tools/sim/model/random.hpp"
@@ -20,10 +21,12 @@ class SteeredCluster final : public Steerer {
 
   bool enters(Storage::Id id, const Activity& phase, Seconds now) override;
   void leaves(Storage::Id id, bool has_ended, Seconds now) override;
+  void watch(const Storage& storage) override { storage_ = &storage; }
   void act(Execution& execution, Seconds now) override;
   Seconds due() const override;
 
   service::Steering& steering() { return steering_; }
+  slowdown::NodesView& nodes_view() { return nodes_view_; }
   /// For the start or the end of a job.
   void note(Run run, Seconds now);
   /// Adds the running jobs and the costs, as the monitor publishes them once a poll interval.
@@ -35,7 +38,14 @@ class SteeredCluster final : public Steerer {
     Seconds began;
     Seconds counted_until;
     Seconds report_at;
+    /// Of one stream on idle storage.
+    double bytes_per_second;
+    double reported_bytes = 0;
     double streams = 0;
+    Activity phase{};
+    /// The storage's totals for `phase` at `counted_until`.
+    Storage::Totals mark{};
+    double bytes = 0;
     double stream_seconds = 0;
     double wait_seconds = 0;
     bool is_paused = false;
@@ -53,11 +63,13 @@ class SteeredCluster final : public Steerer {
 
   const Scenario& scenario_;
   bool uses_slots_;
-  Seconds interval_;
+  service::ReportPace pace_;
+  const Storage* storage_ = nullptr;
   Seconds answer_at_{0};
   Random random_;
   service::Steering steering_;
   Bookkeeper books_;
+  slowdown::NodesView nodes_view_;
   /// The calendar time of the start, which comes after an earlier pass.
   WallTime epoch_;
   std::unordered_map<Storage::Id, Node> nodes_;

@@ -6,7 +6,9 @@
 namespace iogate::sim {
 
 Execution::Execution(const std::vector<Job>& jobs, Storage& storage, std::vector<Steerer*> steerers)
-    : jobs_(jobs), storage_(storage), steerers_(std::move(steerers)) {}
+    : jobs_(jobs), storage_(storage), steerers_(std::move(steerers)) {
+  for (Steerer* steerer : steerers_) steerer->watch(storage);
+}
 
 Steerer* Execution::steerer_of(Id id) const {
   return steerers_.empty() ? nullptr : steerers_[jobs_[id].cluster];

@@ -17,6 +17,8 @@ class Steerer {
   /// A job has reached a phase. If the answer is no, it waits for Execution::proceed().
   virtual bool enters(Storage::Id id, const Activity& phase, Seconds now) = 0;
   virtual void leaves(Storage::Id id, bool has_ended, Seconds now) = 0;
+  /// Called before any other. The storage outlives the run.
+  virtual void watch(const Storage& /*storage*/) {}
   /// Called after any of those, and when it is due.
   virtual void act(Execution& execution, Seconds now) = 0;
   virtual Seconds due() const { return Seconds::max(); }

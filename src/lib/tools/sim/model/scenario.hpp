@@ -65,6 +65,9 @@ struct Scenario {
   std::uint64_t seed = 1;
   /// If not, iogate sees no tags, and its nodes measure the jobs. The peers still know the tags.
   bool has_tags = true;
+  /// How much the jobs of one VO differ in the bytes that a stream moves, as Random::factor()'s
+  /// sigma.
+  double speed_spread = 0;
   /// iogate runs the jobs twice, and the second pass counts.
   bool second_pass = false;
 

@@ -64,8 +64,22 @@ Seconds Storage::remove(Id id) {
   return left.value_or(Seconds(0));
 }
 
+std::size_t Storage::lane_of(const Activity& activity) {
+  return static_cast<std::size_t>(
+      std::ceil(std::clamp(activity.io_share, 0.0, 1.0) * kShareSteps - 1e-9));
+}
+
+Storage::Totals Storage::totals_of(const Activity& activity) const {
+  const std::size_t lane = lane_of(activity);
+  if (lane == 0) return {};
+  const double share = static_cast<double>(lane) / kShareSteps;
+  const double work = bodies_.at(lane).progress.count();
+  return {activity.demand() / share * (now_.count() - (1 - share) * work),
+          activity.demand() * work};
+}
+
 void Storage::begin_body(Id id, Activity activity) {
-  const double step = std::ceil(std::clamp(activity.io_share, 0.0, 1.0) * kShareSteps - 1e-9);
+  const auto step = static_cast<double>(lane_of(activity));
   // The share is rounded up to its lane's, and the demand is kept.
   activity.streams = step > 0 ? activity.demand() * kShareSteps / step : 0;
   bodies_.at(static_cast<std::size_t>(step)).add(id, activity, activity.runtime);
@@ -138,6 +152,8 @@ void Storage::settle() {
     const Seconds end = now_ + std::max(lane.tasks.front().done - lane.progress, Seconds(0)) / rate;
     next_event_ = std::min(next_event_.value_or(end), end);
   };
+  // Those who read a shared file are measured by this lane.
+  bodies_.back().rate = speed_;
   for (std::size_t step = 0; step < bodies_.size(); ++step) {
     if (bodies_[step].tasks.empty()) continue;
     run_at(bodies_[step], progress_rate(static_cast<double>(step) / kShareSteps, speed_));

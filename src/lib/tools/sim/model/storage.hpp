@@ -78,6 +78,14 @@ class Storage {
   /// Bytes per second now, to other clients too.
   double throughput();
   int readers(std::uint32_t file) const;
+  /// What a job with that activity would have done if it had run since the start: the
+  /// stream-seconds for which it waited, and those that the same work takes on idle storage. It
+  /// takes no account of a hot file.
+  struct Totals {
+    double waited = 0;
+    double served = 0;
+  };
+  Totals totals_of(const Activity& activity) const;
   /// Served so far, to other clients too.
   double bytes() const { return bytes_; }
   /// The time so far with more than kOverload times the optimum open.
@@ -109,6 +117,7 @@ class Storage {
 
   static constexpr int kShareSteps = 20;
 
+  static std::size_t lane_of(const Activity& activity);
   void begin_body(Id id, Activity activity);
   double open_streams(double speed) const;
   double stream_speed(double streams) const;

@@ -1,0 +1,150 @@
+#include "monitor/control/by_nodes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace iogate::control {
+namespace {
+
+/// It stands for no limit, and keeps quotients finite.
+constexpr double kVast = 1e9;
+/// Fewer streams than this have no speed to speak of.
+constexpr double kLeastStreams = 0.5;
+/// Calm streams double until a batch has so many. Jobs cannot be recalled, so from then on a batch
+/// adds only a part.
+constexpr double kLargestDoubling = 16;
+constexpr double kGrowth = 1.25;
+/// The least that shows through the error of a point.
+constexpr double kProbe = 1.1;
+/// A job is IO-bound from a tenth of a stream.
+constexpr double kMostSlotsPerStream = 10;
+/// Each is a change in one interval.
+constexpr double kMeanGain = 0.5;
+constexpr double kChargeGrowth = 1.3;
+constexpr double kMarginGrowth = 1.1;
+
+double mean_cost(const Usage& usage) {
+  return usage.io_running > 0 ? usage.slots_used / usage.io_running : 1;
+}
+
+}  // namespace
+
+NodesController::NodesController(const Config& config, const ResourceConfig& own)
+    : least_(std::min(own.control.min_slots, own.slots.value_or(kVast))),
+      most_(own.slots.value_or(kVast)),
+      first_batch_(own.control.initial_slots),
+      pace_(service::report_pace(config)) {}
+
+Advice NodesController::update(const Observation& observation, Time now) {
+  if (!observation.felt) return {std::nullopt, "the nodes give no reading"};
+  const slowdown::Felt& felt = *observation.felt;
+  const Usage usage = observation.usage.value_or(Usage{});
+  const Seconds passed = now - std::exchange(updated_, now).value_or(now);
+  const double part_of_interval = std::min(passed / pace_.interval, 1.0);
+
+  if (felt.streams >= kLeastStreams) {
+    estimator_.add({felt.streams, felt.streams * felt.speed}, usage.held_for_budget > 0);
+    weigh_evidence(felt);
+  }
+  const double gain = 1 - std::pow(1 - kMeanGain, part_of_interval);
+  mean_streams_ = std::lerp(mean_streams_, felt.streams, gain);
+  mean_slots_ = std::lerp(mean_slots_, usage.slots_used, gain);
+
+  const double best = aim(usage);
+  const double batch = next_batch();
+  const double streams = std::min(best, batch);
+  follow_charges(usage, mean_streams_ / streams, part_of_interval);
+  // The gate rounds down to whole jobs.
+  const double budget = streams * slots_per_stream_ + std::min(mean_cost(usage), streams) / 2;
+  const double room = std::min(best * margin_, batch * margin_ / kOverfull) - felt.streams;
+  // A job takes a moment from its start to its first read, and another to report it.
+  const Occupancy occupancy{felt.streams / best, std::max(room, least_ - usage.slots_used),
+                            pace_.shortest * 1.5};
+  return {std::clamp(budget, least_, most_), explain(best, batch), occupancy};
+}
+
+void NodesController::weigh_evidence(const slowdown::Felt& felt) {
+  fewest_seen_ = std::min(fewest_seen_.value_or(kVast), felt.streams);
+  if (felt.slowdown < slowdown::kCalm) {
+    reached_ = std::max(reached_, felt.streams);
+    if (felt.streams >= kProbe * slowed_from_.value_or(kVast)) slowed_from_.reset();
+    return;
+  }
+  reached_ = felt.streams;
+  if (felt.slowdown >= kClearSlowdown)
+    slowed_from_ = std::min(slowed_from_.value_or(kVast), felt.streams);
+}
+
+double NodesController::aim(const Usage& usage) const {
+  if (!slowed_from_) return kVast;
+  const double optimum = std::min(estimator_.optimum(), kVast);
+  if (!estimator_.is_probing()) return optimum;
+  // It must be enough for one more job, after rounding.
+  const double job = mean_streams_ / std::max(usage.io_running, 1);
+  return std::max(kProbe * optimum, std::min(mean_streams_, optimum + job) + 0.75 * job);
+}
+
+double NodesController::next_batch() const {
+  // If no reading has had far fewer streams, nothing says whether these are calm or collapsed.
+  const double fewer = reached_ / kGrowth;
+  if (fewest_seen_ > std::max(2 * first_batch_, kProbe * fewer)) return fewer;
+  const double doubled = slowed_from_ ? 0 : reached_ + std::min(reached_, kLargestDoubling);
+  return std::max({first_batch_, doubled, kGrowth * reached_, reached_ + 1});
+}
+
+/// Charges and the count of new streams both err on the safe side. While they hold jobs back from
+/// an SE that is not full, they are trusted less.
+void NodesController::follow_charges(const Usage& usage, double fill, double part_of_interval) {
+  const bool holds_in_vain = usage.held_for_budget > 0 && fill < 1;
+  const double measured = mean_slots_ / std::max(mean_streams_, kLeastStreams);
+  const double grown =
+      slots_per_stream_ * std::pow(kChargeGrowth, holds_in_vain ? part_of_interval : 0);
+  slots_per_stream_ = std::clamp(std::min(measured, grown), 1.0, kMostSlotsPerStream);
+  if (fill > 1) {
+    margin_ /= std::pow(kMarginGrowth, part_of_interval);
+  } else if (holds_in_vain && usage.slots_used + mean_cost(usage) <= usage.slots) {
+    margin_ *= std::pow(kMarginGrowth, part_of_interval * (1 - fill));
+  }
+  margin_ = std::clamp(margin_, kOverfull, kMostSlotsPerStream);
+}
+
+std::string NodesController::explain(double aim, double batch) const {
+  if (aim <= batch)
+    return fmt::format("more than {:.1f} streams gain nothing", estimator_.optimum());
+  if (batch < reached_)
+    return fmt::format("trying whether {:.1f} streams are faster than {:.1f}", batch, reached_);
+  return fmt::format("no peak is in reach, and up to {:.1f} streams are tried next", batch);
+}
+
+Json NodesController::save() const {
+  return Json::object({{"controller", "nodes"},
+                       {"reached", reached_},
+                       {"slowed_from", slowed_from_},
+                       {"fewest_seen", fewest_seen_},
+                       {"slots_per_stream", slots_per_stream_},
+                       {"margin", margin_},
+                       {"curves", estimator_.save()}});
+}
+
+/// Of a state that rests on a site's monitor, this takes the budget as its first batch.
+void NodesController::restore(const Json& saved) {
+  const auto figure = [&saved](std::string_view key) -> std::optional<double> {
+    const std::optional<double> number = saved[key].number();
+    return number > 0 && number < kVast ? number : std::nullopt;
+  };
+  if (saved["controller"].text() != "nodes") {
+    reached_ = figure("budget").value_or(0) / kGrowth;
+    return;
+  }
+  reached_ = figure("reached").value_or(0);
+  slowed_from_ = figure("slowed_from");
+  fewest_seen_ = figure("fewest_seen");
+  slots_per_stream_ = figure("slots_per_stream").value_or(slots_per_stream_);
+  margin_ = figure("margin").value_or(margin_);
+  estimator_.restore(saved["curves"]);
+}
+
+}  // namespace iogate::control

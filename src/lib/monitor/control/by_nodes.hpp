@@ -1,0 +1,49 @@
+#pragma once
+
+// Controller=auto for Monitor=nodes. The Estimator's optimum limits the streams only once they have
+// been seen to slow down. Until then they grow in batches. doc/controller.md has the rules.
+
+#include "common/service/report_pace.hpp"
+#include "monitor/control/estimator.hpp"
+#include "monitor/control/room_rules.hpp"
+
+namespace iogate::control {
+
+class NodesController final : public Controller {
+ public:
+  NodesController(const Config& config, const ResourceConfig& own);
+
+  Advice update(const Observation& observation, Time now) override;
+  Json save() const override;
+  void restore(const Json& saved) override;
+
+ private:
+  void weigh_evidence(const slowdown::Felt& felt);
+  /// The streams that serve the cluster best. Infinite without a slowdown.
+  double aim(const Usage& usage) const;
+  /// The most streams that are safe to try next.
+  double next_batch() const;
+  void follow_charges(const Usage& usage, double fill, double part_of_interval);
+  std::string explain(double aim, double batch) const;
+
+  double least_;
+  double most_;
+  double first_batch_;
+  service::ReportPace pace_;
+  Estimator estimator_;
+  std::optional<Time> updated_;
+  /// The most streams that have been calm or, during a slowdown, those that are open.
+  double reached_ = 0;
+  /// The fewest at which a slowdown has been seen, unless as many have been calm since.
+  std::optional<double> slowed_from_;
+  /// The fewest that any reading has had.
+  std::optional<double> fewest_seen_;
+  double mean_streams_ = 0;
+  double mean_slots_ = 0;
+  /// A job that reads in bursts is charged for its peaks, and so for more than its streams.
+  double slots_per_stream_ = 1;
+  /// The multiple of the aim that the streams may reach if each new job opens one.
+  double margin_ = kOverfull;
+};
+
+}  // namespace iogate::control

@@ -1,0 +1,26 @@
+#pragma once
+
+// What the nodes feel of one server.
+
+#include "common/util/time.hpp"
+
+namespace iogate::slowdown {
+
+/// Streams that are slower than usual by less than this factor are calm.
+inline constexpr double kCalm = 1.15;
+
+struct Felt {
+  /// Only this cluster's.
+  double streams = 0;
+  double bytes_per_second = 0;
+  /// How many times as long as usual the streams take for the same work. At least 1.
+  double slowdown = 1;
+  /// One stream's speed, in a unit that stays the same when the usual speeds are revised.
+  double speed = 1;
+  Time taken{};
+
+  /// It is 1 where the streams take twice as long as usual.
+  double load() const { return slowdown - 1; }
+};
+
+}  // namespace iogate::slowdown

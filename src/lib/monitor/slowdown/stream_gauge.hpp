@@ -1,0 +1,79 @@
+#pragma once
+
+// Turns what steps have done on one server into readings: how many streams are open, and how much
+// they are slowed. An SE has one gauge for its data and one for its metadata.
+
+#include <array>
+#include <unordered_map>
+#include <vector>
+
+#include "common/service/report_pace.hpp"
+#include "monitor/slowdown/felt.hpp"
+#include "monitor/slowdown/usual_speeds.hpp"
+
+namespace iogate::slowdown {
+
+class StreamGauge {
+ public:
+  /// What one step did between two of its reports.
+  struct Work {
+    Seconds length{0};
+    double stream_seconds = 0;
+    double requests = 0;
+    double bytes = 0;
+  };
+
+  void set_pace(const service::ReportPace& pace) { pace_ = pace; }
+  void add(StepId id, CostKey kind, const Work& work, bool has_ended, Time now);
+  /// Takes a reading once half of the streams have been heard from, or an interval has passed.
+  /// Returns whether it has.
+  bool advance(Time now);
+  const Felt& reading() const { return reading_; }
+
+  Json save() const;
+  void restore(const Json& saved);
+
+ private:
+  struct Step {
+    /// Too short a time to show a speed, so far.
+    Work unused{};
+    double streams = 0;
+    double bytes_per_second = 0;
+    /// The stream-seconds that it had before it was first counted. See count().
+    double uncounted = 0;
+    Time heard{};
+  };
+  /// A slowdown lowers both the bytes and the requests of a stream. A job that turns from long
+  /// reads to seeks lowers only the first.
+  struct Measure {
+    UsualSpeeds usual;
+    std::vector<UsualSpeeds::Sample> samples;
+  };
+
+  void count(Step& step, const Work& work, bool has_ended);
+  void sample(StepId id, CostKey kind, const Work& work);
+  void drop_steps(Time now);
+  void compare_speeds(Seconds passed);
+  void revise_usual(double change);
+
+  service::ReportPace pace_;
+  std::unordered_map<StepId, Step> steps_;
+  std::vector<StepId> ended_;
+  /// The sums over `steps_`, and the streams of the samples that no reading has used.
+  double streams_ = 0;
+  double bytes_per_second_ = 0;
+  double fresh_streams_ = 0;
+  /// Stream-seconds that the readings have missed or, if negative, have counted in excess.
+  double arrears_ = 0;
+
+  std::array<Measure, 2> measures_;
+  /// These three are logarithms. The last is the sum of all revisions of the usual speeds.
+  double shortfall_ = 0;
+  double recent_shortfall_ = 0;
+  double revisions_ = 0;
+  /// The most that have been served without a slowdown.
+  double calm_streams_ = 0;
+  Felt reading_;
+};
+
+}  // namespace iogate::slowdown
