@@ -16,9 +16,6 @@ constexpr std::size_t kNamelessRuns = 3;
 constexpr Seconds kShortestLife{0.25};
 /// Two runs of one kind differ by this much without either being lighter.
 constexpr double kAsHeavy = 0.9;
-/// The nodes' figures are a moment older than the pauses, which could otherwise leave a job no life
-/// at all.
-constexpr double kLeastUnpaused = 0.05;
 /// The openings of so many runs give its usual length.
 constexpr std::size_t kOpeningsHeeded = 5;
 /// Pacing a lighter opening would cost more than it saves.
@@ -46,7 +43,7 @@ const std::string* metadata_resource(const Config& config, const std::string& st
 }  // namespace
 
 Witness::Witness(const RunRecord& record)
-    : life(std::max(record.wall - record.run.lost.paused, kLeastUnpaused * record.wall)),
+    : life(record.life()),
       opening(record.opening),
       declared(record.run.declared),
       cpus(record.run.cpus),

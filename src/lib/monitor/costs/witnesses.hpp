@@ -25,7 +25,6 @@ struct Witness {
   explicit Witness(const RunRecord& record);
 
   std::vector<Use> uses;
-  /// Without its pauses, in which it has no stream open.
   Seconds life;
   std::optional<Seconds> opening;
   std::optional<double> declared;

@@ -2,6 +2,7 @@
 
 // What the record keeps of one run of a job.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -62,6 +63,13 @@ struct RunRecord {
   std::optional<Seconds> opening{};
   /// It has ended, and the estimator has taken it as evidence of what its class costs.
   bool teaches = false;
+
+  /// Without its pauses, in which it has no stream open.
+  Seconds life() const {
+    // The nodes' figures are a moment older than the pauses, which could otherwise leave it none.
+    constexpr double kLeastUnpaused = 0.05;
+    return std::max(wall - run.lost.paused, kLeastUnpaused * wall);
+  }
 };
 
 }  // namespace iogate

@@ -42,7 +42,7 @@ Amounts total_of(const RunRecord& record) {
 }
 
 double mean_streams(const RunRecord& record) {
-  return total_of(record).stream_seconds / record.wall.count();
+  return total_of(record).stream_seconds / record.life().count();
 }
 double measured_weight(const RunRecord& record) {
   return std::min(mean_streams(record) / record.run.cpus, 1.0);
