@@ -15,7 +15,7 @@ using Amounts = std::map<Place, double>;
 
 /// A sighting stands for this many samples. Fast storage is caught waiting at few of them.
 constexpr int kSightingSamples = 48;
-/// For this many, it stands even if the process has closed its files there.
+/// For this many with reads or writes, it stands even if the process has closed its files there.
 constexpr int kFreshSamples = 8;
 /// Beyond this many, the positions of files that were not read in this sample are forgotten.
 constexpr std::size_t kMaxPositions = 4096;
@@ -77,6 +77,8 @@ void FileBytes::sample(const Process& process, const ProcessWaits& waits, PlaceF
   if (added.read + added.fetched > 0) count_reads(subject, advances(process, kIn, places));
   if (added.written + added.stored > 0) count_writes(subject, advances(process, kOut, places));
   count_pages(subject);
+  if (added.read > 0) ++history.waited[kIn].uses;
+  if (added.written > 0) ++history.waited[kOut].uses;
 }
 
 void FileBytes::end_sample() {
@@ -151,7 +153,7 @@ FileBytes::Amounts FileBytes::share_calls(const Subject& subject, Purpose way,
   const Sighting& sighting = subject.history.waited.at(way);
   Amounts waited = sighting.places;
   std::erase_if(waited, [&](const auto& entry) {
-    return sighting.age > kFreshSamples && !has_device_of(moved.all, entry.first);
+    return sighting.uses > kFreshSamples && !has_device_of(moved.all, entry.first);
   });
   // A short process that is seen opening or closing a file does what others were seen doing there.
   const std::optional<Place>& latest = subject.waits.latest;

@@ -24,8 +24,9 @@ class FileBytes {
   struct Sighting {
     /// The number of threads at each.
     Amounts places;
-    /// The samples since then.
+    /// The samples since then, and those of them in which the process moved bytes that way.
     int age = 0;
+    int uses = 0;
     /// The most bytes that one of the calls asked for.
     double size = 0;
 
