@@ -72,9 +72,9 @@ int run(const Options& options) {
     fmt::print("{}\n", report.dump(2));
   } else if (report["vos"].items().empty() && !options.user && !options.vo && !scope.since) {
     fmt::print(
-        "No measured job has ended. Measuring needs JobService in iogate.conf, and "
-        "spank_iogate.so\n"
-        "with service= in the nodes' plugstack.conf.\n");
+        "No measured job has ended yet. If jobs have run, \"iogate check\" tells whether "
+        "JobService\n"
+        "and the nodes' spank_iogate.so are set up.\n");
   } else if (report["vos"].items().empty()) {
     fmt::print("No job{}{} has been measured{}.\n",
                options.user ? " of user " + printable(*options.user) : "",

@@ -179,6 +179,23 @@ void print_place(const Json& report) {
                    : "there is nothing to go by for when it will start");
 }
 
+void print_weight(double weight, const Job& job, const Json& report) {
+  const std::string cpus = counted(report["cpus"].count<int>(), "CPU");
+  const std::string source = report["weight_source"].text().value_or("");
+  if (report["learned_weight_hidden"].is_true()) {
+    fmt::print("  by its tag and the rules, IO weight {:g} on {}\n", weight, cpus);
+    fmt::print("  a weight learned from earlier jobs may apply instead; its owner can see it\n");
+  } else if (source == name_of(WeightSource::kStart) && job.state != "RUNNING") {
+    fmt::print(
+        "  it started with IO weight {:g} on {}; \"iogate audit --jobs\" shows what it did\n",
+        weight, cpus);
+  } else {
+    const std::optional<std::string> rule = report["rule"].text();
+    fmt::print("  IO weight {:g} ({}{}) on {}: {}\n", weight, source, rule ? " " + *rule : "", cpus,
+               report["class"].text() == "io" ? "IO-bound" : "CPU-bound, never held for load");
+  }
+}
+
 void print_text(const Job& job, const Json& report) {
   const std::string reason = printable(job.reason, 400);
   if (job.is_held()) {
@@ -192,15 +209,7 @@ void print_text(const Job& job, const Json& report) {
   }
   if (const auto verdict = report["would_hold"].text())
     fmt::print("  enforce mode would hold it. {}\n", *verdict);
-  if (const std::optional<double> weight = report["io_weight"].number()) {
-    const std::optional<std::string> rule = report["rule"].text();
-    fmt::print("  IO weight {:g} ({}{}) on {}: {}\n", *weight,
-               report["weight_source"].text().value_or(""), rule ? " " + *rule : "",
-               counted(report["cpus"].count<int>(), "CPU"),
-               report["class"].text() == "io" ? "IO-bound" : "CPU-bound, never held for load");
-  }
-  if (report["learned_weight_hidden"].is_true())
-    fmt::print("  a weight learned from earlier jobs may apply instead; its owner can see it\n");
+  if (const auto weight = report["io_weight"].number()) print_weight(*weight, job, report);
   fmt::print("{}", activity_text(report));
   if (const auto vo = report["vo"].text()) fmt::print("  VO {}\n", *vo);
   for (const Json& cost : report["resources"].items()) print_cost(cost);

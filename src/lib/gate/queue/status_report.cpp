@@ -19,8 +19,8 @@ std::string note_on(const QueueState& state, ResourceId id, const Moment& at) {
   if (!orders.empty()) return join(orders, "; ");
   const Inputs::Reading* reading = state.inputs.reading(id);
   if (!state.gate.resource(id).limits(at.now).fallback) {
-    if (reading == nullptr || state.config.resources[id].monitor.is_only_shown)
-      return "no monitor: the budget is fixed";
+    if (state.config.resources[id].monitor.is_only_shown) return "Slots fixes the budget";
+    if (reading == nullptr) return "no monitor: the budget is fixed";
     if (reading->entry.problem.empty())
       return printable(reading->entry.room.budget_reason, kMaxNote);
     return printable(reading->entry.problem, kMaxNote) + "; the last good reading stands";
@@ -78,6 +78,17 @@ ResourceStatus status_of(const QueueState& state, ResourceId id, const Moment& a
   return status;
 }
 
+/// Empty if jobs are measured, or are not meant to be.
+std::string measuring_problem(const QueueState& state, const Moment& at) {
+  if (state.config.job_service.addresses.empty()) return "";
+  const auto& measurements = state.inputs.measurements();
+  if (!measurements || measurements->taken_at + state.config.stale_after < at.now)
+    return "no job is measured, because the job service is silent; is iogate monitor running?";
+  if (!state.gate.judge(at.now).scouts.are_nodes_silent()) return "";
+  return "jobs have run that no node has measured; see spank_iogate.so in the nodes' "
+         "plugstack.conf, and slurmd's log";
+}
+
 }  // namespace
 
 Status report_status(const QueueState& state, bool shows_vos) {
@@ -92,6 +103,8 @@ Status report_status(const QueueState& state, bool shows_vos) {
   status.cpus = state.host.cluster_cpus();
   status.busy_cpus = state.busy_cpus;
   status.warnings = stray_overrides(state.inputs.overrides(), state.config, at.wall);
+  if (std::string problem = measuring_problem(state, at); !problem.empty())
+    status.warnings.push_back(std::move(problem));
   for (const auto& [name, counters] : state.accounts) {
     if (shows_vos) status.accounts.push_back({name, counters.started, counters.waited});
   }

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "common/service/credential.hpp"
 #include "common/service/slurm_access.hpp"
@@ -40,7 +41,11 @@ std::optional<std::vector<std::string>> plugin_options(const std::string& path) 
 std::string plugstack_problem(const std::string& path, const std::vector<Address>& served) {
   constexpr std::string_view kKey = "service=";
   const std::optional<std::vector<std::string>> options = plugin_options(path);
-  if (!options) return "";
+  if (!options) {
+    return served.empty() ? ""
+                          : "spank_iogate.so is not loaded, so no job is measured unless the "
+                            "nodes have a file of their own that loads it";
+  }
   const auto option = std::find_if(options->begin(), options->end(), [&](const std::string& word) {
     return istarts_with(word, kKey);
   });
@@ -78,9 +83,19 @@ void inspect_peers(const ResourceConfig& storage, std::vector<Finding>& findings
   }
 }
 
+void inspect_mounts(const ResourceConfig& storage, std::vector<Finding>& findings) {
+  for (const std::string& mount : storage.traffic.mounts) {
+    if (access(mount.c_str(), F_OK) == 0 || errno != ENOENT) continue;
+    findings.push_back(
+        {Level::kWarning,
+         fmt::format("{}: Mount={} does not exist here; unless it does on the nodes, it protects "
+                     "nothing",
+                     storage.name, printable(mount))});
+  }
+}
+
 /// Why no job could be paused. Empty if nothing here speaks against it.
-std::string brake_problem(const SlurmConf& slurm, const Config& config,
-                          const std::string& plugstack) {
+std::string brake_problem(const SlurmConf& slurm, const Config& config) {
   if (config.job_service.addresses.empty()) return "there is no JobService";
   // Under cgroup v1 the plugin makes a group for the step, and under v2 it needs Slurm's.
   const std::string tracker = lower(slurm.get("ProctrackType").text);
@@ -95,17 +110,14 @@ std::string brake_problem(const SlurmConf& slurm, const Config& config,
     return fmt::format("ProctrackType={} gives jobs no cgroup under v2; use proctrack/cgroup",
                        printable(slurm.get("ProctrackType").text));
   }
-  if (!plugin_options(plugstack))
-    return plugstack + " does not load spank_iogate.so; see that the nodes' own file does";
   return "";
 }
 
-void inspect_brake(const SlurmConf& slurm, const Config& config, const std::string& plugstack,
-                   std::vector<Finding>& findings) {
+void inspect_brake(const SlurmConf& slurm, const Config& config, std::vector<Finding>& findings) {
   if (std::ranges::none_of(config.resources, &ResourceConfig::brake)) return;
   std::string problem;
   try {
-    problem = brake_problem(slurm, config, plugstack);
+    problem = brake_problem(slurm, config);
   } catch (const Error& error) {
     problem = error.what();
   }
@@ -148,7 +160,7 @@ std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& c
     inspect_plugstack(path, config, findings);
     if (std::string problem = learning_problem(slurm, config); !problem.empty())
       warn(std::move(problem));
-    inspect_brake(slurm, config, path, findings);
+    inspect_brake(slurm, config, findings);
   }
   for (std::size_t id = 0; id < config.resources.size(); ++id) {
     const ResourceConfig& storage = config.resources[id];
@@ -170,7 +182,10 @@ std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& c
 
 std::vector<Finding> probe_job_service(const SlurmConf& slurm, const Config& config) {
   std::vector<Finding> findings;
-  for (const ResourceConfig& storage : config.resources) inspect_peers(storage, findings);
+  for (const ResourceConfig& storage : config.resources) {
+    inspect_peers(storage, findings);
+    inspect_mounts(storage, findings);
+  }
   const service::SlurmAccess access = service::slurm_access(slurm);
   for (const Address& address : service::reachable_addresses(access, config)) {
     findings.push_back(try_service(address, trust_in(access, config)));
