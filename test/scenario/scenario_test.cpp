@@ -140,3 +140,62 @@ TEST(scenario, the_gate_keeps_the_transfer_queue_short_and_leaves_cores_to_other
   const Result slots = simulate(scenario, Contender::kSlots);
   ck_assert_double_le(slots.makespan / simulate(scenario, Contender::kQueue).makespan, 0.95);
 }
+
+namespace {
+
+/// With the default poll interval, as when iogate.conf has only JobService and a Mount.
+Scenario undescribed(const char* name, int seed) {
+  Scenario scenario = make_scenario(name, seed);
+  scenario.config = default_config();
+  scenario.sensor.noise = 0.1;
+  return scenario;
+}
+
+/// The makespans of the first and the second pass under Monitor=nodes are within these multiples.
+void expect_nodes_within(Scenario scenario, Seconds peer, double first, double second) {
+  for (const double bound : {first, second}) {
+    const double ratio = simulate(scenario, Contender::kNodes).makespan / peer;
+    ck_assert_msg(ratio <= bound, "%s, seed %d, pass %d: %.3f", scenario.name.c_str(),
+                  static_cast<int>(scenario.seed), scenario.second_pass ? 2 : 1, ratio);
+    scenario.second_pass = true;
+  }
+}
+
+Seconds stock_makespan(const Scenario& scenario) {
+  return simulate(scenario, Contender::kStock).makespan;
+}
+
+}  // namespace
+
+TEST(scenario, nodes_rein_in_the_first_storm) {
+  for (int seed = 1; seed <= 3; ++seed) {
+    const Scenario scenario = undescribed("bench-steady", seed);
+    expect_nodes_within(scenario, simulate_licences(scenario, 8).makespan, 1.25, 1.15);
+  }
+}
+
+TEST(scenario, nodes_set_no_limit_on_healthy_storage_whatever_the_speeds_of_jobs) {
+  for (int seed = 1; seed <= 3; ++seed) {
+    Scenario scenario = undescribed("bench-ample-readers", seed);
+    scenario.speed_spread = 0.5 * seed;
+    expect_nodes_within(scenario, stock_makespan(scenario), 1.12, 1.03);
+  }
+}
+
+TEST(scenario, nodes_keep_their_share_of_a_crowded_plateau) {
+  for (int seed = 1; seed <= 3; ++seed) {
+    Scenario scenario = undescribed("bench-steady", seed);
+    scenario.storage.curve = Curve(named_shape("plateau", 8));
+    scenario.storage.epochs = {{.outside = 4.0 * seed}};
+    expect_nodes_within(scenario, stock_makespan(scenario), 1 / 0.9, 1 / 0.9);
+  }
+}
+
+TEST(scenario, nodes_leave_no_low_limit_after_a_slow_spell) {
+  for (int seed = 1; seed <= 3; ++seed) {
+    Scenario scenario = undescribed("bench-ample-readers", seed);
+    scenario.storage.epochs = {{.from = Seconds(20), .speed = 0.3},
+                               {.from = Seconds(30 + 20 * seed)}};
+    expect_nodes_within(scenario, stock_makespan(scenario), 1.12, 1.12);
+  }
+}

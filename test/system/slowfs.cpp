@@ -2,6 +2,11 @@
 // A file server that counts what it serves. It shows the files of STORE in FOLDER. Each read or
 // write takes DATA_MS, and any other request METADATA_MS. A read fails if it is interrupted.
 //
+// Either time may be MS,KNEE,COLLAPSE,OTHERS. That server then serves KNEE requests at full speed,
+// and shares that speed among more. Each further KNEE requests add COLLAPSE to the factor by which
+// it serves less. Other clients keep OTHERS requests open. A file that ends in ".slow" takes four
+// times as long.
+//
 // The kernel may cache no name or attribute, and data only with "cache". FOLDER/.counts is a JSON
 // object that has the totals for each name at the top of STORE, with all that lies below it.
 
@@ -11,11 +16,12 @@
 #include <fuse3/fuse_lowlevel.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <climits>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <sstream>
@@ -29,9 +35,24 @@ using Seconds = std::chrono::duration<double>;
 
 /// How long a server takes for a request. Data and metadata each have one.
 struct Service {
-  Seconds latency{0};
+  double milliseconds = 0;
+  double knee = 1e9;
+  double collapse = 0;
+  double others = 0;
+  std::atomic<int> open = 0;
 
-  void serve() const { std::this_thread::sleep_for(latency); }
+  void configure(const char* text) {
+    std::istringstream figures(text);
+    char comma = 0;
+    figures >> milliseconds >> comma >> knee >> comma >> collapse >> comma >> others;
+  }
+
+  void serve(double size) {
+    const double crowding = std::max((++open + others) / knee, 1.0);
+    std::this_thread::sleep_for(
+        Seconds(size * milliseconds / 1000 * crowding * (1 + collapse * (crowding - 1))));
+    --open;
+  }
 };
 
 Service data_service;
@@ -86,10 +107,10 @@ std::string counts_as_json() {
 }
 
 /// Takes the service's time over one request, and counts it. Returns the path.
-std::string serve(const Service& service, std::string path) {
+std::string serve(Service& service, std::string path) {
   if (path == kCountsPath) return path;
   const auto began = std::chrono::steady_clock::now();
-  service.serve();
+  service.serve(path.ends_with(".slow") ? 4 : 1);
   const double taken = Seconds(std::chrono::steady_clock::now() - began).count();
   count(path, "requests", 1);
   count(path, "stream_seconds", taken);
@@ -254,8 +275,8 @@ fuse_lowlevel_ops operations() {
 
 int main(int argc, char** argv) {
   if (argc < 5) return 2;
-  data_service.latency = Seconds(std::strtod(argv[3], nullptr) / 1000);
-  metadata_service.latency = Seconds(std::strtod(argv[4], nullptr) / 1000);
+  data_service.configure(argv[3]);
+  metadata_service.configure(argv[4]);
   may_cache = argc > 5;
   std::string options = "-oallow_other,subtype=slowfs";
   std::array words{argv[0], options.data()};

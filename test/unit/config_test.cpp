@@ -36,12 +36,41 @@ TEST(config, reads_a_file_however_it_was_typed) {
   }
 }
 
+TEST(config, a_mount_alone_is_a_whole_line) {
+  const Config config = read_config("JobService=ctl1:7700\nStorageName=scratch Mount=/scratch", "");
+  ck_assert_uint_eq(config.resources.size(), 2);
+  ck_assert(config.default_storage == 0);
+  ASSERT_TEXT(config.resources[1].name, "scratch.metadata");
+  ck_assert(config.resources[0].metadata_at == 1 && config.resources[1].metadata_of == 0);
+  for (const ResourceConfig& resource : config.resources) {
+    ck_assert(resource.monitor.is_guarded_by_nodes());
+    ck_assert(resource.control.kind == ControllerKind::kAuto);
+  }
+}
+
+TEST(config, fixed_slots_alone_hold_jobs_unless_a_monitor_is_named) {
+  const std::string line = "JobService=ctl1:7700\nStorageName=scratch Mount=/scratch Slots=8";
+  const Config fixed = read_config(line, "");
+  ck_assert_uint_eq(fixed.resources.size(), 1);
+  ck_assert(fixed.resources[0].monitor.is_nodes && !fixed.is_guarded_by_nodes());
+  const Config named = read_config(line + " Monitor=Nodes", "");
+  ck_assert(named.resources[0].monitor.is_guarded_by_nodes());
+  ck_assert(named.resources[0].control.kind == ControllerKind::kThreshold);
+  ck_assert(!read_config(line + " Monitor=none", "").resources[0].monitor.is_nodes);
+}
+
 TEST(config, names_the_file_line_and_cause) {
   const std::string se = "StorageName=a Slots=1";
   for (const auto& [text, message] : std::initializer_list<std::pair<std::string, const char*>>{
            {"\n\nStorageName=a Slots=0,5", "f.conf:3: Slots=0,5 must be a number"},
            {"StorageName=a \\\n Slots=nan", "f.conf:2: Slots=nan"},
            {"StorageName=a", "f.conf:1: a needs Slots="},
+           {"StorageName=a Mount=/a", "f.conf:1: a needs Slots=, a Monitor=, or JobService="},
+           {"StorageName=a Mount=/a Monitor=nodes", "Monitor=nodes needs JobService="},
+           {"JobService=h:1\nStorageName=a Monitor=nodes", "f.conf:2: Monitor=nodes needs"},
+           {se + " Monitor=nodes\nServerName=s Storage=a", "takes no ServerName line"},
+           {"JobService=h:1\nStorageName=a Mount=/a\nStorageName=a.metadata Slots=1",
+            "f.conf:2: the name a.metadata is needed for the look-ups on a"},
            {se + " Hihg=2", "f.conf:1: unknown key Hihg"},
            {se + " Slots=2", "Slots is given twice"},
            {se + " Low=2 High=1", "Low=2 is above"},

@@ -43,6 +43,7 @@ Limits limits_of(const Config& config, ResourceId id, const Room& room, const Ov
   const std::optional<double> budget = known_budget(own, room, orders);
   limits.budget = budget.value_or(fallback_budget(own, room));
   limits.fallback = !budget;
+  limits.is_batch = room.is_batch && !orders.budget && limits.budget != own.slots;
 
   const double per_reading = std::max(own.pace_or_default() * limits.budget, 1.0);
   limits.pace_burst = std::max(per_reading, kLeastPaceBurst);

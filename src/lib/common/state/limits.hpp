@@ -23,6 +23,8 @@ struct Limits {
   double budget = 0;
   /// The budget is that for an unknown load.
   bool fallback = false;
+  /// As in the Room.
+  bool is_batch = false;
   /// The slots that may start at once, and the slots per second after that.
   double pace_burst = 0;
   double pace_rate = 0;

@@ -66,6 +66,9 @@ struct Room {
   std::optional<Occupancy> occupancy{};
   /// A part of Settings::usual_file_rate().
   double file_pace = 1;
+  /// The budget is no limit of the resource, but only the next step in finding one. A job then
+  /// needs room for one slot, whatever it costs.
+  bool is_batch = false;
 };
 
 }  // namespace iogate

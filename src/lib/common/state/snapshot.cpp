@@ -34,7 +34,8 @@ Room room_from(const Json& json) {
           .budget_reason = json["budget_reason"].text().value_or(""),
           .last_budget = amount(json["last_budget"]),
           .occupancy = occupancy_from(json["occupancy"]),
-          .file_pace = amount(json["file_pace"]).value_or(1)};
+          .file_pace = amount(json["file_pace"]).value_or(1),
+          .is_batch = json["is_batch"].is_true()};
 }
 
 }  // namespace
@@ -58,7 +59,8 @@ std::string encode_snapshot(const Snapshot& snapshot) {
                                {"budget_reason", room.budget_reason},
                                {"last_budget", room.last_budget},
                                {"occupancy", occupancy_json(room.occupancy)},
-                               {"file_pace", room.file_pace}}));
+                               {"file_pace", room.file_pace},
+                               {"is_batch", room.is_batch}}));
   }
   return Json::object({{"version", kVersion}, {"resources", entries}}).dump();
 }

@@ -93,7 +93,8 @@ Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, d
   const bool runs_alone = account.io_running == 0 && limits.budget > 0 &&
                           (job.overdue || !fits(claim.slots, limits.budget));
   const bool unbounded = runs_alone || (job.overdue && judge.is_deadlocked(id));
-  if (!unbounded && !fits(account.used + claim.slots, limits.budget)) {
+  const double needed = limits.is_batch ? std::min(claim.slots, 1.0F) : claim.slots;
+  if (!unbounded && !fits(account.used + needed, limits.budget)) {
     return hold(kBudget, id, account.used, claim.slots, limits.budget);
   }
   const bool behind = (judge.rooms != nullptr && (*judge.rooms)[id].bars(claim.slots, job.until)) ||

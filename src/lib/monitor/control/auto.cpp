@@ -83,7 +83,7 @@ Advice AutoController::update(const Observation& observation, Time now) {
   if (throughput) {
     estimator_.add({reading.streams, *throughput, reading.load}, usage.held_for_budget > 0);
   } else if (std::isfinite(estimator_.optimum())) {
-    estimator_ = {};
+    estimator_ = Estimator();
   }
 
   const double aim = next_aim(usage);
@@ -97,7 +97,7 @@ Advice AutoController::update(const Observation& observation, Time now) {
 
 void AutoController::use(Measure measure) {
   if (std::exchange(measure_, measure) == measure) return;
-  estimator_ = {};
+  estimator_ = Estimator();
   mean_ = {};
 }
 

@@ -25,6 +25,9 @@ constexpr double kMostSlotsPerStream = 10;
 constexpr double kMeanGain = 0.5;
 constexpr double kChargeGrowth = 1.3;
 constexpr double kMarginGrowth = 1.1;
+constexpr double kBatchGrowth = 2;
+/// Without a slowdown, jobs are held for at most so many intervals to see what fewer streams do.
+constexpr double kLongestTrial = 12;
 
 double mean_cost(const Usage& usage) {
   return usage.io_running > 0 ? usage.slots_used / usage.io_running : 1;
@@ -45,8 +48,8 @@ Advice NodesController::update(const Observation& observation, Time now) {
   const Seconds passed = now - std::exchange(updated_, now).value_or(now);
   const double part_of_interval = std::min(passed / pace_.interval, 1.0);
 
-  if (felt.streams >= kLeastStreams) {
-    estimator_.add({felt.streams, felt.streams * felt.speed}, usage.held_for_budget > 0);
+  if (felt.crowd >= kLeastStreams) {
+    estimator_.add({felt.crowd, felt.crowd * felt.speed}, usage.held_for_budget > 0);
     weigh_evidence(felt);
   }
   const double gain = 1 - std::pow(1 - kMeanGain, part_of_interval);
@@ -54,32 +57,28 @@ Advice NodesController::update(const Observation& observation, Time now) {
   mean_slots_ = std::lerp(mean_slots_, usage.slots_used, gain);
 
   const double best = aim(usage);
-  const double batch = next_batch();
+  const double batch = next_batch(best);
   const double streams = std::min(best, batch);
-  follow_charges(usage, mean_streams_ / streams, part_of_interval);
+  if (batch < reached_ && usage.held_for_budget > 0) tried_for_ += part_of_interval;
+  follow_charges(usage, mean_streams_ / streams, batch < best, part_of_interval);
   // The gate rounds down to whole jobs.
   const double budget = streams * slots_per_stream_ + std::min(mean_cost(usage), streams) / 2;
   const double room = std::min(best * margin_, batch * margin_ / kOverfull) - felt.streams;
   // A job takes a moment from its start to its first read, and another to report it.
   const Occupancy occupancy{felt.streams / best, std::max(room, least_ - usage.slots_used),
                             pace_.shortest * 1.5};
-  return {std::clamp(budget, least_, most_), explain(best, batch), occupancy};
+  return {std::clamp(budget, least_, most_), explain(best, batch), occupancy, {}, batch < best};
 }
 
 void NodesController::weigh_evidence(const slowdown::Felt& felt) {
-  fewest_seen_ = std::min(fewest_seen_.value_or(kVast), felt.streams);
-  if (felt.slowdown < slowdown::kCalm) {
-    reached_ = std::max(reached_, felt.streams);
-    if (felt.streams >= kProbe * slowed_from_.value_or(kVast)) slowed_from_.reset();
-    return;
-  }
-  reached_ = felt.streams;
-  if (felt.slowdown >= kClearSlowdown)
-    slowed_from_ = std::min(slowed_from_.value_or(kVast), felt.streams);
+  fewest_seen_ = std::min(fewest_seen_.value_or(kVast), felt.crowd);
+  has_slowed_ = has_slowed_ || felt.slowdown >= kClearSlowdown;
+  is_calm_ = felt.slowdown < slowdown::kCalm;
+  reached_ = is_calm_ ? std::max(reached_, felt.crowd) : felt.crowd;
 }
 
 double NodesController::aim(const Usage& usage) const {
-  if (!slowed_from_) return kVast;
+  if (!has_slowed_) return kVast;
   const double optimum = std::min(estimator_.optimum(), kVast);
   if (!estimator_.is_probing()) return optimum;
   // It must be enough for one more job, after rounding.
@@ -87,28 +86,32 @@ double NodesController::aim(const Usage& usage) const {
   return std::max(kProbe * optimum, std::min(mean_streams_, optimum + job) + 0.75 * job);
 }
 
-double NodesController::next_batch() const {
+double NodesController::next_batch(double aim) const {
   // If no reading has had far fewer streams, nothing says whether these are calm or collapsed.
-  const double fewer = reached_ / kGrowth;
-  if (fewest_seen_ > std::max(2 * first_batch_, kProbe * fewer)) return fewer;
-  const double doubled = slowed_from_ ? 0 : reached_ + std::min(reached_, kLargestDoubling);
-  return std::max({first_batch_, doubled, kGrowth * reached_, reached_ + 1});
+  const double fewer = std::min(aim, reached_) / (has_slowed_ ? 2 : kGrowth);
+  const bool may_try = has_slowed_ || tried_for_ < kLongestTrial;
+  if (may_try && fewest_seen_ > std::max(2 * first_batch_, kProbe * fewer)) return fewer;
+  const bool doubles = is_calm_ && !has_slowed_;
+  return std::max({first_batch_, kGrowth * reached_,
+                   reached_ + (doubles ? std::min(reached_, kLargestDoubling) : 1)});
 }
 
 /// Charges and the count of new streams both err on the safe side. While they hold jobs back from
-/// an SE that is not full, they are trusted less.
-void NodesController::follow_charges(const Usage& usage, double fill, double part_of_interval) {
+/// an SE that is not full, they are trusted less: soon and without end, if no peak is in reach.
+void NodesController::follow_charges(const Usage& usage, double fill, bool is_batch,
+                                     double part_of_interval) {
   const bool holds_in_vain = usage.held_for_budget > 0 && fill < 1;
+  const double most = is_batch ? kVast : kMostSlotsPerStream;
+  if (holds_in_vain)
+    slots_per_stream_ *= std::pow(is_batch ? kBatchGrowth : kChargeGrowth, part_of_interval);
   const double measured = mean_slots_ / std::max(mean_streams_, kLeastStreams);
-  const double grown =
-      slots_per_stream_ * std::pow(kChargeGrowth, holds_in_vain ? part_of_interval : 0);
-  slots_per_stream_ = std::clamp(std::min(measured, grown), 1.0, kMostSlotsPerStream);
-  if (fill > 1) {
-    margin_ /= std::pow(kMarginGrowth, part_of_interval);
-  } else if (holds_in_vain && usage.slots_used + mean_cost(usage) <= usage.slots) {
-    margin_ *= std::pow(kMarginGrowth, part_of_interval * (1 - fill));
-  }
-  margin_ = std::clamp(margin_, kOverfull, kMostSlotsPerStream);
+  slots_per_stream_ = std::clamp(std::min(measured, slots_per_stream_), 1.0, most);
+
+  const double growth = std::pow(is_batch ? kBatchGrowth : kMarginGrowth, part_of_interval);
+  if (!holds_in_vain && (fill > 1 || is_batch)) margin_ /= growth;
+  if (holds_in_vain && usage.slots_used + mean_cost(usage) <= usage.slots)
+    margin_ *= std::pow(growth, 1 - fill);
+  margin_ = std::clamp(margin_, kOverfull, most);
 }
 
 std::string NodesController::explain(double aim, double batch) const {
@@ -122,7 +125,7 @@ std::string NodesController::explain(double aim, double batch) const {
 Json NodesController::save() const {
   return Json::object({{"controller", "nodes"},
                        {"reached", reached_},
-                       {"slowed_from", slowed_from_},
+                       {"has_slowed", has_slowed_},
                        {"fewest_seen", fewest_seen_},
                        {"slots_per_stream", slots_per_stream_},
                        {"margin", margin_},
@@ -140,7 +143,7 @@ void NodesController::restore(const Json& saved) {
     return;
   }
   reached_ = figure("reached").value_or(0);
-  slowed_from_ = figure("slowed_from");
+  has_slowed_ = saved["has_slowed"].is_true();
   fewest_seen_ = figure("fewest_seen");
   slots_per_stream_ = figure("slots_per_stream").value_or(slots_per_stream_);
   margin_ = figure("margin").value_or(margin_);

@@ -22,22 +22,27 @@ class NodesController final : public Controller {
   /// The streams that serve the cluster best. Infinite without a slowdown.
   double aim(const Usage& usage) const;
   /// The most streams that are safe to try next.
-  double next_batch() const;
-  void follow_charges(const Usage& usage, double fill, double part_of_interval);
+  double next_batch(double aim) const;
+  void follow_charges(const Usage& usage, double fill, bool is_batch, double part_of_interval);
   std::string explain(double aim, double batch) const;
 
   double least_;
   double most_;
   double first_batch_;
   service::ReportPace pace_;
-  Estimator estimator_;
+  /// On a plateau that others share, more streams win a larger part of it, though too little for a
+  /// probe to show. So the optimum is where more of them lose.
+  Estimator estimator_{0};
   std::optional<Time> updated_;
   /// The most streams that have been calm or, during a slowdown, those that are open.
   double reached_ = 0;
-  /// The fewest at which a slowdown has been seen, unless as many have been calm since.
-  std::optional<double> slowed_from_;
+  /// At any time, and at the latest reading.
+  bool has_slowed_ = false;
+  bool is_calm_ = true;
   /// The fewest that any reading has had.
   std::optional<double> fewest_seen_;
+  /// The intervals for which jobs have been held to get a reading of fewer.
+  double tried_for_ = 0;
   double mean_streams_ = 0;
   double mean_slots_ = 0;
   /// A job that reads in bursts is charged for its peaks, and so for more than its streams.

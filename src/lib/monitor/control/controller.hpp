@@ -33,6 +33,8 @@ struct Advice {
   std::optional<Occupancy> occupancy{};
   /// For Room::file_pace.
   std::optional<double> file_pace{};
+  /// For Room::is_batch.
+  bool is_batch = false;
 };
 
 /// Estimates a resource's budget. The gate enforces it.

@@ -14,9 +14,6 @@ namespace {
 constexpr double kStep = 0.05;
 constexpr std::size_t kPlaces = 220;
 constexpr std::size_t kPerShape = kPlaces + 1;
-/// The peak is where 1% more streams gain less than this many percent of throughput. It is over 0
-/// so that a plateau has a peak too, which leaves the cores to other jobs.
-constexpr double kLeastGain = 0.07;
 /// No real curve is quite one of the shapes.
 constexpr double kShapeError = 0.04;
 /// The chance that capacity changes between two points, and that all that is known becomes wrong.
@@ -39,7 +36,7 @@ class Shape {
       return bend(x, sharpness) + fall * bend(x / onset, std::max(sharpness, 6.0));
     };
     double peak = -kMiddle;
-    while (at(peak + 0.5) - at(peak - 0.5) < (1 - kLeastGain) * kStep) peak += 0.2;
+    while (at(peak + 0.5) - at(peak - 0.5) < (1 - kGainAtPeak) * kStep) peak += 0.2;
     for (std::size_t i = 0; i < table_.size(); ++i)
       table_.at(i) = at(peak + static_cast<double>(i) - kMiddle);
   }
@@ -132,14 +129,14 @@ void CurveFit::add(const Point& point) {
   best_ = std::ranges::max_element(candidates_, {}, &Candidate::weight) - candidates_.begin();
 }
 
-double CurveFit::optimum() const {
+double CurveFit::optimum(double least_gain) const {
   const std::vector<Shape>& all = shapes();
   const auto gains = [&](double place) {
     double excess = 0;
     for (std::size_t i = 0; i < candidates_.size(); ++i) {
       const double weight = candidates_[i].weight;
       if (weight > candidates_[best_].weight / 1000)
-        excess += weight * (all[i / kPerShape].gain(place - peak_of(i)) - kLeastGain);
+        excess += weight * (all[i / kPerShape].gain(place - peak_of(i)) - least_gain);
     }
     return excess >= 0;
   };

@@ -7,6 +7,10 @@
 
 namespace iogate::control {
 
+/// A curve's peak is where 1% more streams gain less than this many percent of throughput. It is
+/// over 0 so that a plateau has a peak too, which leaves the cores to other jobs.
+inline constexpr double kGainAtPeak = 0.07;
+
 /// Weighs candidate curves of throughput against streams by how well they explain what is measured.
 class CurveFit {
  public:
@@ -23,9 +27,9 @@ class CurveFit {
   CurveFit();
 
   void add(const Point& point);
-  /// The streams past which more of them gain next to nothing, on the weighted mean of the curves.
-  /// Infinite before the first point, and if the peak is beyond all candidates.
-  double optimum() const;
+  /// The streams past which 1% more of them gain less than `least_gain` percent, on the weighted
+  /// mean of the curves. Infinite before the first point, and if the peak is beyond all candidates.
+  double optimum(double least_gain) const;
 
   Json save() const;
   void restore(const Json& saved);

@@ -75,12 +75,12 @@ void Estimator::take(const Point& point, bool is_wanted) {
   // Throughput is an average over time, and so trails streams that have just moved.
   fitted.error = std::hypot(point.error, change(last_.streams, point.streams) / count_);
   fit_.add(fitted);
-  optimum_ = fit_.optimum();
+  optimum_ = fit_.optimum(least_gain_);
 }
 
 void Estimator::restore(const Json& saved) {
   fit_.restore(saved);
-  optimum_ = fit_.optimum();
+  optimum_ = fit_.optimum(least_gain_);
 }
 
 }  // namespace iogate::control

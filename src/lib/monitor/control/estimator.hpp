@@ -16,6 +16,9 @@ class Estimator {
     double load = 0;
   };
 
+  /// See CurveFit::optimum().
+  explicit Estimator(double least_gain = kGainAtPeak) : least_gain_(least_gain) {}
+
   /// `is_wanted` says that more streams would be opened if they were allowed.
   void add(const Reading& reading, bool is_wanted);
   /// Whether it asks for somewhat more streams than the optimum, to see what they gain.
@@ -34,8 +37,9 @@ class Estimator {
   bool has_other_capacity(const Point& before, const Point& point) const;
   void take(const Point& point, bool is_wanted);
 
+  double least_gain_;
   CurveFit fit_;
-  double optimum_ = fit_.optimum();
+  double optimum_ = fit_.optimum(least_gain_);
   Scatter streams_scatter_;
   Scatter throughput_scatter_;
   Scatter peak_scatter_;

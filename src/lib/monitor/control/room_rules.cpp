@@ -51,6 +51,7 @@ Room next_room(const Config& config, ResourceId id, const Room& before, const Ro
                          : LoadState::kNormal;
   room.file_pace = advice.file_pace.value_or(1);
   room.occupancy = advice.occupancy;
+  room.is_batch = advice.is_batch;
 
   if (seen.load) {
     const double budget = limits_of(config, id, room, seen.orders).budget;

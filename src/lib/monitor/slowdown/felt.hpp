@@ -17,6 +17,8 @@ struct Felt {
   double slowdown = 1;
   /// One stream's speed, in a unit that stays the same when the usual speeds are revised.
   double speed = 1;
+  /// The streams that were open while that speed was measured. It is 0 if no speed was.
+  double crowd = 0;
   Time taken{};
 
   /// It is 1 where the streams take twice as long as usual.

@@ -13,15 +13,23 @@ constexpr double kLeastStreamSeconds = 0.05;
 constexpr double kLeastStreams = 0.25;
 /// A stream that got no answer is taken to have been half way to one.
 constexpr double kLeastRequests = 0.5;
+constexpr Seconds kShortestSpan{0.001};
 constexpr int kIntervalsUntilLost = 3;
 /// The usual speeds rise if the last few readings were faster by more than noise.
 constexpr double kRecentGain = 0.5;
 constexpr double kNoise = 0.05;
+/// No server is overloaded by so few.
+constexpr double kFewStreams = 2.5;
 /// A slowdown of no more streams than were once calm has its cause elsewhere, such as a failover.
 /// It becomes the usual speed in about this time.
 constexpr Seconds kForgettingTime = std::chrono::minutes(30);
 
 }  // namespace
+
+void StreamGauge::set_pace(const service::ReportPace& pace) {
+  pace_ = pace;
+  timeline_ = {2 * pace.interval, pace.shortest / 3};
+}
 
 void StreamGauge::add(StepId id, CostKey kind, const Work& work, bool has_ended, Time now) {
   if (work.stream_seconds == 0 && !steps_.contains(id)) return;
@@ -31,27 +39,20 @@ void StreamGauge::add(StepId id, CostKey kind, const Work& work, bool has_ended,
                  step.unused.requests + work.requests, step.unused.bytes + work.bytes};
   if (!has_ended && step.unused.length < pace_.shortest / 2) return;
   const Work whole = std::exchange(step.unused, {});
-  count(step, whole, has_ended);
-  sample(id, kind, whole);
+  const double seconds = std::max(whole.length, kShortestSpan).count();
+  timeline_.extend(now, streams_);
+  timeline_.correct(now - Seconds(seconds), whole.stream_seconds / seconds - step.streams);
+  const double streams = has_ended ? 0 : whole.stream_seconds / seconds;
+  streams_ += streams - std::exchange(step.streams, streams);
+  step.bytes_per_second = has_ended ? 0 : whole.bytes / seconds;
+  sample(id, kind, whole, now);
   if (has_ended) ended_.push_back(id);
 }
 
-// A step is taken to go on as it has. What that turns out to be wrong by is made up for in the next
-// readings, so their mean is exact even for jobs that end before they have been counted. The time
-// before a step's first report waits for its end, or a wave of starts would seem larger than it is.
-void StreamGauge::count(Step& step, const Work& work, bool has_ended) {
-  const double seconds = work.length.count();
-  const double missed = step.uncounted + work.stream_seconds - step.streams * seconds;
-  const double streams = has_ended ? 0 : work.stream_seconds / seconds;
-  step.uncounted = std::clamp(missed, 0.0, streams * pace_.shortest.count() * 2);
-  arrears_ += missed - step.uncounted;
-  streams_ += streams - std::exchange(step.streams, streams);
-  step.bytes_per_second = has_ended ? 0 : work.bytes / seconds;
-}
-
-void StreamGauge::sample(StepId id, CostKey kind, const Work& work) {
+void StreamGauge::sample(StepId id, CostKey kind, const Work& work, Time now) {
   if (work.stream_seconds < kLeastStreamSeconds) return;
   fresh_streams_ += work.stream_seconds / std::max(work.length, pace_.shortest).count();
+  spans_.push_back({now - work.length, now, work.stream_seconds});
   const double requests = std::max(work.requests, kLeastRequests);
   // Look-ups have no bytes, and neither have some kinds of asynchronous IO.
   const std::array amounts{requests, work.bytes > 0 ? work.bytes : requests};
@@ -66,17 +67,29 @@ bool StreamGauge::advance(Time now) {
   const bool has_news = fresh_streams_ >= std::max(streams_ / 2, kLeastStreams);
   if (passed < (has_news ? pace_.shortest : pace_.interval)) return false;
 
-  const double streams = std::max(streams_ + arrears_ / pace_.interval.count(), 0.0);
-  arrears_ *= std::max(1 - passed / pace_.interval, 0.0);
-  reading_.streams = streams;
+  timeline_.extend(now, streams_);
+  reading_.crowd = fresh_streams_ >= kLeastStreams ? crowd_of_samples() : 0;
+  spans_.clear();
   compare_speeds(std::min(passed, pace_.interval));
   drop_steps(now);
-  reading_ = {.streams = streams,
-              .bytes_per_second = streams_ > 0 ? bytes_per_second_ * streams / streams_ : 0,
-              .slowdown = std::exp(std::max(shortfall_, 0.0)),
-              .speed = std::exp(revisions_ - shortfall_),
-              .taken = now};
+  // Jobs that end before their first report show only in hindsight.
+  reading_.streams =
+      std::max(streams_, timeline_.mean(now - 2 * pace_.shortest, now - pace_.shortest));
+  reading_.bytes_per_second = streams_ > 0 ? bytes_per_second_ * reading_.streams / streams_ : 0;
+  reading_.slowdown = std::exp(std::max(shortfall_, 0.0));
+  reading_.speed = std::exp(revisions_ - shortfall_);
+  reading_.taken = now;
   return true;
+}
+
+double StreamGauge::crowd_of_samples() const {
+  double sum = 0;
+  double weight = 0;
+  for (const Span& span : spans_) {
+    sum += span.stream_seconds * timeline_.mean(span.begin, span.end);
+    weight += span.stream_seconds;
+  }
+  return sum / weight;
 }
 
 /// It also works out the sums anew, since those of fractions do not return to exactly 0.
@@ -114,9 +127,11 @@ void StreamGauge::compare_speeds(Seconds passed) {
 
   if (recent_shortfall_ < -kNoise) revise_usual(-recent_shortfall_ - kNoise);
   if (std::max(shortfall_, recent_shortfall_) < std::log(kCalm))
-    calm_streams_ = std::max(calm_streams_, reading_.streams);
-  if (shortfall_ > 0 && reading_.streams <= kCalm * calm_streams_)
-    revise_usual(-shortfall_ * (passed / kForgettingTime));
+    calm_streams_ = std::max(calm_streams_, reading_.crowd);
+  if (reading_.crowd > std::max(kCalm * calm_streams_, kFewStreams)) return;
+  // The first readings are averaged, so that no single one decides what is usual.
+  const double gain = std::max(passed / kForgettingTime, 1 / ++calm_readings_);
+  if (shortfall_ > 0) revise_usual(-shortfall_ * gain);
 }
 
 void StreamGauge::revise_usual(double change) {
@@ -125,20 +140,22 @@ void StreamGauge::revise_usual(double change) {
   recent_shortfall_ += change;
   revisions_ += change;
   // What passed for calm was not.
-  if (change > 0) calm_streams_ = std::min(calm_streams_, reading_.streams);
+  if (change > 0) calm_streams_ = std::min(calm_streams_, reading_.crowd);
 }
 
 Json StreamGauge::save() const {
   return Json::object({{"requests", measures_[0].usual.save()},
                        {"bytes", measures_[1].usual.save()},
                        {"revisions", revisions_},
-                       {"calm_streams", calm_streams_}});
+                       {"calm_streams", calm_streams_},
+                       {"calm_readings", calm_readings_}});
 }
 
 void StreamGauge::restore(const Json& saved) {
   measures_[0].usual.restore(saved["requests"]);
   measures_[1].usual.restore(saved["bytes"]);
   revisions_ = std::clamp(saved["revisions"].number().value_or(0), -100.0, 100.0);
+  calm_readings_ = saved["calm_readings"].count<int>();
   calm_streams_ = saved["calm_streams"].number().value_or(0);
 }
 

@@ -9,6 +9,7 @@
 
 #include "common/service/report_pace.hpp"
 #include "monitor/slowdown/felt.hpp"
+#include "monitor/slowdown/timeline.hpp"
 #include "monitor/slowdown/usual_speeds.hpp"
 
 namespace iogate::slowdown {
@@ -23,7 +24,7 @@ class StreamGauge {
     double bytes = 0;
   };
 
-  void set_pace(const service::ReportPace& pace) { pace_ = pace; }
+  void set_pace(const service::ReportPace& pace);
   void add(StepId id, CostKey kind, const Work& work, bool has_ended, Time now);
   /// Takes a reading once half of the streams have been heard from, or an interval has passed.
   /// Returns whether it has.
@@ -39,8 +40,6 @@ class StreamGauge {
     Work unused{};
     double streams = 0;
     double bytes_per_second = 0;
-    /// The stream-seconds that it had before it was first counted. See count().
-    double uncounted = 0;
     Time heard{};
   };
   /// A slowdown lowers both the bytes and the requests of a stream. A job that turns from long
@@ -50,8 +49,15 @@ class StreamGauge {
     std::vector<UsualSpeeds::Sample> samples;
   };
 
-  void count(Step& step, const Work& work, bool has_ended);
-  void sample(StepId id, CostKey kind, const Work& work);
+  /// The time of one sample.
+  struct Span {
+    Time begin;
+    Time end;
+    double stream_seconds = 0;
+  };
+
+  void sample(StepId id, CostKey kind, const Work& work, Time now);
+  double crowd_of_samples() const;
   void drop_steps(Time now);
   void compare_speeds(Seconds passed);
   void revise_usual(double change);
@@ -63,8 +69,8 @@ class StreamGauge {
   double streams_ = 0;
   double bytes_per_second_ = 0;
   double fresh_streams_ = 0;
-  /// Stream-seconds that the readings have missed or, if negative, have counted in excess.
-  double arrears_ = 0;
+  Timeline timeline_{pace_.interval, pace_.interval};
+  std::vector<Span> spans_;
 
   std::array<Measure, 2> measures_;
   /// These three are logarithms. The last is the sum of all revisions of the usual speeds.
@@ -73,6 +79,8 @@ class StreamGauge {
   double revisions_ = 0;
   /// The most that have been served without a slowdown.
   double calm_streams_ = 0;
+  /// The readings of no more streams than that.
+  double calm_readings_ = 0;
   Felt reading_;
 };
 

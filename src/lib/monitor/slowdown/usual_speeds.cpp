@@ -18,6 +18,8 @@ constexpr double kAssumedVariance = 0.3 * 0.3;
 constexpr double kUnwatchedVariance = 0.5 * 0.5;
 /// A kind's variance is that of about so many of its latest samples.
 constexpr double kVarianceMemory = 200;
+/// A sample counts towards its kind as the slowdown to this negative power.
+constexpr double kDistrust = 4;
 /// A step that changes its own speed has a new usual one after a few samples.
 constexpr double kStepGain = 0.4;
 
@@ -87,7 +89,7 @@ std::optional<UsualSpeeds::Estimate> UsualSpeeds::by_kind(std::span<const Sample
     for (const double speed : own) variance += std::pow(speed - mean, 2) / count;
     // Jobs that differ come in runs, as the tasks of an array do, so many say little more than few.
     const double error = kLeastVariance + std::max(variance, kind.variance) /
-                                              std::sqrt(std::min(count, kind.samples));
+                                              std::sqrt(std::clamp(kind.samples, 1.0, count));
     sum += (kind.mean - mean) / error;
     precision += 1 / error;
   }
@@ -104,10 +106,12 @@ void UsualSpeeds::learn(const Sample& sample) {
                                           [](const auto& entry) { return entry.second.seen_in; }));
   Kind& kind = kinds_.try_emplace(sample.kind, Kind{calm_speed, kAssumedVariance}).first->second;
   const double miss = calm_speed - kind.mean;
-  kind.samples += 1;
-  kind.mean += miss / kind.samples;
+  // The further a speed has been scaled up, the less it says about calm storage.
+  const double weight = std::exp(-kDistrust * std::clamp(shortfall_, 0.0, 3.0));
+  kind.samples += weight;
+  kind.mean += miss * weight / kind.samples;
   kind.variance =
-      std::lerp(kind.variance, miss * miss, 1 / std::min(kind.samples + 1, kVarianceMemory));
+      std::lerp(kind.variance, miss * miss, weight / std::min(kind.samples + 1, kVarianceMemory));
   kind.seen_in = comparisons_;
 }
 

@@ -29,6 +29,7 @@ void make_short(Scenario& scenario);
 // These draw the storage, the monitor and the workload themselves.
 void draw_scenario(Scenario& scenario, Random& random);
 void draw_short_scenario(Scenario& scenario, Random& random);
+void draw_long_scenario(Scenario& scenario, Random& random);
 void draw_hot_file(Scenario& scenario, Random& random);
 
 }  // namespace iogate::sim

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "tools/sim/scenarios/catalogue.hpp"
@@ -16,6 +17,49 @@ Shape draw_shape(Random& random) {
   shape.steepness = random.uniform(1, 2);
   shape.floor = random.uniform(0.05, 0.4);
   return shape;
+}
+
+/// Processes and their total rate on Lustre, from the benchmarks that EPCC has published as
+/// hpc-uk/archer-benchmarks: creates on Cirrus, stats on CSD3, and writes to one file on ARCHER
+/// and, fully striped, on CSD3.
+Curve draw_measured_curve(Random& random) {
+  const std::array<std::vector<Curve::Point>, 4> measured{{
+      {{36, 5420},
+       {72, 12978},
+       {144, 24672},
+       {288, 38696},
+       {576, 53811},
+       {1152, 51713},
+       {2304, 54893},
+       {4608, 43130}},
+      {{32, 73756}, {64, 137201}, {128, 152181}, {256, 228448}, {512, 182377}, {1024, 163120}},
+      {{24, 828},
+       {48, 1408},
+       {96, 2237},
+       {192, 1527},
+       {384, 1097},
+       {768, 1046},
+       {1536, 1046},
+       {3072, 1331},
+       {6144, 1195},
+       {24576, 423}},
+      {{32, 587},
+       {64, 572},
+       {128, 2165},
+       {256, 4049},
+       {512, 6870},
+       {1024, 6783},
+       {2048, 6316},
+       {4096, 6165},
+       {8192, 6140}},
+  }};
+  std::vector<Curve::Point> points =
+      measured.at(static_cast<std::size_t>(random.uniform(0, measured.size())));
+  double fastest = 0;
+  for (const Curve::Point& point : points)
+    fastest = std::max(fastest, point.throughput / point.streams);
+  for (Curve::Point& point : points) point.throughput /= fastest;
+  return Curve(std::move(points));
 }
 
 /// A load alone is given its true scale, because nothing could then correct it.
@@ -103,6 +147,27 @@ void draw_scenario(Scenario& scenario, Random& random) {
   }
   scenario.workload = generate(kinds, random);
   scenario.has_tags = random.chance(0.85);
+}
+
+void draw_long_scenario(Scenario& scenario, Random& random) {
+  Shape shape = draw_shape(random);
+  shape.knee = random.log_uniform(100, 600);
+  scenario.storage.curve = random.chance(0.5) ? Curve(shape) : draw_measured_curve(random);
+  const double peak = scenario.storage.curve.peak();
+  const Seconds runtime = std::chrono::hours(1) * random.log_uniform(2, 3);
+  const Seconds length = 4 * runtime;
+  scenario.storage.epochs = draw_epochs(random, peak, length);
+  scenario.sensor = draw_sensor(random);
+  scenario.cluster.cores = static_cast<int>(random.log_uniform(1000, 3000));
+  scenario.cluster.pass_interval = Seconds(3);
+  scenario.speed_spread = random.chance(0.5) ? 0 : random.uniform(0, 1);
+
+  std::vector<JobKind> kinds;
+  for (const char* vo : {"first", "second"}) {
+    kinds.push_back(draw_io_jobs(random, runtime, peak, length * peak * 0.5));
+    kinds.back().vo = vo;
+  }
+  scenario.workload = generate(kinds, random);
 }
 
 void draw_short_scenario(Scenario& scenario, Random& random) {

@@ -1,0 +1,116 @@
+#!/usr/bin/env bats
+# Monitor=nodes: untagged jobs on a FUSE server that iogate.conf only names.
+# shellcheck disable=SC2016
+
+load gate_helpers
+load measuring
+load slowfs
+
+setup_file() {
+  [[ -c /dev/fuse ]] || return 0
+  "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" slowfs
+}
+
+# create DATA METADATA [SE_KEYS]: the two servers, as slowfs takes them. Jobs of the script "work"
+# note when they begin and end.
+create() {
+  [[ -c /dev/fuse ]] || skip "there is no FUSE"
+  slowfs_mount "$BATS_FILE_TMPDIR/slowfs" se1 "$1" "$2"
+  truncate -s 100G store/big
+  create_measured --nodes 1 --cpus 32 --sched batch_sched_delay=0 --iogate PollInterval=3 \
+    --iogate StaleAfter=20 --iogate "StorageName=se1 Mount=$PWD/se1 ${3-}"
+  install -m 666 /dev/null events
+  install /dev/stdin work <<'END'
+#!/bin/bash
+echo "$EPOCHREALTIME start $1 1" >>events
+"${@:2}"
+echo "$EPOCHREALTIME end $1 1" >>events
+END
+}
+
+boot() {
+  cluster_boot
+  monitor_start
+  wait_until se_is se1 '.load != null'
+}
+
+READ='dd if=se1/big of=/dev/null bs=64k status=none'
+LOOK='perl -e "stat q(se1/big) while 1"'
+
+status_says() { iogate status | grep -Eq "$1"; }
+
+@test "the first storm of a new kind is reined in, and another user's new job starts in it" {
+  create 40,4,0.8 5
+  boot
+  as_user user1 sbatch -Qo /dev/null -J skim -a 1-60 --wrap "./work storm $READ count=60"
+  wait_until se_is se1 '.held > 0 and (.note | test("streams gain nothing"))'
+  as_user user2 sbatch -Qo /dev/null -J mine --wrap "./work other $READ count=10"
+  wait_until ended 1 other
+  refute started 60 storm
+  wait_until -t 180 ended 60 storm
+  # Stock Slurm would run 32.
+  (($(peak storm) <= 20))
+  as_user user1 sbatch -Qo /dev/null -J skim -a 1-20 --wrap "./work again $READ count=60"
+  wait_until -t 120 ended 20 again
+  (($(peak again) <= 10))
+}
+
+@test "a storm of look-ups is named in the status, and holds no job that streams data" {
+  create 40 20,3,0.8
+  boot
+  as_user user1 sbatch -Qo /dev/null -J walk -a 1-20 --wrap "./work walk $LOOK"
+  wait_until status_says '^se1: look-ups [0-9.]+ times slower than usual$'
+  wait_until se_is se1.metadata '.held > 0 and (.note | test("streams gain nothing"))'
+  as_user user2 sbatch -Qo /dev/null -J copy -a 1-12 --wrap "./work copy $READ"
+  wait_until started 12 copy
+  refute started 20 walk
+  se_is se1 '.held == 0 and .slowdown.metadata > 1.5'
+}
+
+@test "healthy storage takes a whole flood of readers, and light jobs of any name all start" {
+  create 40 5
+  boot
+  as_user user1 sbatch -Qo /dev/null -J skim -a 1-20 --wrap "./work skim $READ"
+  for name in ant bee cod doe eel fox gnu hen ibis jay koi lark; do
+    as_user user2 sbatch -Qo /dev/null -J $name --wrap "./work light sleep 600"
+  done
+  wait_until started 20 skim
+  wait_until started 12 light
+  wait_until se_is se1 '.streams > 15 and .load < 0.5'
+}
+
+@test "with no slowdown, neither a wide tagged job nor a flood that reads nothing stays held" {
+  create 40 5
+  boot
+  submit -J skim --wrap "./work reader $READ"
+  wait_until se_is se1 '.streams > 0.5'
+  submit --comment='IOStreams=50' --wrap "./work wide sleep 2"
+  wait_until started 1 wide
+  submit --comment=IOWeight=1 -a 1-30 --wrap "./work idle sleep 600"
+  wait_until -t 90 started 30 idle
+}
+
+@test "nodes that do not report end the scouting, and the status says so" {
+  create 40 5
+  : >"$CLUSTER_DIR/plugstack.conf"
+  boot
+  as_user user1 sbatch -Qo /dev/null -a 1-32 --wrap "./work first sleep 600"
+  wait_until reason_matches 1 "iogate: se1 the user's first 4 new jobs are being measured"
+  wait_until started 32 first
+  wait_until status_says 'Warning: jobs have run that no node has measured'
+}
+
+@test "beside fixed Slots, the nodes' figures show an overload and hold no job" {
+  create 40,2,0.8 5 Slots=100
+  boot
+  submit -J skim --wrap "./work calm $READ"
+  wait_until se_is se1 '.streams > 0.5'
+  sleep 6
+  submit -J skim -a 1-12 --wrap "./work storm $READ"
+  wait_until se_is se1 '.state == "overloaded" and .load > 3 and .throughput > 0'
+  status_says '^se1: reads and writes [0-9.]+ times slower than usual$'
+  submit --comment=IOWeight=1 --wrap "./work tagged sleep 600"
+  wait_until started 1 tagged
+  monitor_kill
+  wait_until status_says 'Warning: no job is measured, because the job service is silent'
+}
