@@ -8,20 +8,16 @@
 #include "common/util/file.hpp"
 
 namespace iogate {
-namespace {
 
 namespace fs = std::filesystem;
 
-/// Where a configured folder is now, since an installation may be staged or moved.
-fs::path relocated(const fs::path& folder) {
+std::string relocated(const std::string& folder) {
   const fs::path bin = fs::read_symlink("/proc/self/exe").parent_path();
-  return (bin / folder.lexically_relative(IOGATE_BINDIR)).lexically_normal();
+  return (bin / fs::path(folder).lexically_relative(IOGATE_BINDIR)).lexically_normal();
 }
 
-}  // namespace
-
 void exec_script(const std::string& name, const std::vector<std::string>& arguments) {
-  const fs::path script = relocated(IOGATE_DATADIR) / name;
+  const fs::path script = fs::path(relocated(IOGATE_DATADIR)) / name;
   if (!fs::exists(script)) {
     throw Error("{} is missing: install iogate first, or run ./bootstrap demo", script.string());
   }

@@ -16,6 +16,9 @@ struct Finding {
 };
 
 bool is_controller(const SlurmConf& slurm);
+std::string plugstack_path(const SlurmConf& slurm);
+/// Empty if Slurm's own parser accepts the file.
+std::optional<Finding> ask_slurm_parser(const std::string& path);
 /// Lets Slurm's own parser judge the file, and looks for lines that undo earlier ones.
 std::vector<Finding> inspect_slurm_conf(const SlurmConf& slurm, const std::string& path);
 

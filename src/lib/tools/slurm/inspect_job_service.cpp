@@ -18,11 +18,6 @@ using Level = Finding::Level;
 constexpr Seconds kAnswerTime{5};
 constexpr std::size_t kMaxPlugstackBytes = std::size_t{1} << 20;
 
-std::string plugstack_path(const SlurmConf& slurm) {
-  const std::string named = slurm.get("PlugStackConfig").text;
-  return slurm.beside(named.empty() ? "plugstack.conf" : named);
-}
-
 /// The options after spank_iogate.so. Empty if this host's plugstack.conf has no such line, as the
 /// nodes may have a file of their own.
 std::optional<std::vector<std::string>> plugin_options(const std::string& path) {
@@ -138,6 +133,11 @@ Finding try_service(const Address& address, const service::Trust& trust) {
 }
 
 }  // namespace
+
+std::string plugstack_path(const SlurmConf& slurm) {
+  const std::string named = slurm.get("PlugStackConfig").text;
+  return slurm.beside(named.empty() ? "plugstack.conf" : named);
+}
 
 std::string learning_problem(const SlurmConf& slurm, const Config& config) {
   if (!config.job_service.addresses.empty() || config.learn.mode == Learn::kNo ||

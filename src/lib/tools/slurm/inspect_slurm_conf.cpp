@@ -13,25 +13,6 @@ namespace {
 
 using Level = Finding::Level;
 
-/// This command reads the whole file, and asks no daemon.
-std::optional<Finding> ask_parser(const std::string& path) {
-  constexpr int kNotFound = 127;
-  ProcessResult result;
-  const std::string problem = failure_of([&] {
-    result = run_process({"env", "SLURM_CONF=" + path, "scontrol", "show", "hostnames", "a"},
-                         {.input = ""});
-  });
-  if (!problem.empty() || result.status == kNotFound)
-    return Finding{Level::kWarning, "cannot run scontrol, so Slurm has not judged " + path};
-  std::vector<std::string> causes;
-  for (std::string_view line : split(trim(result.err), '\n')) {
-    if (line.starts_with("scontrol: ")) line.remove_prefix(line.find(' ') + 1);
-    causes.push_back(printable(line, 300));
-  }
-  if (result.status == 0) return std::nullopt;
-  return Finding{Level::kError, fmt::format("Slurm refuses {}: {}", path, join(causes, "; "))};
-}
-
 /// Slurm keeps only a key's last line, and the usual way to add iogate is a new line.
 void find_lost_items(const SlurmConf& slurm, const char* key, char separator,
                      std::vector<Finding>& findings) {
@@ -63,9 +44,28 @@ bool is_controller(const SlurmConf& slurm) {
   });
 }
 
+std::optional<Finding> ask_slurm_parser(const std::string& path) {
+  constexpr int kNotFound = 127;
+  ProcessResult result;
+  // This command reads the whole file, and asks no daemon.
+  const std::string problem = failure_of([&] {
+    result = run_process({"env", "SLURM_CONF=" + path, "scontrol", "show", "hostnames", "a"},
+                         {.input = ""});
+  });
+  if (!problem.empty() || result.status == kNotFound)
+    return Finding{Level::kWarning, "cannot run scontrol, so Slurm has not judged " + path};
+  std::vector<std::string> causes;
+  for (std::string_view line : split(trim(result.err), '\n')) {
+    if (line.starts_with("scontrol: ")) line.remove_prefix(line.find(' ') + 1);
+    causes.push_back(printable(line, 300));
+  }
+  if (result.status == 0) return std::nullopt;
+  return Finding{Level::kError, fmt::format("Slurm refuses {}: {}", path, join(causes, "; "))};
+}
+
 std::vector<Finding> inspect_slurm_conf(const SlurmConf& slurm, const std::string& path) {
   std::vector<Finding> findings;
-  if (const std::optional<Finding> verdict = ask_parser(path)) findings.push_back(*verdict);
+  if (const std::optional<Finding> verdict = ask_slurm_parser(path)) findings.push_back(*verdict);
   for (const char* key : {"SchedulerParameters", "JobSubmitPlugins", "BurstBufferType"})
     find_lost_items(slurm, key, ',', findings);
   find_lost_items(slurm, "PluginDir", ':', findings);
