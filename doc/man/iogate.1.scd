@@ -50,6 +50,12 @@ steers the gate, and runs the monitor that reads the storage's load.
 *IOGATE_TRANSFER*
 	Set for the command of *iogate transfer*, so that a nested call does not wait.
 
+# FILES
+
+_iogate-setup.json_
+	Beside slurm.conf. *setup --apply* lists its changes in it, and *setup --undo*
+	takes them back and removes it.
+
 # EXIT STATUS
 
 0 when done, 1 for bad input or a failed check, and 2 for bad usage. *transfer*

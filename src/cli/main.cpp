@@ -28,7 +28,7 @@ constexpr std::array<std::pair<const char*, const char*>, 5> kGroups{{
     {"For users", "status explain top tag submit"},
     {"Inside a job", "transfer match"},
     {"For admins, day to day", "override audit report"},
-    {"For installing and removing", "check monitor selftest release-all"},
+    {"For installing and removing", "setup check monitor selftest release-all"},
     {"For trying it out", "demo simulate tune"},
 }};
 
