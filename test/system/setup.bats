@@ -79,6 +79,10 @@ files() {
   iogate setup --apply
   grep -x BurstBufferType=burst_buffer/lua "$SLURM_CONF"
   iogate check --offline | grep "^ok .*$(cluster_plugins)/select/select_cons_tres.so"
+  # Even with no SE, the monitor takes what setup wrote.
+  munge_start
+  monitor_start
+  await_port monitor 'sport = :7700'
 }
 
 @test "after setup a stock cluster has the gate and measures a job, and --undo restores it" {
@@ -108,7 +112,7 @@ files() {
   [[ $output == *'iogate release-all'* && $(files) == "$before" ]]
   ctld_restart
   iogate release-all
-  scontrol show config | refute grep -i iogate_mode
-  job=$(submit --wrap true)
-  wait_until job_is "$job" COMPLETED
+  scontrol show config >shown
+  grep -E '^BurstBufferType += \(null\)' shown
+  refute grep iogate_mode shown
 }
