@@ -32,6 +32,7 @@ BuildRequires:  asio-devel cli11-devel fmt-devel pugixml-devel xrootd-client-dev
 BuildRequires:  libcgroup-devel
 %endif
 Requires:       slurm = %{slurm_version}
+Requires:       diffutils
 Requires(preun): slurm
 
 %description
