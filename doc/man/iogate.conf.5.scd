@@ -162,8 +162,9 @@ in *SchedulerParameters*:
 	at once (4).
 
 *Controller*
-	threshold (default) keeps Slots; auto finds the budget at which throughput
-	peaks; score follows the jobs' success and needs no monitor.
+	threshold (the default with Slots) keeps Slots; auto (the default without)
+	finds the budget at which throughput peaks;
+	score follows the jobs' success and needs no monitor.
 
 *InitialSlots*, *MinSlots*
 	Where auto starts, and its floor.
@@ -179,7 +180,10 @@ in *SchedulerParameters*:
 These keys go on the line of an SE, a resource or a server.
 
 *Monitor*
-	json, command, prometheus, metrics, xrootd, dcache, cgroup or none (default).
+	nodes, json, command, prometheus, metrics, xrootd, dcache, cgroup or none.
+	With *JobService*, the default for an SE that has *Mount* or *Hosts* is nodes:
+	the load is how much its jobs' streams are slowed. Beside *Slots*, that load
+	holds jobs only if the line names the monitor.
 
 *Url*, *Command*, *Cgroup*
 	What to read.

@@ -129,7 +129,9 @@ void unpark(const std::vector<HeldJob>& jobs) {
 /// Boosts outlive a removed plugin in Slurm's saved state.
 void remove_boosts() {
   try {
-    const Config config = load_site_config();
+    // "iogate setup --undo" removes iogate.conf.
+    const Config config =
+        access(iogate_conf_path().c_str(), F_OK) == 0 ? load_site_config() : Config{};
     const std::string path = private_status_path(config.state_dir);
     const std::string text =
         access_state(config, path, [&] { return read_file(path, std::size_t{64} << 20); });

@@ -77,7 +77,7 @@ std::vector<Finding> inspect_settings(const SlurmConf& slurm, const Config& conf
   };
   if (config.resources.empty()) {
     warn("iogate.conf has no StorageName line, so no job is held");
-  } else if (!config.default_storage) {
+  } else if (!config.default_storage && !config.is_guarded_by_nodes()) {
     warn("no SE has Default=yes, so a job that names no SE or known file is not held");
   }
   if ((config.settings.node_slots || !config.nodes.empty()) && !has_wrapper(slurm)) {
