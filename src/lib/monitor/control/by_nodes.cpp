@@ -72,7 +72,11 @@ Advice NodesController::update(const Observation& observation, Time now) {
 
 void NodesController::weigh_evidence(const slowdown::Felt& felt) {
   fewest_seen_ = std::min(fewest_seen_.value_or(kVast), felt.crowd);
-  has_slowed_ = has_slowed_ || felt.slowdown >= kClearSlowdown;
+  if (tried_for_ == 0) speed_before_trial_ = felt.speed;
+  // Streams that get faster as others close had been slowed.
+  const bool has_gained = tried_for_ < kLongestTrial && kProbe * felt.crowd < reached_ &&
+                          felt.speed >= slowdown::kCalm * speed_before_trial_;
+  has_slowed_ = has_slowed_ || has_gained || felt.slowdown >= kClearSlowdown;
   is_calm_ = felt.slowdown < slowdown::kCalm;
   reached_ = is_calm_ ? std::max(reached_, felt.crowd) : felt.crowd;
 }

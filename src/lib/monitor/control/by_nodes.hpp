@@ -43,6 +43,7 @@ class NodesController final : public Controller {
   std::optional<double> fewest_seen_;
   /// The intervals for which jobs have been held to get a reading of fewer.
   double tried_for_ = 0;
+  double speed_before_trial_ = 1;
   double mean_streams_ = 0;
   double mean_slots_ = 0;
   /// A job that reads in bursts is charged for its peaks, and so for more than its streams.
