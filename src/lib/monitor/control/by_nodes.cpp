@@ -76,9 +76,13 @@ void NodesController::weigh_evidence(const slowdown::Felt& felt) {
   // Streams that get faster as others close had been slowed.
   const bool has_gained = tried_for_ < kLongestTrial && kProbe * felt.crowd < reached_ &&
                           felt.speed >= slowdown::kCalm * speed_before_trial_;
-  has_slowed_ = has_slowed_ || has_gained || felt.slowdown >= kClearSlowdown;
+  // One reading, or one of a stream or two, may be chance.
+  const bool is_slowed =
+      !is_calm_ && felt.slowdown >= kClearSlowdown && felt.crowd > slowdown::kFewStreams;
+  has_slowed_ = has_slowed_ || has_gained || is_slowed;
   is_calm_ = felt.slowdown < slowdown::kCalm;
-  reached_ = is_calm_ ? std::max(reached_, felt.crowd) : felt.crowd;
+  if (has_slowed_) reached_ = std::min(reached_, estimator_.optimum());
+  reached_ = std::max(reached_, felt.crowd);
 }
 
 double NodesController::aim(const Usage& usage) const {

@@ -34,7 +34,7 @@ class NodesController final : public Controller {
   /// probe to show. So the optimum is where more of them lose.
   Estimator estimator_{0};
   std::optional<Time> updated_;
-  /// The most streams that have been calm or, during a slowdown, those that are open.
+  /// The most streams that have been open. Any past the optimum count only while they are.
   double reached_ = 0;
   /// At any time, and at the latest reading.
   bool has_slowed_ = false;

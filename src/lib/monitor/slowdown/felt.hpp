@@ -8,6 +8,8 @@ namespace iogate::slowdown {
 
 /// Streams that are slower than usual by less than this factor are calm.
 inline constexpr double kCalm = 1.15;
+/// No server is overloaded by so few.
+inline constexpr double kFewStreams = 2.5;
 
 struct Felt {
   /// Only this cluster's.

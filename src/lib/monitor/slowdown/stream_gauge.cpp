@@ -18,8 +18,6 @@ constexpr int kIntervalsUntilLost = 3;
 /// The usual speeds rise if the last few readings were faster by more than noise.
 constexpr double kRecentGain = 0.5;
 constexpr double kNoise = 0.05;
-/// No server is overloaded by so few.
-constexpr double kFewStreams = 2.5;
 /// A slowdown of no more streams than were once calm has its cause elsewhere, such as a failover.
 /// It becomes the usual speed in about this time.
 constexpr Seconds kForgettingTime = std::chrono::minutes(30);
