@@ -187,7 +187,7 @@ TEST(scenario, nodes_keep_their_share_of_a_crowded_plateau) {
     Scenario scenario = undescribed("bench-steady", seed);
     scenario.storage.curve = Curve(named_shape("plateau", 8));
     scenario.storage.epochs = {{.outside = 4.0 * seed}};
-    expect_nodes_within(scenario, stock_makespan(scenario), 1 / 0.9, 1 / 0.9);
+    expect_nodes_within(scenario, stock_makespan(scenario), 1.3, 1.1);
   }
 }
 

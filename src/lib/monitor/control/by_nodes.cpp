@@ -25,7 +25,9 @@ constexpr double kMostSlotsPerStream = 10;
 constexpr double kMeanGain = 0.5;
 constexpr double kChargeGrowth = 1.3;
 constexpr double kMarginGrowth = 1.1;
-constexpr double kBatchGrowth = 2;
+/// The same for both, while the jobs use less than this part of their batch.
+constexpr double kUnusedGrowth = 2;
+constexpr double kUnused = 0.25;
 /// Without a slowdown, jobs are held for at most so many intervals to see what fewer streams do.
 constexpr double kLongestTrial = 12;
 
@@ -60,7 +62,8 @@ Advice NodesController::update(const Observation& observation, Time now) {
   const double batch = next_batch(best);
   const double streams = std::min(best, batch);
   if (batch < reached_ && usage.held_for_budget > 0) tried_for_ += part_of_interval;
-  follow_charges(usage, mean_streams_ / streams, batch < best, part_of_interval);
+  follow_charges(usage, mean_streams_ / streams, batch < best && felt.streams < kUnused * batch,
+                 part_of_interval);
   // The gate rounds down to whole jobs.
   const double budget = streams * slots_per_stream_ + std::min(mean_cost(usage), streams) / 2;
   const double room = std::min(best * margin_, batch * margin_ / kOverfull) - felt.streams;
@@ -76,9 +79,9 @@ void NodesController::weigh_evidence(const slowdown::Felt& felt) {
   // Streams that get faster as others close had been slowed.
   const bool has_gained = tried_for_ < kLongestTrial && kProbe * felt.crowd < reached_ &&
                           felt.speed >= slowdown::kCalm * speed_before_trial_;
-  // One reading, or one of a stream or two, may be chance.
-  const bool is_slowed =
-      !is_calm_ && felt.slowdown >= kClearSlowdown && felt.crowd > slowdown::kFewStreams;
+  // One slight slowdown, or any of a stream or two, may be chance.
+  const double clear = is_calm_ ? kClearSlowdown * slowdown::kCalm : kClearSlowdown;
+  const bool is_slowed = felt.slowdown >= clear && felt.crowd > slowdown::kFewStreams;
   has_slowed_ = has_slowed_ || has_gained || is_slowed;
   is_calm_ = felt.slowdown < slowdown::kCalm;
   if (has_slowed_) reached_ = std::min(reached_, estimator_.optimum());
@@ -105,18 +108,18 @@ double NodesController::next_batch(double aim) const {
 }
 
 /// Charges and the count of new streams both err on the safe side. While they hold jobs back from
-/// an SE that is not full, they are trusted less: soon and without end, if no peak is in reach.
-void NodesController::follow_charges(const Usage& usage, double fill, bool is_batch,
+/// an SE that is not full, they are trusted less: soon and without end, if they hardly read.
+void NodesController::follow_charges(const Usage& usage, double fill, bool is_unused,
                                      double part_of_interval) {
   const bool holds_in_vain = usage.held_for_budget > 0 && fill < 1;
-  const double most = is_batch ? kVast : kMostSlotsPerStream;
+  const double most = is_unused ? kVast : kMostSlotsPerStream;
   if (holds_in_vain)
-    slots_per_stream_ *= std::pow(is_batch ? kBatchGrowth : kChargeGrowth, part_of_interval);
+    slots_per_stream_ *= std::pow(is_unused ? kUnusedGrowth : kChargeGrowth, part_of_interval);
   const double measured = mean_slots_ / std::max(mean_streams_, kLeastStreams);
   slots_per_stream_ = std::clamp(std::min(measured, slots_per_stream_), 1.0, most);
 
-  const double growth = std::pow(is_batch ? kBatchGrowth : kMarginGrowth, part_of_interval);
-  if (!holds_in_vain && (fill > 1 || is_batch)) margin_ /= growth;
+  const double growth = std::pow(is_unused ? kUnusedGrowth : kMarginGrowth, part_of_interval);
+  if (fill > 1 || (is_unused && !holds_in_vain)) margin_ /= growth;
   if (holds_in_vain && usage.slots_used + mean_cost(usage) <= usage.slots)
     margin_ *= std::pow(growth, 1 - fill);
   margin_ = std::clamp(margin_, kOverfull, most);

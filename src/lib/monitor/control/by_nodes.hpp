@@ -23,7 +23,7 @@ class NodesController final : public Controller {
   double aim(const Usage& usage) const;
   /// The most streams that are safe to try next.
   double next_batch(double aim) const;
-  void follow_charges(const Usage& usage, double fill, bool is_batch, double part_of_interval);
+  void follow_charges(const Usage& usage, double fill, bool is_unused, double part_of_interval);
   std::string explain(double aim, double batch) const;
 
   double least_;
