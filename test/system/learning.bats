@@ -25,7 +25,8 @@ is_held() { reason_matches "$1" '^iogate'; }
   start_overloaded
   early=$(submit_as user1 --hold -J skim_0 --wrap 'echo $IOGATE_CLASS $IOGATE_WEIGHT >seen')
   for n in 1 2 3; do
-    submit_as user1 -J "skim_$n" reader 1
+    # On a fast disk and busy CPUs, one reader may wait for only two thirds of its time.
+    submit_as user1 -J "skim_$n" --wrap './reader 1 & ./reader 1; wait'
     submit_as user1 -J "simulate_$n" spinner 1
   done
   wait_until audited '[.top_consumers[] | select(.learned != null)] | length == 2'
