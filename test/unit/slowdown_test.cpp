@@ -172,6 +172,18 @@ TEST(slowdown, a_long_storm_stays_one_and_a_failover_is_forgotten) {
   });
 }
 
+TEST(slowdown, one_that_builds_up_slowly_never_becomes_usual) {
+  for_seeds([](Site& site) {
+    site.start(6);
+    while (site.streams.size() < 32) {
+      site.run(4, {.data = collapse(site.streams.size())});
+      site.start(1);
+    }
+    site.run(1, {.data = collapse(32)});
+    ck_assert_double_gt(site.felt().slowdown, collapse(32) / 2);
+  });
+}
+
 TEST(slowdown, a_restarted_monitor_knows_a_collapse_at_its_first_reading) {
   for_seeds([](Site& before) {
     before.start(4);

@@ -13,6 +13,7 @@ constexpr double kLeastStreamSeconds = 0.05;
 constexpr double kLeastStreams = 0.25;
 /// A stream that got no answer is taken to have been half way to one.
 constexpr double kLeastRequests = 0.5;
+constexpr double kTellingRequests = 8;
 constexpr Seconds kShortestSpan{0.001};
 constexpr int kIntervalsUntilLost = 3;
 /// The usual speeds rise if the last few readings were faster by more than noise.
@@ -33,8 +34,7 @@ void StreamGauge::add(StepId id, CostKey kind, const Work& work, bool has_ended,
   if (work.stream_seconds == 0 && !steps_.contains(id)) return;
   Step& step = steps_[id];
   step.heard = now;
-  step.unused = {step.unused.length + work.length, step.unused.stream_seconds + work.stream_seconds,
-                 step.unused.requests + work.requests, step.unused.bytes + work.bytes};
+  step.unused.add(work);
   if (!has_ended && step.unused.length < pace_.shortest / 2) return;
   const Work whole = std::exchange(step.unused, {});
   const double seconds = std::max(whole.length, kShortestSpan).count();
@@ -43,7 +43,11 @@ void StreamGauge::add(StepId id, CostKey kind, const Work& work, bool has_ended,
   const double streams = has_ended ? 0 : whole.stream_seconds / seconds;
   streams_ += streams - std::exchange(step.streams, streams);
   step.bytes_per_second = has_ended ? 0 : whole.bytes / seconds;
-  sample(id, kind, whole, now);
+  // A crawling stream, or one that runs in turns, takes a while to make enough requests.
+  step.unsampled.add(whole);
+  if (has_ended || step.unsampled.requests >= kTellingRequests ||
+      step.unsampled.length >= pace_.interval * 0.8)
+    sample(id, kind, std::exchange(step.unsampled, {}), now);
   if (has_ended) ended_.push_back(id);
 }
 
@@ -51,10 +55,9 @@ void StreamGauge::sample(StepId id, CostKey kind, const Work& work, Time now) {
   if (work.stream_seconds < kLeastStreamSeconds) return;
   fresh_streams_ += work.stream_seconds / std::max(work.length, pace_.shortest).count();
   spans_.push_back({now - work.length, now, work.stream_seconds});
-  const double requests = std::max(work.requests, kLeastRequests);
-  // Look-ups have no bytes, and neither have some kinds of asynchronous IO.
-  const std::array amounts{requests, work.bytes > 0 ? work.bytes : requests};
+  const std::array amounts{std::max(work.requests, kLeastRequests), work.bytes};
   for (std::size_t i = 0; i < measures_.size(); ++i) {
+    if (amounts.at(i) == 0) continue;
     measures_.at(i).samples.push_back(
         {id, kind, std::log(amounts.at(i) / work.stream_seconds), work.stream_seconds});
   }
@@ -118,13 +121,14 @@ void StreamGauge::compare_speeds(Seconds passed) {
     return measure.usual.compare(std::exchange(measure.samples, {}));
   };
   const double by_requests = compare(measures_[0]);
-  const double by_bytes = compare(measures_[1]);
+  // Look-ups have no bytes, and neither has a server that hangs.
+  const double by_bytes = measures_[1].samples.empty() ? by_requests : compare(measures_[1]);
   // The part on which they agree.
   shortfall_ = std::clamp(0.0, std::min(by_requests, by_bytes), std::max(by_requests, by_bytes));
   recent_shortfall_ = std::lerp(recent_shortfall_, shortfall_, kRecentGain);
 
   if (recent_shortfall_ < -kNoise) revise_usual(-recent_shortfall_ - kNoise);
-  if (std::max(shortfall_, recent_shortfall_) < std::log(kCalm))
+  if (std::max(shortfall_, recent_shortfall_) + forgotten_ < std::log(kCalm))
     calm_streams_ = std::max(calm_streams_, reading_.crowd);
   if (reading_.crowd > std::max(kCalm * calm_streams_, kFewStreams)) return;
   // The first readings are averaged, so that no single one decides what is usual.
@@ -137,6 +141,7 @@ void StreamGauge::revise_usual(double change) {
   shortfall_ += change;
   recent_shortfall_ += change;
   revisions_ += change;
+  if (change > 0 || reading_.crowd > kFewStreams) forgotten_ = std::max(forgotten_ - change, 0.0);
   // What passed for calm was not.
   if (change > 0) calm_streams_ = std::min(calm_streams_, reading_.crowd);
 }
@@ -145,6 +150,7 @@ Json StreamGauge::save() const {
   return Json::object({{"requests", measures_[0].usual.save()},
                        {"bytes", measures_[1].usual.save()},
                        {"revisions", revisions_},
+                       {"forgotten", forgotten_},
                        {"calm_streams", calm_streams_},
                        {"calm_readings", calm_readings_}});
 }
@@ -153,6 +159,7 @@ void StreamGauge::restore(const Json& saved) {
   measures_[0].usual.restore(saved["requests"]);
   measures_[1].usual.restore(saved["bytes"]);
   revisions_ = std::clamp(saved["revisions"].number().value_or(0), -100.0, 100.0);
+  forgotten_ = saved["forgotten"].number().value_or(0);
   calm_readings_ = saved["calm_readings"].count<int>();
   calm_streams_ = saved["calm_streams"].number().value_or(0);
 }

@@ -22,6 +22,13 @@ class StreamGauge {
     double stream_seconds = 0;
     double requests = 0;
     double bytes = 0;
+
+    void add(const Work& later) {
+      length += later.length;
+      stream_seconds += later.stream_seconds;
+      requests += later.requests;
+      bytes += later.bytes;
+    }
   };
 
   void set_pace(const service::ReportPace& pace);
@@ -36,8 +43,9 @@ class StreamGauge {
 
  private:
   struct Step {
-    /// Too short a time to show a speed, so far.
+    /// Too little, so far, to show its streams, and to show their speed.
     Work unused{};
+    Work unsampled{};
     double streams = 0;
     double bytes_per_second = 0;
     Time heard{};
@@ -77,6 +85,9 @@ class StreamGauge {
   double shortfall_ = 0;
   double recent_shortfall_ = 0;
   double revisions_ = 0;
+  /// By how much the usual speeds have been lowered, as a logarithm. Streams that are calm only
+  /// thanks to that do not count below, or each step down would make room for the next.
+  double forgotten_ = 0;
   /// The most that have been served without a slowdown.
   double calm_streams_ = 0;
   /// The readings of no more streams than that.
