@@ -52,11 +52,11 @@ TEST(config, fixed_slots_alone_hold_jobs_unless_a_monitor_is_named) {
   const std::string line = "JobService=ctl1:7700\nStorageName=scratch Mount=/scratch Slots=8";
   const Config fixed = read_config(line, "");
   ck_assert_uint_eq(fixed.resources.size(), 1);
-  ck_assert(fixed.resources[0].monitor.is_nodes && !fixed.is_guarded_by_nodes());
+  ck_assert(fixed.resources[0].monitor.is_nodes() && !fixed.is_guarded_by_nodes());
   const Config named = read_config(line + " Monitor=Nodes", "");
   ck_assert(named.resources[0].monitor.is_guarded_by_nodes());
   ck_assert(named.resources[0].control.kind == ControllerKind::kThreshold);
-  ck_assert(!read_config(line + " Monitor=none", "").resources[0].monitor.is_nodes);
+  ck_assert(!read_config(line + " Monitor=none", "").resources[0].monitor.is_nodes());
 }
 
 TEST(config, names_the_file_line_and_cause) {

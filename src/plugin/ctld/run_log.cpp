@@ -32,6 +32,7 @@ void RunLog::began(const job_record_t* job, const Classification& weighed, Secon
   if (!weighed.kind) return;
   Run run = run_of(job, weighed, wall_now());
   run.held = held;
+  if (job->batch_flag != 0) run.node = first_node_of(job);
   add(std::move(run));
 }
 

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <string>
 
 #undef PACKAGE
 #undef PACKAGE_BUGREPORT
@@ -180,6 +181,19 @@ inline bool wants_whole_nodes(std::uint8_t whole_node) {
 #else
   return whole_node == WHOLE_NODE_REQUIRED;
 #endif
+}
+
+/// Empty for a job that has no nodes yet.
+inline std::string first_node_of(const job_record_t* job) {
+  const bitoff_t first = job->node_bitmap != nullptr ? bit_ffs(job->node_bitmap) : -1;
+  if (first < 0) return "";
+  bitstr_t* one = bit_alloc(bit_size(job->node_bitmap));
+  bit_set(one, first);
+  char* name = bitmap2node_name(one);
+  std::string copy = name != nullptr ? name : "";
+  xfree(name);
+  FREE_NULL_BITMAP(one);
+  return copy;
 }
 
 /// Names that are no node are logged and left out.

@@ -126,6 +126,7 @@ Allowance TimeKeeper::answer(const Delay& delay, const SlurmHost& host) {
   allowance.most = most_for(time, room_of(job, host));
   allowance.given = time.asked ? time.given : allowance.most;
   allowance.may_be_paused = notes.may_be_paused;
+  allowance.account = account_key(view(job->account));
   if (notes.vo != 0) allowance.vo = site.config.vos[notes.vo].name;
   return allowance;
 }

@@ -46,10 +46,9 @@ Lines sort_lines(std::vector<Record> records) {
   return lines;
 }
 
-/// Names go into reasons, metrics and job environments, so they keep to a plain alphabet.
 std::string plain_name(Record& line, std::string_view key, std::string_view name) {
-  constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyz0123456789._-";
-  if (name.empty() || name.size() > 64 || lower(name).find_first_not_of(kAlphabet) != name.npos) {
+  if (name.empty() || name.size() > 64 ||
+      lower(name).find_first_not_of(kNameAlphabet) != name.npos) {
     line.fail(key, fmt::format("{} '{}' must be 1 to 64 letters, digits, '.', '_' or '-'", key,
                                printable(name)));
   }
@@ -143,11 +142,7 @@ void read_storage_keys(Config& config, Record& line, ResourceConfig& storage) {
   storage.same_file =
       line.choice<SameFile>("SameFile", {"pace", "leader"}).value_or(storage.same_file);
   storage.leader_time = line.seconds("LeaderTime", 0.1, 86400);
-  const std::string command = line.text("PrestageCommand").value_or("");
-  storage.prestage_command = split_words(command);
-  if (storage.prestage_command.empty() && !trim(command).empty()) {
-    line.fail("PrestageCommand", "PrestageCommand has an open quote");
-  }
+  storage.prestage_command = line.command("PrestageCommand");
   storage.prestage_concurrency =
       line.integer("PrestageConcurrency", 1, 64).value_or(storage.prestage_concurrency);
   for (const std::string& vo : line.list("AllowVos")) {
@@ -197,6 +192,7 @@ void read_resource(Config& config, Record& line, std::vector<Record>& all_server
   }
   read_limits(config.settings, line, resource);
   resource.shares = read_shares(config, line);
+  resource.user_shares = line.flag("UserShares").value_or(true);
   std::vector<Record*> servers;
   for (Record& server : all_servers) {
     if (iequals(server.text("Storage").value_or(""), resource.name)) servers.push_back(&server);
@@ -222,19 +218,21 @@ void link_metadata(Config& config, ResourceId id, Record& line) {
   config.resources[id].metadata_of = storage;
 }
 
-/// The nodes are the monitor of whatever they can measure, unless its line says otherwise.
+/// The nodes are the monitor of whatever they can measure, or the guard of its own monitor.
 void settle_monitor(Config& config, ResourceId id, Record& line) {
   ResourceConfig& resource = config.resources[id];
   MonitorConfig& monitor = resource.monitor;
   const bool is_measured = !config.job_service.addresses.empty() &&
                            !config.resources[resource.metadata_of.value_or(id)].traffic.empty();
-  if (monitor.is_nodes && !is_measured)
+  if (monitor.is_nodes() && !is_measured)
     line.fail("Monitor", "Monitor=nodes needs JobService=, and Mount= or Hosts= on the SE's line");
   const ControllerKind controller = resource.control.kind;
-  if (is_measured && !monitor.monitored() && !line.text("Monitor") &&
-      controller != ControllerKind::kScore) {
-    monitor.is_nodes = true;
-    monitor.is_only_shown = controller == ControllerKind::kThreshold;
+  if (is_measured && controller != ControllerKind::kScore) {
+    if (!monitor.sources.empty()) {
+      monitor.nodes = NodesRole::kGuard;
+    } else if (!line.text("Monitor")) {
+      monitor.nodes = controller == ControllerKind::kAuto ? NodesRole::kMonitor : NodesRole::kShown;
+    }
   }
   if (!resource.slots && !line.text("Controller") && !monitor.monitored()) {
     line.fail("", resource.name +
@@ -246,7 +244,7 @@ void settle_monitor(Config& config, ResourceId id, Record& line) {
 /// Look-ups and data are served by different servers, so neither holds the other's jobs.
 void add_metadata_resource(Config& config, ResourceId id, Record& line) {
   ResourceConfig& storage = config.resources[id];
-  if (!storage.is_storage() || storage.metadata_at || !storage.monitor.is_guarded_by_nodes())
+  if (!storage.is_storage() || storage.metadata_at || storage.monitor.nodes != NodesRole::kMonitor)
     return;
   ResourceConfig metadata;
   metadata.name = storage.name + ".metadata";
@@ -258,7 +256,8 @@ void add_metadata_resource(Config& config, ResourceId id, Record& line) {
   metadata.low = storage.low;
   metadata.high = storage.high;
   metadata.shares = storage.shares;
-  metadata.monitor.is_nodes = true;
+  metadata.user_shares = storage.user_shares;
+  metadata.monitor.nodes = NodesRole::kMonitor;
   metadata.control.kind = ControllerKind::kAuto;
   storage.metadata_at = config.resources.size();
   config.resources.push_back(std::move(metadata));

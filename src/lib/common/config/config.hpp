@@ -21,6 +21,9 @@ using ResourceId = std::uint16_t;
 /// An index into Config::vos. Entry 0 stands for every VO that the site has not named.
 using VoId = std::uint16_t;
 
+/// Names go into reasons, metrics and job environments, so they keep to this, in either case.
+inline constexpr std::string_view kNameAlphabet = "abcdefghijklmnopqrstuvwxyz0123456789._-";
+
 enum class SameFile { kPace, kLeader };
 enum class ReplicaChoice { kBest, kRandom };
 
@@ -58,6 +61,8 @@ struct ResourceConfig {
   /// Percent of the budget by VoId. VOs with 0, or past the end, share entry 0. Empty if the budget
   /// is not shared out.
   std::vector<double> shares;
+  /// Whether the gate shares the budget among users.
+  bool user_shares = true;
   /// The VOs that may choose this replica. Empty allows all.
   std::vector<VoId> allowed_vos;
   TrafficConfig traffic;
@@ -73,11 +78,13 @@ struct ResourceConfig {
   }
   bool is_storage() const { return attribute.empty() && !metadata_of; }
   /// Whether a reading's room for new streams limits the starts.
-  bool counts_streams() const { return is_storage() || monitor.is_nodes; }
+  bool counts_streams() const { return is_storage() || monitor.is_nodes(); }
   /// The entry of `shares` that the VO draws on.
   VoId share_holder(VoId vo) const { return vo < shares.size() && shares[vo] > 0 ? vo : 0; }
   /// That entry. VOs for which Shares= leaves nothing get one percent.
-  double share_of(VoId vo) const { return std::max(shares.at(share_holder(vo)), 1.0); }
+  double share_of(VoId vo) const {
+    return shares.empty() ? 1 : std::max(shares[share_holder(vo)], 1.0);
+  }
 };
 
 /// A VO as Slurm knows it: by account or by Unix group.

@@ -59,6 +59,13 @@ std::optional<Seconds> Record::seconds(std::string_view key, double least, doubl
   return Seconds(*result);
 }
 
+std::vector<std::string> Record::command(std::string_view key) {
+  const std::string whole = text(key).value_or("");
+  std::vector<std::string> words = split_words(whole);
+  if (words.empty() && !trim(whole).empty()) fail(key, fmt::format("{} has an open quote", key));
+  return words;
+}
+
 std::optional<bool> Record::flag(std::string_view key) {
   const std::optional<std::string> value = text(key);
   if (!value) return std::nullopt;

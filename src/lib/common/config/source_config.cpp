@@ -249,7 +249,7 @@ MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& serv
                                   ControllerKind controller) {
   MonitorConfig monitor;
   if (servers.empty()) {
-    if (iequals(line.text("Monitor").value_or(""), "nodes")) return {.is_nodes = true};
+    if (iequals(line.text("Monitor").value_or(""), "nodes")) return {.nodes = NodesRole::kMonitor};
     const bool has_url = line.text("Url").has_value();
     if (has_url && !line.text("Monitor")) line.fail("Url", "Url needs Monitor, such as json");
     if (!has_url && iequals(line.text("Monitor").value_or("none"), "none")) return monitor;
@@ -284,6 +284,7 @@ ServiceConfig read_service_config(Record& globals) {
   service.record_size = read_bytes(globals, "RecordSize").value_or(service.record_size);
   if (service.record_size < 1e6) globals.fail("RecordSize", "RecordSize must be at least 1M");
   service.record_age = globals.seconds("RecordMaxAge", 1, 3660 * kDay);
+  service.incident_command = globals.command("IncidentCommand");
   return service;
 }
 

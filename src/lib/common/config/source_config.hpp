@@ -89,6 +89,16 @@ struct SourceConfig {
   bool operator==(const SourceConfig&) const = default;
 };
 
+/// What becomes of the slowdown that the nodes feel on a resource.
+enum class NodesRole {
+  kNone,
+  /// The line has fixed Slots and names no Monitor, so it holds no job.
+  kShown,
+  /// It stands in for a site's monitor that fails.
+  kGuard,
+  kMonitor,
+};
+
 /// How the monitor process reads one resource's load.
 struct MonitorConfig {
   std::vector<SourceConfig> sources{};
@@ -97,12 +107,11 @@ struct MonitorConfig {
   Combine combine{};
   /// How many servers must answer. All, if empty.
   std::optional<int> min_servers{};
-  /// The figures are what the nodes feel, and there is no source.
-  bool is_nodes = false;
-  /// The line has fixed Slots and names no Monitor, so the nodes' figures hold no job.
-  bool is_only_shown = false;
+  NodesRole nodes = NodesRole::kNone;
 
-  bool is_guarded_by_nodes() const { return is_nodes && !is_only_shown; }
+  /// The figures are what the nodes feel, and there is no source.
+  bool is_nodes() const { return nodes == NodesRole::kShown || nodes == NodesRole::kMonitor; }
+  bool is_guarded_by_nodes() const { return nodes >= NodesRole::kGuard; }
   /// Whether there is a load to heed.
   bool monitored() const { return !sources.empty() || is_guarded_by_nodes(); }
   /// The time from one new reading to the next.
@@ -135,6 +144,8 @@ struct ServiceConfig {
   /// The limits of the record of jobs, in bytes and in age. The default age depends on LearnMaxAge.
   double record_size = 4e9;
   std::optional<Seconds> record_age;
+  /// The program and its arguments. Empty if nothing is to be told of incidents.
+  std::vector<std::string> incident_command;
 };
 
 ServiceConfig read_service_config(Record& globals);

@@ -100,6 +100,7 @@ Expected Connection::expect(Time deadline) {
 void Connection::shake_hands(const Trust& trust, std::string_view purpose, Time deadline) {
   const auto challenge = expect<Challenge>(deadline);
   if (!is_trusted(challenge.uid, trust)) {
+    failure_of([&] { send(Refusal{"the service's user is not trusted"}, deadline); });
     throw Error("it runs as user {}, who is not root, SlurmUser or the monitor's user",
                 challenge.uid);
   }

@@ -45,6 +45,8 @@ Json encode(const Braking& m) { return typed("braking", {{"storage", m.storage}}
 Json encode(const Pause& m) { return typed("pause", {{"length", m.length.count()}}); }
 Json encode(const Notice& m) { return typed("notice", {{"text", m.text}}); }
 Json encode(const AskRoom& /*m*/) { return typed("ask_room", {}); }
+Json encode(const AskRecord& m) { return typed("ask_record", {{"question", m.question}}); }
+Json encode(const RecordAnswer& m) { return typed("record", {{"answer", m.answer}}); }
 Json encode(const Unknown& m) { return typed(m.type, {}); }
 
 Json encode(const Hello& m) {
@@ -131,7 +133,8 @@ Json encode(const StepUsage& m) {
                         {"traffic", all},
                         {"can_be_paused", m.can_be_paused},
                         {"began", figure(unix_seconds(m.began))},
-                        {"cpu", figure(m.cpu_seconds)}});
+                        {"cpu", figure(m.cpu_seconds)},
+                        {"unnamed_mounts", m.unnamed_mounts}});
 }
 
 Json encode(const JobUsage& m) {
@@ -278,6 +281,10 @@ StepUsage decode_step(const Json& json) {
          .metadata_requests = number_in(item, "metadata_requests", kMaxBytes),
          .metadata_seconds = number_in(item, "metadata_streams", kMaxStreamSeconds)});
   }
+  for (const Json& mount : json["unnamed_mounts"].items()) {
+    if (usage.unnamed_mounts.size() < kMaxUnnamedMounts)
+      usage.unnamed_mounts.push_back(printable(mount.text().value_or(""), kMaxWord));
+  }
   return usage;
 }
 
@@ -325,6 +332,8 @@ Message decode(std::string_view text) {
   if (type == "welcome") return Welcome{credential()};
   if (type == "refusal") return Refusal{text_in(json, "reason", kMaxRequestBytes)};
   if (type == "received") return Received{};
+  if (type == "ask_record") return AskRecord{json["question"]};
+  if (type == "record") return RecordAnswer{json["answer"]};
   if (type == "list") return ListJobs{};
   if (type == "end") return EndOfList{interval_in(json), json["only_own"].is_true()};
   return Unknown{type};

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "common/config/job_service_config.hpp"
+#include "common/util/json.hpp"
 #include "common/util/time.hpp"
 
 namespace iogate::service {
@@ -41,6 +42,7 @@ inline constexpr std::string_view kPurposeTransfer = "transfer";
 inline constexpr std::size_t kMaxText = 4096;
 inline constexpr int kMaxTransferStreams = 1000;
 inline constexpr std::size_t kMaxLocations = 16;
+inline constexpr std::size_t kMaxUnnamedMounts = 8;
 
 /// Slurm's number for the step that runs the batch script. Its end is the job's.
 inline constexpr std::uint32_t kBatchStep = 0xfffffffb;
@@ -64,7 +66,7 @@ struct Welcome {
   std::string credential;
 };
 
-/// The service's last word on a connection.
+/// The last word on a connection. A client says it only to a service that it does not trust.
 struct Refusal {
   std::string reason;
 };
@@ -128,6 +130,8 @@ struct StepUsage {
   /// By the node's clock, in whole seconds. It tells apart the runs of a requeued job.
   WallTime began{};
   double cpu_seconds = 0;
+  /// The network mounts that it has used, and that are no SE's.
+  std::vector<std::string> unnamed_mounts{};
 
   bool operator==(const StepUsage&) const = default;
 };
@@ -261,6 +265,15 @@ struct EndOfList {
   bool only_own = false;
 };
 
+/// monitor/record/questions.hpp describes both.
+struct AskRecord {
+  Json question;
+};
+
+struct RecordAnswer {
+  Json answer;
+};
+
 /// A message of a later release.
 struct Unknown {
   std::string type;
@@ -268,7 +281,7 @@ struct Unknown {
 
 using Message = std::variant<Challenge, Hello, Welcome, Refusal, NodeSettings, StepUsage, Received,
                              Braking, Pause, Notice, Transfer, Turn, AskRoom, StreamRoom, ListJobs,
-                             JobUsage, EndOfList, Unknown>;
+                             JobUsage, EndOfList, AskRecord, RecordAnswer, Unknown>;
 
 /// The whole frame, with its length.
 std::string encode_frame(const Message& message);

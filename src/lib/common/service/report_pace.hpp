@@ -15,7 +15,8 @@ struct ReportPace {
 
   /// The gap doubles from one report to the next, until it is the interval.
   Seconds gap_at(Seconds age) const { return std::min(std::max(age, shortest), interval); }
-  bool operator==(const ReportPace&) const = default;
+  /// A step that has been silent for this long is taken to be gone.
+  Seconds until_lost() const { return 3 * interval; }
 };
 
 /// The limits on streams are worked out anew as often.

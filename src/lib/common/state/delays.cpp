@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kVersion = 1;
 constexpr std::size_t kDelayFields = 6;
-constexpr std::size_t kAllowanceFields = 10;
+constexpr std::size_t kAllowanceFields = 11;
 
 Json row_of(const Delay& delay) {
   return std::vector<Json>{delay.job,
@@ -87,6 +87,7 @@ std::string encode_allowances(const std::vector<Allowance>& allowances) {
     row.push(allowance.most.count());
     row.push(allowance.may_be_paused);
     row.push(allowance.vo);
+    row.push(allowance.account);
     rows.push(row);
   }
   return file_of(rows);
@@ -103,7 +104,8 @@ std::vector<Allowance> decode_allowances(std::string_view text) {
                           .given = seconds_in(row[6]),
                           .most = seconds_in(row[7]),
                           .may_be_paused = row[8].is_true(),
-                          .vo = row[9].text().value_or("")});
+                          .vo = row[9].text().value_or(""),
+                          .account = row[10].count<std::uint32_t>()});
   }
   return allowances;
 }

@@ -59,6 +59,8 @@ struct Allowance {
   bool may_be_paused = true;
   /// Empty if the site has not named the job's VO.
   std::string vo{};
+  /// An account_key().
+  std::uint32_t account = 0;
 
   bool operator==(const Allowance&) const = default;
 };

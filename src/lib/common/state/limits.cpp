@@ -39,6 +39,7 @@ Limits limits_of(const Config& config, ResourceId id, const Room& room, const Ov
   if (room.state != LoadState::kUnknown && !orders.is_opened) {
     limits.blocked_from = room.blocked_from;
     limits.occupancy = room.occupancy;
+    limits.is_own_load = room.is_own_load;
   }
   const std::optional<double> budget = known_budget(own, room, orders);
   limits.budget = budget.value_or(fallback_budget(own, room));
@@ -52,7 +53,7 @@ Limits limits_of(const Config& config, ResourceId id, const Room& room, const Ov
   const Settings& settings = config.settings;
   const double scaled = std::max(5.0 * settings.same_file.value_or(4), limits.budget / 4);
   // It stands in for the names of files, which do not matter where the nodes feel the overload.
-  const bool staggers = settings.same_file != 0 && !own.monitor.is_guarded_by_nodes();
+  const bool staggers = settings.same_file != 0 && own.monitor.nodes != NodesRole::kMonitor;
   limits.user_burst = settings.burst ? *settings.burst : (staggers ? scaled : 0);
   const double file_pace = std::clamp(room.file_pace, kLeastFilePace, kMostFilePace);
   limits.file_rate = settings.usual_file_rate() * file_pace;
@@ -69,7 +70,7 @@ Resource::Resource(const Config& config, ResourceId id)
 }
 
 void Resource::observe(const Room& room, Time taken_at) {
-  if (config_->resources[id_].monitor.is_only_shown) return;
+  if (config_->resources[id_].monitor.nodes == NodesRole::kShown) return;
   room_ = room;
   stale_at_ = taken_at + config_->stale_after;
   set_override(fresh_.orders);

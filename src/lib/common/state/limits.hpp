@@ -23,8 +23,9 @@ struct Limits {
   double budget = 0;
   /// The budget is that for an unknown load.
   bool fallback = false;
-  /// As in the Room.
+  /// These two are as in the Room.
   bool is_batch = false;
+  bool is_own_load = false;
   /// The slots that may start at once, and the slots per second after that.
   double pace_burst = 0;
   double pace_rate = 0;

@@ -56,9 +56,9 @@ std::string encode_live_jobs(const LiveJobs& live) {
   for (const LiveJobs::Job& job : live.jobs) {
     if (job.is_done_reading) done.push(job.id);
   }
-  std::string text =
-      fmt::format(R"({{"version":{},"time":{:.3f},"storage":{},"done_reading":{},"jobs":[)",
-                  kVersion, unix_seconds(live.time), all.dump(), done.dump());
+  std::string text = fmt::format(
+      R"({{"version":{},"time":{:.3f},"storage":{},"done_reading":{},"nodes":{},"jobs":[)",
+      kVersion, unix_seconds(live.time), all.dump(), done.dump(), to_json(live.coverage).dump());
   for (const LiveJobs::Job& job : live.jobs) {
     if (&job != live.jobs.data()) text += ',';
     text += fmt::format("[{},{},{},{}", job.id, job.uid,
@@ -80,6 +80,7 @@ LiveJobs decode_live_jobs(std::string_view text) {
   const Json document = parse_versioned(text, kVersion);
   LiveJobs live;
   live.time = from_unix(document["time"].number().value_or(0));
+  live.coverage = coverage_from(document["nodes"]);
   for (const Json& resource : document["storage"].items())
     live.resources.push_back(resource["name"].text().value_or(""));
   std::unordered_set<std::uint32_t> done;

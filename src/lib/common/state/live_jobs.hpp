@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/state/coverage.hpp"
 #include "common/util/time.hpp"
 
 namespace iogate {
@@ -54,6 +55,7 @@ struct LiveJobs {
   std::vector<std::string> resources;
   /// A job whose nodes are not heard from is absent, and not idle.
   std::vector<Job> jobs;
+  Coverage coverage{};
 };
 
 std::string live_jobs_path(const std::string& state_dir);

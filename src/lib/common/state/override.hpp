@@ -1,14 +1,35 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "common/util/time.hpp"
 
 namespace iogate {
 
+/// Stands for a Slurm account, whose name has no case.
+using AccountKey = std::uint32_t;
+AccountKey account_key(std::string_view account);
+
+/// The slots that an admin has left to one user or, if `uid` is empty, to one account.
+struct PartyLimit {
+  std::optional<std::uint32_t> uid;
+  AccountKey account = 0;
+  double slots = 0;
+  std::string reason{};
+
+  bool covers(std::uint32_t user, AccountKey of) const {
+    return uid ? *uid == user : account == of;
+  }
+  bool operator==(const PartyLimit&) const = default;
+};
+
 /// What an admin's orders for one resource come to at one moment.
 struct Override {
-  /// No IO-bound job starts, however long it has waited.
+  /// No job that uses it starts, however long it has waited.
   bool is_closed = false;
   /// The load is ignored. The budget still holds.
   bool is_opened = false;
@@ -17,6 +38,7 @@ struct Override {
   std::optional<WallTime> closes_at{};
   /// When the closure in force, or else the next one, ends.
   std::optional<WallTime> reopens_at{};
+  std::vector<PartyLimit> limits{};
 
   bool operator==(const Override&) const = default;
 };

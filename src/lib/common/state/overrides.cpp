@@ -5,6 +5,7 @@
 
 #include "common/util/calendar.hpp"
 #include "common/util/error.hpp"
+#include "common/util/hash.hpp"
 #include "common/util/json.hpp"
 #include "common/util/text.hpp"
 
@@ -12,7 +13,8 @@ namespace iogate {
 namespace {
 
 constexpr int kVersion = 1;
-constexpr std::array<std::string_view, 4> kActions{"none", "close", "open", "budget"};
+constexpr std::array<std::string_view, 5> kActions{"none", "close", "open", "budget", "limit"};
+
 Json time_json(std::optional<WallTime> time) { return time ? Json(unix_seconds(*time)) : Json(); }
 
 std::optional<WallTime> time_from(const Json& json) {
@@ -24,20 +26,33 @@ Overrides::Entry entry_from(const Json& entry) {
   const auto* action = std::find(kActions.begin(), kActions.end(), entry["action"].text());
   const double slots = entry["slots"].number().value_or(0);
   if (action == kActions.end() || slots < 0) throw Error("an override has no valid action");
-  return {entry["name"].text().value_or(""),
-          static_cast<Overrides::Action>(action - kActions.begin()),
-          slots,
-          time_from(entry["from"]),
-          time_from(entry["until"]),
-          entry["reason"].text().value_or("")};
+  return {
+      entry["name"].text().value_or(""),
+      static_cast<Overrides::Action>(action - kActions.begin()),
+      slots,
+      time_from(entry["from"]),
+      time_from(entry["until"]),
+      entry["reason"].text().value_or(""),
+      entry["uid"].is_null() ? std::nullopt : std::optional(entry["uid"].count<std::uint32_t>()),
+      entry[entry["uid"].is_null() ? "account" : "user"].text().value_or("")};
 }
 
 }  // namespace
+
+AccountKey account_key(std::string_view account) {
+  return static_cast<AccountKey>(mix(stable_hash(lower(account)), 0));
+}
+
+bool Overrides::Entry::is_for_same_party(const Entry& other) const {
+  return action == Action::kLimit && other.action == Action::kLimit && uid == other.uid &&
+         (uid || iequals(party, other.party));
+}
 
 void Overrides::Entry::apply(Override& orders, WallTime now) const {
   if (is_over(now)) return;
   if (action == Action::kOpen) orders.is_opened = true;
   if (action == Action::kBudget) orders.budget = slots;
+  if (action == Action::kLimit) orders.limits.push_back({uid, account_key(party), slots, reason});
   if (action != Action::kClose) return;
   if (!is_planned(now)) {
     const bool lasts_longer =
@@ -53,6 +68,8 @@ void Overrides::Entry::apply(Override& orders, WallTime now) const {
 void Overrides::add(const Entry& entry, WallTime now) {
   std::erase_if(entries, [&](const Entry& old) {
     if (!iequals(old.resource, entry.resource)) return false;
+    if (old.action == Action::kLimit || entry.action == Action::kLimit)
+      return old.is_for_same_party(entry);
     if (old.is_planned(now) || entry.is_planned(now)) return old.from == entry.from;
     return (old.action == Action::kBudget) == (entry.action == Action::kBudget);
   });
@@ -65,6 +82,11 @@ std::vector<Override> Overrides::by_resource(const Config& config, WallTime now)
     if (const std::optional<ResourceId> id = config.find_resource(entry.resource))
       entry.apply(orders[*id], now);
   }
+  // Whoever is limited on an SE is limited in its look-ups too.
+  for (ResourceId id = 0; id < orders.size(); ++id) {
+    if (const std::optional<ResourceId> storage = config.resources[id].metadata_of)
+      std::ranges::copy(orders[*storage].limits, std::back_inserter(orders[id].limits));
+  }
   return orders;
 }
 
@@ -75,12 +97,20 @@ bool Overrides::releases(std::uint32_t first_job_id, WallTime eligible_at) const
   return first_job_id <= released_through;
 }
 
-std::string describe(const Overrides::Entry& entry, WallTime now) {
+std::string describe(const Overrides::Entry& entry, WallTime now, bool names_party) {
   std::string text = fmt::format("budget set to {:g} by an admin", entry.slots);
   if (entry.action == Overrides::Action::kClose) text = "closed by an admin";
   if (entry.action == Overrides::Action::kOpen) text = "opened by an admin";
+  const bool is_limit = entry.action == Overrides::Action::kLimit;
+  if (is_limit) {
+    const std::string kind = entry.uid ? "user" : "account";
+    text =
+        fmt::format("{} limited to {:g} slots by an admin",
+                    names_party ? kind + ' ' + printable(entry.party) : "one " + kind, entry.slots);
+  }
   if (entry.is_planned(now)) text = "to be closed from " + local_time(entry.from.value_or(now));
   if (entry.until) text += " until " + local_time(*entry.until);
+  if (is_limit && !names_party) return text;
   return entry.reason.empty() ? text : text + ": " + printable(entry.reason, 200);
 }
 
@@ -104,13 +134,17 @@ std::string encode_overrides(const Overrides& overrides) {
   Json entries = Json::array();
   Json planned = Json::array();
   for (const Overrides::Entry& entry : overrides.entries) {
-    (entry.from ? planned : entries)
-        .push(Json::object({{"name", entry.resource},
-                            {"action", kActions.at(static_cast<std::size_t>(entry.action))},
-                            {"slots", entry.slots},
-                            {"from", time_json(entry.from)},
-                            {"until", time_json(entry.until)},
-                            {"reason", entry.reason}}));
+    Json json = Json::object({{"name", entry.resource},
+                              {"action", kActions.at(static_cast<std::size_t>(entry.action))},
+                              {"slots", entry.slots},
+                              {"from", time_json(entry.from)},
+                              {"until", time_json(entry.until)},
+                              {"reason", entry.reason}});
+    if (entry.action == Overrides::Action::kLimit) {
+      json.set(entry.uid ? "user" : "account", entry.party);
+      json.set("uid", entry.uid);
+    }
+    (entry.from ? planned : entries).push(json);
   }
   return Json::object({{"version", kVersion},
                        {"overrides", entries},

@@ -14,17 +14,21 @@ namespace iogate {
 
 /// What an admin has ordered without a reconfigure. Commands write it and the gate reads it.
 struct Overrides {
-  enum class Action { kNone, kClose, kOpen, kBudget };
+  enum class Action { kNone, kClose, kOpen, kBudget, kLimit };
   struct Entry {
     std::string resource;
     Action action = Action::kNone;
-    /// For Action::kBudget.
+    /// For kBudget and kLimit.
     double slots = 0;
     /// Only a closure can be planned.
     std::optional<WallTime> from{};
     std::optional<WallTime> until{};
     std::string reason{};
+    /// Whom kLimit is for: a user, with the name that the admin gave, or else an account.
+    std::optional<std::uint32_t> uid{};
+    std::string party{};
 
+    bool is_for_same_party(const Entry& other) const;
     bool is_planned(WallTime now) const { return from > now; }
     bool is_over(WallTime now) const { return until && *until <= now; }
     /// Adds it to what other entries have ordered for the resource.
@@ -47,7 +51,8 @@ struct Overrides {
   bool releases(std::uint32_t first_job_id, WallTime eligible_at) const;
 };
 
-std::string describe(const Overrides::Entry& entry, WallTime now);
+/// Without `names_party`, it says neither who is limited nor why.
+std::string describe(const Overrides::Entry& entry, WallTime now, bool names_party = true);
 
 /// A warning for each override of a resource that the configuration lacks.
 std::vector<std::string> stray_overrides(const Overrides& overrides, const Config& config,

@@ -69,6 +69,8 @@ struct Room {
   /// The budget is no limit of the resource, but only the next step in finding one. A job then
   /// needs room for one slot, whatever it costs.
   bool is_batch = false;
+  /// The cluster's own jobs account for the load, so one user's excess may be its cause.
+  bool is_own_load = false;
 };
 
 }  // namespace iogate

@@ -77,6 +77,7 @@ std::string encode_run(const Run& run) {
                             {"started", unix_seconds(run.started)}});
   if (!run.ended) {
     json.set("held", run.held.count());
+    json.set("node", run.node);
     return json.dump();
   }
   json.set("ended", unix_seconds(*run.ended));
@@ -103,7 +104,8 @@ Run decode_run(std::string_view line) {
           .held = seconds_from(json["held"]),
           .has_failed = json["failed"].is_true(),
           .lost = {.waited = seconds_from(json["waited"]), .paused = seconds_from(json["paused"])},
-          .given = seconds_from(json["given"])};
+          .given = seconds_from(json["given"]),
+          .node = text("node")};
   if (run.job == 0) throw Error("a run names no job");
   if (!json["ended"].is_null()) run.ended = WallTime(seconds_from(json["ended"]));
   return run;

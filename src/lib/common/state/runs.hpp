@@ -35,6 +35,8 @@ struct Run {
   LostTime lost{};
   /// What was added to its time limit.
   Seconds given{0};
+  /// Where its batch script runs, if it has one. Only the line of its start has this.
+  std::string node{};
 };
 
 std::string encode_run(const Run& run);

@@ -35,7 +35,8 @@ Room room_from(const Json& json) {
           .last_budget = amount(json["last_budget"]),
           .occupancy = occupancy_from(json["occupancy"]),
           .file_pace = amount(json["file_pace"]).value_or(1),
-          .is_batch = json["is_batch"].is_true()};
+          .is_batch = json["is_batch"].is_true(),
+          .is_own_load = json["is_own_load"].is_true()};
 }
 
 }  // namespace
@@ -60,7 +61,8 @@ std::string encode_snapshot(const Snapshot& snapshot) {
                                {"last_budget", room.last_budget},
                                {"occupancy", occupancy_json(room.occupancy)},
                                {"file_pace", room.file_pace},
-                               {"is_batch", room.is_batch}}));
+                               {"is_batch", room.is_batch},
+                               {"is_own_load", room.is_own_load}}));
   }
   return Json::object({{"version", kVersion}, {"resources", entries}}).dump();
 }

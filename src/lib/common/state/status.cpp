@@ -30,30 +30,37 @@ Json resource_json(const ResourceStatus& resource) {
                            {"waited", rounded(vo.waited.count())}}));
   }
   const Usage& usage = resource.usage;
-  return Json::object({{"name", resource.name},
-                       {"state", resource.shown_state()},
-                       {"load_state", name_of(resource.state)},
-                       {"load", resource.load},
-                       {"throughput", resource.throughput},
-                       {"streams", resource.streams},
-                       {"slowdown", to_json(resource.slowdowns)},
-                       {"low", resource.low},
-                       {"high", resource.high},
-                       {"slots", rounded(usage.slots)},
-                       {"slots_used", rounded(usage.slots_used)},
-                       {"running", usage.running},
-                       {"io_running", usage.io_running},
-                       {"held", usage.held},
-                       {"held_for_budget", usage.held_for_budget},
-                       {"started", usage.started},
-                       {"completed", usage.completed},
-                       {"failed", usage.failed},
-                       {"would_hold", usage.would_hold},
-                       {"file_paced", usage.file_paced},
-                       {"cluster_is_full", usage.cluster_is_full},
-                       {"note", resource.note},
-                       {"causes", causes},
-                       {"vos", vos}});
+  Json json = Json::object({{"name", resource.name},
+                            {"state", resource.shown_state()},
+                            {"load_state", name_of(resource.state)},
+                            {"load", resource.load},
+                            {"throughput", resource.throughput},
+                            {"streams", resource.streams},
+                            {"slowdown", to_json(resource.slowdowns)},
+                            {"low", resource.low},
+                            {"high", resource.high},
+                            {"slots", rounded(usage.slots)},
+                            {"slots_used", rounded(usage.slots_used)},
+                            {"running", usage.running},
+                            {"io_running", usage.io_running},
+                            {"held", usage.held},
+                            {"held_for_budget", usage.held_for_budget},
+                            {"started", usage.started},
+                            {"completed", usage.completed},
+                            {"failed", usage.failed},
+                            {"would_hold", usage.would_hold},
+                            {"file_paced", usage.file_paced},
+                            {"cluster_is_full", usage.cluster_is_full},
+                            {"note", resource.note},
+                            {"causes", causes},
+                            {"vos", vos}});
+  if (const std::optional<Steered>& steered = resource.steered) {
+    json.set("steered", Json::object({{"transfers_held", steered->transfers_held},
+                                      {"paused", rounded(steered->paused_for.count())},
+                                      {"would_pause", rounded(steered->would_pause_for.count())},
+                                      {"waited", rounded(steered->waited_for.count())}}));
+  }
+  return json;
 }
 
 ResourceStatus resource_from(const Json& json, bool is_storage) {
@@ -67,6 +74,11 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
   resource.throughput = json["throughput"].number();
   resource.streams = json["streams"].number();
   resource.slowdowns = slowdowns_from(json["slowdown"]);
+  if (const Json steered = json["steered"]; !steered.is_null()) {
+    const auto time = [&](const char* key) { return Seconds(steered[key].number().value_or(0)); };
+    resource.steered = {steered["transfers_held"].count<int>(), time("paused"), time("would_pause"),
+                        time("waited")};
+  }
   resource.low = json["low"].number().value_or(0);
   resource.high = json["high"].number().value_or(0);
   resource.usage = {json["slots"].number().value_or(0),
@@ -120,6 +132,7 @@ Json to_json(const Status& status) {
                        {"mode", name_of(status.mode)},
                        {"problem", status.problem},
                        {"warnings", status.warnings},
+                       {"nodes", status.nodes ? to_json(*status.nodes) : Json()},
                        {"cpus", status.cpus},
                        {"busy_cpus", status.busy_cpus},
                        {"accounts", accounts},
@@ -149,6 +162,7 @@ Status decode_status(std::string_view text) {
   }
   for (const Json& item : json["warnings"].items())
     status.warnings.push_back(item.text().value_or(""));
+  if (!json["nodes"].is_null()) status.nodes = coverage_from(json["nodes"]);
   status.cpus = json["cpus"].count<std::uint64_t>();
   status.busy_cpus = json["busy_cpus"].count<std::uint64_t>();
   status.sweeps = json["sweeps"].count<std::uint64_t>();

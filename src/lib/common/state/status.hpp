@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/config/settings.hpp"
+#include "common/state/coverage.hpp"
 #include "common/state/room.hpp"
 #include "common/state/usage.hpp"
 #include "common/util/json.hpp"
@@ -19,6 +20,15 @@ struct VoStatus {
   /// Counters over the IO-bound jobs that started: how many, and their summed wait.
   std::uint64_t started = 0;
   Seconds waited{0};
+};
+
+/// What the transfer slots and the brake have done on one SE. Only the history has it.
+struct Steered {
+  int transfers_held = 0;
+  /// Counters of the monitor, summed over steps and transfers.
+  Seconds paused_for{0};
+  Seconds would_pause_for{0};
+  Seconds waited_for{0};
 };
 
 struct ResourceStatus {
@@ -39,6 +49,7 @@ struct ResourceStatus {
   std::vector<VoStatus> vos;
   bool is_closed = false;
   std::optional<Slowdowns> slowdowns{};
+  std::optional<Steered> steered{};
 
   /// An admin's closure hides the state of the load.
   std::string_view shown_state() const;
@@ -69,6 +80,8 @@ struct Status {
   /// Empty under PrivateData.
   std::vector<AccountStatus> accounts{};
   std::vector<std::string> warnings{};
+  /// Empty without a job service.
+  std::optional<Coverage> nodes{};
 };
 
 std::string status_path(const std::string& state_dir);

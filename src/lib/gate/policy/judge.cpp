@@ -37,7 +37,7 @@ Verdict check_load(const Judge& judge, const Request& job, ResourceId id) {
   const double high = judge.resources[id].high();
   const bool is_others = account.io_running == 0 && account.unseen == 0 &&
                          limits.state == LoadState::kNormal && limits.occupancy &&
-                         !judge.config.resources[id].monitor.is_nodes;
+                         !judge.config.resources[id].monitor.is_nodes();
   return is_others && load >= high ? hold(kLoad, id, load, 0, high) : Verdict{};
 }
 

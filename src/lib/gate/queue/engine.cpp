@@ -190,6 +190,7 @@ ResourceId Engine::start(const JobView& job, const Demand& demand, std::string_v
   const bool charged = !demand.claims.empty() || demand.can_be_held();
   ResourceId storage = demand.storage;
   if (charged) {
+    state_.has_charged = true;
     storage = state_.gate.start({job.id, verdict, at.now - at.steady(job.since), job.time_limit},
                                 demand, at.now);
   }

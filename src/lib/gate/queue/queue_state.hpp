@@ -95,6 +95,8 @@ struct QueueState {
   std::uint64_t busy_cpus = 0;
   /// The starts of all jobs, by account.
   std::map<std::string, Gate::VoCounters, std::less<>> accounts;
+  /// Whether any job has had a cost at its start.
+  bool has_charged = false;
   /// Until the first sweep has found the running jobs, the budgets are not known.
   bool has_counted = false;
   /// The number of the latest sweep.

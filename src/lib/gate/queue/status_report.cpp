@@ -8,18 +8,21 @@ namespace iogate {
 namespace {
 
 constexpr std::size_t kMaxNote = 300;
+/// So many jobs show what a site's jobs are like.
+constexpr std::uint64_t kTellingStarts = 5;
 
 /// Why the budget is what it is.
 std::string note_on(const QueueState& state, ResourceId id, const Moment& at) {
   std::vector<std::string> orders;
   for (const Overrides::Entry& entry : state.inputs.overrides().entries) {
     if (!entry.is_over(at.wall) && state.config.find_resource(entry.resource) == id)
-      orders.push_back(describe(entry, at.wall));
+      orders.push_back(describe(entry, at.wall, false));
   }
   if (!orders.empty()) return join(orders, "; ");
   const Inputs::Reading* reading = state.inputs.reading(id);
   if (!state.gate.resource(id).limits(at.now).fallback) {
-    if (state.config.resources[id].monitor.is_only_shown) return "Slots fixes the budget";
+    if (state.config.resources[id].monitor.nodes == NodesRole::kShown)
+      return "Slots fixes the budget";
     if (reading == nullptr) return "no monitor: the budget is fixed";
     if (reading->entry.problem.empty())
       return printable(reading->entry.room.budget_reason, kMaxNote);
@@ -66,7 +69,7 @@ ResourceStatus status_of(const QueueState& state, ResourceId id, const Moment& a
     status.throughput = reading->entry.throughput;
     status.streams = reading->entry.streams;
     status.slowdowns = reading->entry.slowdowns;
-    if (state.config.resources[id].monitor.is_only_shown) {
+    if (state.config.resources[id].monitor.nodes == NodesRole::kShown) {
       status.state = reading->entry.room.state;
       status.load = reading->entry.room.load;
     }
@@ -78,15 +81,30 @@ ResourceStatus status_of(const QueueState& state, ResourceId id, const Moment& a
   return status;
 }
 
-/// Empty if jobs are measured, or are not meant to be.
-std::string measuring_problem(const QueueState& state, const Moment& at) {
-  if (state.config.job_service.addresses.empty()) return "";
+/// Says what keeps the SEs from being protected.
+void add_coverage(const QueueState& state, const Moment& at, bool may_name, Status& status) {
+  if (state.config.job_service.addresses.empty()) {
+    std::uint64_t starts = 0;
+    for (const auto& [name, counters] : state.accounts) starts += counters.started;
+    if (starts >= kTellingStarts && !state.has_charged && state.mode != Mode::kOff)
+      status.warnings.emplace_back(
+          "nothing is protected: no job has had a tag or a rule, and none is measured without "
+          "JobService; iogate setup adds that");
+    return;
+  }
   const auto& measurements = state.inputs.measurements();
-  if (!measurements || measurements->taken_at + state.config.stale_after < at.now)
-    return "no job is measured, because the job service is silent; is iogate monitor running?";
-  if (!state.gate.judge(at.now).scouts.are_nodes_silent()) return "";
-  return "jobs have run that no node has measured; see spank_iogate.so in the nodes' "
-         "plugstack.conf, and slurmd's log";
+  if (!measurements || measurements->taken_at + state.config.stale_after < at.now) {
+    status.warnings.emplace_back(
+        "no job is measured, because the job service is silent; is iogate monitor running?");
+    return;
+  }
+  Coverage& nodes = status.nodes.emplace(measurements->live.coverage);
+  // A mount's path may be a user's own, and so name that user.
+  for (std::string& mount : nodes.unnamed_mounts) {
+    if (const std::size_t slash = mount.find('/', 1); !may_name && slash != std::string::npos)
+      mount.replace(slash, std::string::npos, "/...");
+  }
+  std::ranges::move(warnings_of(nodes), std::back_inserter(status.warnings));
 }
 
 }  // namespace
@@ -103,8 +121,7 @@ Status report_status(const QueueState& state, bool shows_vos) {
   status.cpus = state.host.cluster_cpus();
   status.busy_cpus = state.busy_cpus;
   status.warnings = stray_overrides(state.inputs.overrides(), state.config, at.wall);
-  if (std::string problem = measuring_problem(state, at); !problem.empty())
-    status.warnings.push_back(std::move(problem));
+  add_coverage(state, at, shows_vos, status);
   for (const auto& [name, counters] : state.accounts) {
     if (shows_vos) status.accounts.push_back({name, counters.started, counters.waited});
   }

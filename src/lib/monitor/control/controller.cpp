@@ -10,7 +10,7 @@ std::unique_ptr<Controller> make_controller(const Config& config, ResourceId res
   const ResourceConfig& own = config.resources.at(resource);
   switch (own.control.kind) {
     case ControllerKind::kAuto:
-      if (own.monitor.is_nodes) return std::make_unique<control::NodesController>(config, own);
+      if (own.monitor.is_nodes()) return std::make_unique<control::NodesController>(config, own);
       return std::make_unique<control::AutoController>(config, own);
     case ControllerKind::kScore:
       return std::make_unique<ScoreController>(own.control.score, own.slots);

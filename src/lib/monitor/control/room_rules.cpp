@@ -66,7 +66,7 @@ Room next_room(const Config& config, ResourceId id, const Room& before, const Ro
     const Overload overload = overload_of(thresholds, advice.occupancy);
     // A slowdown that holding back would not cure is shown, but holds no job.
     const bool is_in_vain =
-        own.monitor.is_nodes && advice.occupancy && advice.occupancy->fill < kOverfull;
+        own.monitor.is_nodes() && advice.occupancy && advice.occupancy->fill < kOverfull;
     if (room.state == LoadState::kOverloaded && !is_in_vain &&
         *seen.load - by_transfers >= overload.ends)
       room.blocked_from = *seen.load >= overload.begins ? overload.begins : overload.ends;

@@ -118,8 +118,9 @@ void JobWatch::exchange(const Config& config) {
 void JobWatch::publish(const Config& config) {
   if (!server_) return;
   service::JobServer::Summary summary = server_->summary();
-  record_keeper_->conclude(summary.live);
-  metrics_ = sum_up(summary, server_->health());
+  const service::JobServer::Health health = server_->health();
+  record_keeper_->conclude(summary.live, {health.refusals, health.distrusts});
+  metrics_ = sum_up(summary, health);
   replace_private_file(live_jobs_path(config.state_dir), encode_live_jobs(summary.live),
                        slurm_user_);
 }

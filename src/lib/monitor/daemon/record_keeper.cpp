@@ -10,6 +10,8 @@ namespace {
 
 /// A crash loses none of what running jobs have done since, because their next reports have it too.
 constexpr Seconds kLongestSaveInterval{60};
+/// A job's launch takes a moment, however short PollInterval is.
+constexpr Seconds kLeastPatience{5};
 constexpr int kRoundsPerSave = 12;
 /// Between polls, the pause after new costs is so many times the work of them.
 constexpr double kPausePerPublication = 100;
@@ -39,6 +41,7 @@ void RecordKeeper::configure(std::shared_ptr<const Config> config) {
   config_ = std::move(config);
   record_.configure(config_);
   books_.estimator.reconsider();
+  roll_.forget_mounts();
 }
 
 bool RecordKeeper::resume() {
@@ -57,12 +60,16 @@ void RecordKeeper::collect() {
   log_.attempt(
       "the gate's list of runs",
       [this] {
-        for (const Run& run : read_runs(config_->state_dir, position_))
+        for (const Run& run : read_runs(config_->state_dir, position_)) {
           books_.runs.take(run, wall_now());
+          roll_.take(run, wall_now());
+        }
       },
       steady_now());
-  for (const auto& [report, time] : inbox_->take())
+  for (const auto& [report, time] : inbox_->take()) {
+    roll_.take(report, time);
     nodes_.add(books_.runs.take(report, service::report_interval(*config_), time), steady_now());
+  }
   books_.learn(*config_, wall_now());
   std::vector<SavedRun> news = books_.runs.take_unsaved(false);
   has_new_ends_ = has_new_ends_ ||
@@ -75,8 +82,10 @@ void RecordKeeper::collect() {
   record_.write(std::move(news), position_);
 }
 
-void RecordKeeper::conclude(LiveJobs& live) {
+void RecordKeeper::conclude(LiveJobs& live, const NodeRoll::Failures& failures) {
   collect();
+  live.coverage = roll_.coverage(
+      failures, std::max(2 * service::report_interval(*config_), kLeastPatience), wall_now());
   if (!has_resumed_) return;
   publish(books_.conclude(live, *config_));
   const Time now = steady_now();

@@ -5,6 +5,7 @@
 
 #include "common/util/log.hpp"
 #include "monitor/costs/bookkeeper.hpp"
+#include "monitor/daemon/node_roll.hpp"
 #include "monitor/jobs/report_inbox.hpp"
 #include "monitor/record/record_thread.hpp"
 #include "monitor/slowdown/nodes_view.hpp"
@@ -28,7 +29,7 @@ class RecordKeeper {
   /// Takes in the news, and has the starts and ends saved. Call it several times a second.
   void collect();
   /// Call once a poll interval, with the running jobs before they are published.
-  void conclude(LiveJobs& live);
+  void conclude(LiveJobs& live, const NodeRoll::Failures& failures);
 
  private:
   bool resume();
@@ -41,6 +42,7 @@ class RecordKeeper {
   RecordThread record_;
   bool has_resumed_ = false;
   Bookkeeper books_;
+  NodeRoll roll_;
   RunsPosition position_;
   std::shared_ptr<const Costs> published_;
   bool has_new_ends_ = false;

@@ -76,7 +76,7 @@ void ResourceMonitor::inherit(const SnapshotEntry& entry, Time now) {
 }
 
 std::optional<Reading> ResourceMonitor::read(Time now) const {
-  if (resource().monitor.is_nodes) return read_nodes(now);
+  if (resource().monitor.is_nodes()) return read_nodes(now);
   return sources_ ? sources_->read(now) : Reading{{}, now};
 }
 
@@ -101,9 +101,9 @@ SnapshotEntry ResourceMonitor::update(const Reading& polled, const std::optional
   known.advice = advice_;
   room_ = next_room(*config_, resource_, room_, known);
   const MonitorConfig& monitor = resource().monitor;
-  if (sources_ || monitor.is_nodes) log_state(current, now, log);
+  if (sources_ || monitor.is_nodes()) log_state(current, now, log);
   std::optional<Slowdowns> slowdowns;
-  if (monitor.is_nodes && resource().is_storage() && figures.load) {
+  if (monitor.is_nodes() && resource().is_storage() && figures.load) {
     const slowdown::NodesView::Storage& gauges = nodes_->storage(resource().name);
     slowdowns = {gauges.data.reading().slowdown, gauges.metadata.reading().slowdown};
   }
@@ -130,7 +130,7 @@ void ResourceMonitor::step_controller(const LastGood::Result& current,
   const Seconds interval = config_->poll_interval;
   const bool is_new = !current.repeats && !figures.empty() && (!fed_ || taken > fed_->taken);
   std::optional<Advice> advice;
-  const bool is_nodes = resource().monitor.is_nodes;
+  const bool is_nodes = resource().monitor.is_nodes();
   if (is_new && (!fed_ || is_nodes || now - fed_->given >= kLeastReadingGap * interval)) {
     fed_ = Fed{taken, now};
     Observation observation{figures.load, figures.throughput, figures.streams, usage};

@@ -78,7 +78,7 @@ void Service::install(Config config, const std::map<std::string, Json>& controll
   std::vector<ResourceMonitor> monitors;
   for (std::size_t id = 0; id < shared->resources.size(); ++id) {
     const ResourceConfig& resource = shared->resources[id];
-    if (!resource.monitor.monitored() && !resource.monitor.is_nodes &&
+    if (!resource.monitor.monitored() && !resource.monitor.is_nodes() &&
         resource.control.kind == ControllerKind::kThreshold) {
       continue;
     }
@@ -112,7 +112,7 @@ Time Service::step(Time now) {
   gate_.refresh(config, now);
   log_.attempt(
       "overrides.json", [this] { read_overrides(); }, now);
-  nodes_.advance(now);
+  take_news(now);
   publish(now);
   jobs_.update(snapshot_, overrides_);
   if (std::exchange(has_news_, false) || new_round) {
@@ -142,8 +142,12 @@ Time Service::step(Time now) {
 bool Service::exchange(Time now) {
   log_.attempt(
       "time limits", [this] { jobs_.exchange(*config_); }, now);
-  if (nodes_.advance(now) && config_->is_guarded_by_nodes()) has_news_ = true;
+  take_news(now);
   return has_news_ && now >= next_news_;
+}
+
+void Service::take_news(Time now) {
+  if (nodes_.advance(now) && config_->is_guarded_by_nodes()) has_news_ = true;
 }
 
 SnapshotEntry Service::update(ResourceMonitor& monitor, const Reading& polled,

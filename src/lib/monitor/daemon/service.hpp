@@ -36,6 +36,7 @@ class Service {
   void install(Config config, const std::map<std::string, Json>& controller_states);
   SnapshotEntry update(ResourceMonitor& monitor, const Reading& polled, const Override& orders,
                        Time now);
+  void take_news(Time now);
   void read_overrides();
   void publish(Time now);
   void read_wanted_files();

@@ -92,6 +92,7 @@ class JobServer::State {
   std::atomic<bool> listening = false;
   std::atomic<std::size_t> reporter_count = 0;
   std::atomic<std::uint64_t> refusals = 0;
+  std::atomic<std::uint64_t> distrusts = 0;
 
  private:
   void resolve_hosts();
@@ -143,6 +144,10 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
   void receive(Message message) override {
     if (auto* hello = std::get_if<Hello>(&message); hello != nullptr && stage_ == Stage::kSilent) {
       return prove(std::move(*hello));
+    }
+    if (std::holds_alternative<Refusal>(message) && stage_ == Stage::kSilent) {
+      ++server_.distrusts;
+      throw Error("it does not trust user {}, as whom the monitor runs", geteuid());
     }
     const Time now = steady_now();
     const bool counts_for_user = quotas_ != nullptr && stage_ == Stage::kListing;
@@ -443,7 +448,7 @@ JobServer::Summary JobServer::summary() const {
 }
 
 JobServer::Health JobServer::health() const {
-  return {state_->listening, state_->reporter_count, state_->refusals};
+  return {state_->listening, state_->reporter_count, state_->refusals, state_->distrusts};
 }
 
 }  // namespace iogate::service

@@ -33,6 +33,8 @@ class JobServer {
     bool listening = false;
     std::size_t reporters = 0;
     std::uint64_t refusals = 0;
+    /// Those of them in which the client did not trust the service.
+    std::uint64_t distrusts = 0;
   };
 
   /// It listens as soon as it can, and logs why it cannot.

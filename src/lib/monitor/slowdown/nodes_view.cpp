@@ -22,7 +22,7 @@ void NodesView::configure(const Config& config) {
   interval_ = pace.interval;
   std::map<std::string, Storage> kept;
   for (const ResourceConfig& resource : config.resources) {
-    if (!resource.monitor.is_nodes) continue;
+    if (resource.monitor.nodes == NodesRole::kNone) continue;
     const std::string& name =
         resource.metadata_of ? config.resources[*resource.metadata_of].name : resource.name;
     kept.insert(storage_.extract(name));

@@ -15,7 +15,6 @@ constexpr double kLeastStreams = 0.25;
 constexpr double kLeastRequests = 0.5;
 constexpr double kTellingRequests = 8;
 constexpr Seconds kShortestSpan{0.001};
-constexpr int kIntervalsUntilLost = 3;
 /// The usual speeds rise if the last few readings were faster by more than noise.
 constexpr double kRecentGain = 0.5;
 constexpr double kNoise = 0.05;
@@ -96,7 +95,7 @@ double StreamGauge::crowd_of_samples() const {
 /// It also works out the sums anew, since those of fractions do not return to exactly 0.
 void StreamGauge::drop_steps(Time now) {
   for (const auto& [id, step] : steps_) {
-    if (step.heard + kIntervalsUntilLost * pace_.interval < now) ended_.push_back(id);
+    if (step.heard + pace_.until_lost() < now) ended_.push_back(id);
   }
   for (const StepId id : std::exchange(ended_, {})) {
     steps_.erase(id);

@@ -8,7 +8,7 @@
 namespace iogate {
 
 bool needs_sources(const ResourceConfig& resource) {
-  return !resource.monitor.is_nodes &&
+  return !resource.monitor.is_nodes() &&
          (resource.monitor.monitored() || resource.control.kind == ControllerKind::kAuto);
 }
 

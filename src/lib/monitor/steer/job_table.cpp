@@ -5,8 +5,7 @@
 namespace iogate::service {
 namespace {
 
-/// A step may miss two reports, and be a little late with the third, before it counts as lost.
-constexpr int kIntervalsUntilLost = 3;
+/// A step may be a little late with its last chance.
 constexpr Seconds kLateness{1};
 /// Rates over less than this part of the gap between reports would be mostly noise.
 constexpr double kShortestWindow = 0.5;
@@ -54,8 +53,7 @@ void JobTable::add(StepUsage report, Time now) {
   job.began = std::min(job.began, now - report.wall);
   job.ended |= report.step == kBatchStep && report.last;
   Step& step = job.steps[{report.step, report.node}];
-  step.counts_until =
-      now + (report.last ? pace_.interval : kIntervalsUntilLost * pace_.interval + kLateness);
+  step.counts_until = now + (report.last ? pace_.interval : pace_.until_lost() + kLateness);
   std::erase_if(report.traffic, is_unused);
   std::sort(report.traffic.begin(), report.traffic.end(), by_name);
   update(step, std::move(report));

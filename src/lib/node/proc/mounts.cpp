@@ -19,6 +19,11 @@ constexpr std::array<std::string_view, 14> kLocalTypes{
     "ext2",  "ext3",  "ext4",   "xfs",      "btrfs",    "f2fs",    "zfs",
     "tmpfs", "ramfs", "rootfs", "devtmpfs", "squashfs", "overlay", "erofs"};
 
+/// Parts of the types or sources of FUSE file systems that show images, caches or local files.
+constexpr std::array<std::string_view, 14> kNearbyFuseNames{
+    "cvmfs",  "squash",   "overlay", "lxcfs", "gvfs",    "portal",   "snapfuse",
+    "bindfs", "mergerfs", "cryptfs", "encfs", "fuse2fs", "AppImage", "vmware"};
+
 constexpr std::array<std::string_view, 6> kRemoteTypesThatCount{"nfs",    "nfs4", "lustre",
                                                                 "beegfs", "cifs", "smb3"};
 
@@ -55,6 +60,14 @@ bool Mount::is_remote() const {
   // These clients of EOS and XRootD give no subtype.
   if (type == "fuse") return source.starts_with("eos") || source == "xrootdfs";
   return is_among(type, kRemoteTypes);
+}
+
+bool Mount::may_be_remote() const {
+  if (is_remote()) return true;
+  if ((type != "fuse" && !type.starts_with("fuse.")) || point.starts_with("/cvmfs/")) return false;
+  const std::string kind = type + ' ' + source;
+  return std::ranges::none_of(kNearbyFuseNames,
+                              [&](std::string_view name) { return kind.find(name) != kind.npos; });
 }
 
 bool Mount::is_local() const { return is_among(type, kLocalTypes); }

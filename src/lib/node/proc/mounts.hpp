@@ -24,6 +24,8 @@ struct Mount {
 
   /// Whether its data lies on other hosts. CVMFS is left out: it serves software from a cache.
   bool is_remote() const;
+  /// The same, or it is a FUSE file system of an unknown kind, most of which are.
+  bool may_be_remote() const;
   /// Whether it is known to be on this node's disks or in its memory, and so does not hang.
   bool is_local() const;
   /// Whether the kernel counts a process's reads from it as fetched, apart from cached ones.

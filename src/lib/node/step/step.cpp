@@ -297,6 +297,7 @@ void Step::report(bool last) {
   usage_.wall = meter_->wall();
   usage_.cpu_seconds = meter_->cpu_seconds();
   usage_.traffic = meter_->traffic();
+  usage_.unnamed_mounts = meter_->unnamed_mounts();
   usage_.can_be_paused = can_be_paused_;
   usage_.last = last;
   reporter_->report(usage_);

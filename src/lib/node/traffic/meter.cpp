@@ -54,6 +54,8 @@ Meter::Meter(Time began, const Counters& before, Peers peers)
     : began_(began), sockets_(peers), ended_(before) {}
 
 std::vector<std::string> Meter::use(std::vector<service::NodeSettings::Storage> storage) {
+  unnamed_use_.clear();
+  unnamed_mounts_.clear();
   places_.begin(nullptr);
   for (service::NodeSettings::Storage& one : storage) {
     for (std::string& mount : one.traffic.mounts) mount = places_.real_path(mount);
@@ -128,11 +130,27 @@ void Meter::add(const Tally& tally) {
   settle();
 }
 
+void Meter::note_unnamed(const Place& place, const Traffic& done) {
+  constexpr double kNotableStreamSeconds = 1;
+  constexpr double kNotableBytes = 100e6;
+  if (place.is_local || place.device.empty() ||
+      unnamed_mounts_.size() == service::kMaxUnnamedMounts)
+    return;
+  double& use = unnamed_use_[place.device];
+  if (use >= 1) return;
+  use += done.stream_seconds / kNotableStreamSeconds +
+         (done.read_bytes + done.written_bytes) / kNotableBytes;
+  if (use < 1) return;
+  if (std::string point = places_.network_mount_of(place.device); !point.empty())
+    unnamed_mounts_.push_back(std::move(point));
+}
+
 void Meter::settle() {
   if (!map_ || unsettled_time_ == Seconds(0)) return;
   std::map<std::string, Traffic> added;
   for (const auto& [place, done] : std::exchange(unsettled_, {})) {
     const traffic::Owner owner = place.settled(&*map_).owner.value();
+    if (owner.storage.empty()) note_unnamed(place, done);
     // Other network traffic shows its bytes, for an admin who looks for a missing Mount or Hosts.
     if (owner.is_storage()) {
       add_to(added[owner.storage], done);

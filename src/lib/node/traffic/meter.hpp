@@ -38,6 +38,8 @@ class Meter {
   Seconds wall() const { return wall_; }
   double cpu_seconds() const { return cpu_seconds_; }
   std::vector<service::Traffic> traffic() const;
+  /// See StepUsage.
+  const std::vector<std::string>& unnamed_mounts() const { return unnamed_mounts_; }
   std::vector<pid_t> processes() const;
   bool is_stalled() const { return waits_.is_stalled(); }
   /// When the step was last seen using anything that may be storage.
@@ -48,6 +50,7 @@ class Meter {
   void add(const Tally& tally);
   /// Moves what has been counted by place to the SEs, once they are known.
   void settle();
+  void note_unnamed(const Place& place, const service::Traffic& done);
 
   const Time began_;
   Time sampled_ = began_;
@@ -69,6 +72,9 @@ class Meter {
   std::map<Place, service::Traffic> unsettled_;
   Seconds unsettled_time_{0};
   std::map<std::string, service::Traffic> by_storage_;
+  /// By device: the use of file systems that are no SE's, as a part of what is worth a mention.
+  std::map<std::string, double> unnamed_use_;
+  std::vector<std::string> unnamed_mounts_;
   double cpu_seconds_ = 0;
 };
 

@@ -117,6 +117,12 @@ std::optional<Place> PlaceFinder::of_path(pid_t pid, std::string_view path, cons
   return place.settled(map_);
 }
 
+std::string PlaceFinder::network_mount_of(const std::string& device) {
+  const std::vector<Mount>& mounts = own_table().mounts();
+  const auto found = std::ranges::find(mounts, device, &Mount::device);
+  return found != mounts.end() && found->may_be_remote() ? found->point : "";
+}
+
 std::optional<Place> PlaceFinder::of_descriptor(const Process& process, int fd) {
   const auto file = process.files.find(fd);
   if (file == process.files.end()) return std::nullopt;

@@ -44,6 +44,8 @@ class PlaceFinder {
   /// Call at the start of a sample. `map` may be null, and must outlive the sample.
   void begin(const traffic::StorageMap* map);
 
+  /// Where the node has mounted that file system. Empty if nowhere, or if it is no network's.
+  std::string network_mount_of(const std::string& device);
   /// Empty if the descriptor is no file's.
   std::optional<Place> of_descriptor(const Process& process, int fd);
   /// That of the path or the descriptor in a sleeping thread's call.

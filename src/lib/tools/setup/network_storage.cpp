@@ -49,7 +49,7 @@ std::vector<FileSystem> network_file_systems(const MountTable& table,
   std::vector<FileSystem> found;
   std::vector<std::string> seen;
   for (const Mount& mount : table.mounts()) {
-    if (!mount.is_remote() || table.find(mount.point) != &mount) continue;
+    if (!mount.may_be_remote() || table.find(mount.point) != &mount) continue;
     const std::string folder = lasting_folder(table, mount);
     if (std::ranges::find(seen, folder) != seen.end()) continue;
     seen.push_back(folder);
@@ -84,12 +84,11 @@ bool is_described(const FileSystem& system, const Config& config, const MountTab
 }
 
 std::string plain_name(std::string_view text) {
-  constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyz0123456789._-";
   // Of a name's 64 bytes, some are left for a number.
   constexpr std::size_t kLongest = 56;
   std::string name = lower(text.substr(0, kLongest));
   std::ranges::replace_if(
-      name, [&](char c) { return kAlphabet.find(c) == kAlphabet.npos; }, '-');
+      name, [](char c) { return kNameAlphabet.find(c) == kNameAlphabet.npos; }, '-');
   return name;
 }
 

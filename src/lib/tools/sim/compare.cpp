@@ -72,9 +72,9 @@ Result best_queue(const Scenario& scenario, const Progress& progress) {
 
 Result run_iogate(Scenario scenario, Contender contender, const Progress& progress) {
   ResourceConfig& storage = scenario.config.resources.front();
-  if (contender == Contender::kNodes) storage.monitor = {.is_nodes = true};
+  if (contender == Contender::kNodes) storage.monitor = {.nodes = NodesRole::kMonitor};
   const bool has_tags =
-      scenario.has_tags && contender != Contender::kBrake && !storage.monitor.is_guarded_by_nodes();
+      scenario.has_tags && contender != Contender::kBrake && !storage.monitor.is_nodes();
   Extra extra = has_tags ? Extra::kNone : Extra::kMeasuring;
   if (contender == Contender::kSlots) extra = Extra::kSlots;
   if (extra != Extra::kNone) storage.traffic.mounts = {"/"};
