@@ -22,6 +22,7 @@ struct Options {
   std::optional<std::string> slurm_conf;
   std::optional<std::string> config;
   bool offline = false;
+  bool job = false;
   bool json = false;
 };
 
@@ -72,6 +73,8 @@ std::vector<Finding> examine(const Options& options) {
     if (slurm) add(inspect_job_service(*slurm, config));
     if (options.offline) return findings;
     if (slurm) add(probe_job_service(*slurm, config));
+    add(probe_coverage(config));
+    if (options.job) add({try_job(config)});
     for (const Probe& probe : probe_monitors(config)) {
       findings.push_back(finding_of(probe));
       if (!probe.warning.empty())
@@ -85,6 +88,7 @@ std::vector<Finding> examine(const Options& options) {
 
 int check(const Options& options) {
   constexpr std::array kLevels{"ok", "warning", "error"};
+  if (options.job && options.offline) throw UsageError{"--job cannot go with --offline"};
   const std::vector<Finding> findings = examine(options);
   const bool passed = std::none_of(findings.begin(), findings.end(),
                                    [](const Finding& f) { return f.level == Level::kError; });
@@ -104,6 +108,7 @@ const Subcommand kCheck(
       command.option("--slurm-conf", options->slurm_conf, "slurm.conf, if not the usual one");
       command.option("--config", options->config, "iogate.conf, if not the one beside slurm.conf");
       command.flag("--offline", options->offline, "Do not try the monitors");
+      command.flag("--job", options->job, "Run one small job, and see that its node reports it");
       command.flag("--json", options->json, "Print JSON");
       command.run([options] { return check(*options); });
     });

@@ -8,6 +8,7 @@
 #include "common/util/error.hpp"
 #include "common/util/json.hpp"
 #include "common/util/text.hpp"
+#include "common/util/users.hpp"
 #include "tools/slurm/orders.hpp"
 
 namespace iogate {
@@ -19,6 +20,8 @@ struct Options {
   bool open = false;
   bool clear = false;
   std::optional<double> slots;
+  std::optional<std::string> user;
+  std::optional<std::string> account;
   std::optional<std::string> from;
   std::optional<std::string> duration;
   std::string reason;
@@ -35,6 +38,13 @@ Overrides::Entry entry_for(const std::string& name, const Options& options, Wall
                          .action = action,
                          .slots = options.slots.value_or(0),
                          .reason = options.reason};
+  if (options.user || options.account) {
+    entry.action = Action::kLimit;
+    entry.party = options.user.value_or(options.account.value_or(""));
+    if (trim(entry.party).empty()) throw Error("--user and --account need a name");
+    if (options.user) entry.uid = find_uid(entry.party);
+    if (options.user && !entry.uid) throw Error("there is no user {}", printable(entry.party));
+  }
   if (options.from) {
     entry.from = parse_time(*options.from, now, Tense::kFuture);
     if (!entry.from) {
@@ -63,8 +73,10 @@ Overrides change(const Config& config, const Options& options) {
       entry_for(id ? config.resources[*id].name : options.name, options, now);
   return edit_overrides(config, [&](Overrides& overrides) {
     if (!options.clear) return overrides.add(entry, now);
-    std::erase_if(overrides.entries,
-                  [&](const auto& old) { return iequals(old.resource, entry.resource); });
+    std::erase_if(overrides.entries, [&](const auto& old) {
+      return iequals(old.resource, entry.resource) &&
+             (entry.party.empty() || old.is_for_same_party(entry));
+    });
   });
 }
 
@@ -74,6 +86,9 @@ int run(const Options& options) {
     throw UsageError{"give an SE and one of --close, --open, --slots and --clear"};
   }
   if (options.from && !options.close) throw UsageError{"--from needs --close"};
+  if ((options.user || options.account) && !options.slots && !options.clear)
+    throw UsageError{"--user and --account need --slots or --clear"};
+  if (options.user && options.account) throw UsageError{"give --user or --account, not both"};
   const Config config = load_site_config();
   const Overrides overrides =
       options.name.empty() ? read_overrides(config) : change(config, options);
@@ -81,7 +96,11 @@ int run(const Options& options) {
     fmt::print("{}\n", Json::parse(encode_overrides(overrides)).dump(2));
     return 0;
   }
-  if (options.clear) fmt::print("{}: back to normal\n", printable(options.name));
+  if (options.clear) {
+    const std::string party = options.user.value_or(options.account.value_or(""));
+    fmt::print("{}: back to normal{}{}\n", printable(options.name), party.empty() ? "" : " for ",
+               printable(party));
+  }
   if (overrides.entries.empty()) fmt::print("No overrides.\n");
   for (const Overrides::Entry& entry : overrides.entries)
     fmt::print("{}: {}\n", entry.resource, describe(entry, wall_now()));
@@ -89,18 +108,20 @@ int run(const Options& options) {
 }
 
 const Subcommand kOverride(
-    "override", "Close or open an SE, or set its budget; alone, list the overrides",
+    "override", "Close or open an SE, set its budget or limit a user; alone, list the overrides",
     [](Command command) {
       const auto options = std::make_shared<Options>();
       command.option("name", options->name, "The SE or resource");
-      command.flag("--close", options->close, "Start no IO-bound job");
+      command.flag("--close", options->close, "Start no job that is known to use it");
       command.flag("--open", options->open, "Ignore the load; the budget still holds");
-      command.option("--slots", options->slots, "Replace the budget");
-      command.flag("--clear", options->clear, "Remove all its overrides, also planned ones");
+      command.option("--slots", options->slots, "Replace the budget, or set the limit");
+      command.option("--user", options->user, "Limit only this user");
+      command.option("--account", options->account, "Limit only this account");
+      command.flag("--clear", options->clear, "Remove all its overrides, or one limit");
       command.option("--from", options->from, "Close at this time, such as now+30minutes or 08:00");
       command.option("--for", options->duration,
                      "End the override after this time, such as 30m or 02:00:00");
-      command.option("--reason", options->reason, "Shown to every user by iogate status");
+      command.option("--reason", options->reason, "Shown to the users whom it concerns");
       command.flag("--json", options->json, "Print JSON");
       command.run([options] { return run(*options); });
     });

@@ -88,7 +88,7 @@ Config site_config(const std::string& path) {
   // The model has one server, for data.
   config.resources = {config.resources[config.default_storage.value_or(0)]};
   config.resources[0].metadata_at.reset();
-  config.rules.clear();
+  for (Rule& rule : config.rules) rule.storage.reset();
   config.default_storage = 0;
   return config;
 }

@@ -63,6 +63,7 @@ std::string table(const Status& status) {
                         usage.running, usage.held);
     notes += details(resource);
   }
+  if (status.nodes) notes += describe(*status.nodes) + '\n';
   return notes.empty() ? text : text + '\n' + notes;
 }
 

@@ -67,7 +67,7 @@ TEST(readings, the_last_good_one_stands_until_stale_after) {
   for (const char* keys : kControllers) {
     PolledStorage se(keys);
     const SnapshotEntry good = se.poll(100, {{2.5, 1e6, 9, ""}});
-    ck_assert(good.room.budget.has_value() == (se.monitor->controller() != nullptr));
+    ck_assert(good.room.budget.has_value() == (keys != kControllers[0]));
     for (const int age : {5, 10, 29}) {
       const SnapshotEntry entry = se.poll(100 + age, {failed()});
       ck_assert(entry.room.load == 2.5 && entry.throughput == 1e6 && entry.streams == 9);

@@ -152,10 +152,10 @@ int modify(Runtime& runtime, job_desc_msg_t* request, job_record_t* job, char** 
 bool waits_for_engine(Runtime& runtime, const job_record_t* job) {
   const std::shared_ptr<const Setup> setup = runtime.loader.setup();
   const Site& site = *setup->site;
-  return setup->mode == Mode::kEnforce &&
-         (job->het_job_id != 0 ||
-          (site.may_weigh(job) &&
-           site.classify(job, expected_cpus(job), runtime.sweeper.costs()).demand.can_be_held()));
+  if (setup->mode != Mode::kEnforce) return false;
+  return job->het_job_id != 0 ||
+         (site.may_weigh(job) &&
+          site.classify(job, expected_cpus(job), runtime.sweeper.costs()).demand.uses_any());
 }
 
 StartAnswer may_start(Runtime& runtime, job_record_t* job) {

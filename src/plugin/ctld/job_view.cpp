@@ -62,6 +62,7 @@ void add_waiting(const job_record_t* job, const Site& site, JobView& seen) {
   seen.boost = boost_of(job);
   seen.shows_start = job->start_time != 0;
   seen.is_reserved = job->resv_name != nullptr;
+  seen.is_pinned = job->direct_set_prio != 0;
   seen.rank = rank_of(job, seen);
   seen.since = moment_of(job->details->begin_time);
   seen.cpus = expected_cpus(job);

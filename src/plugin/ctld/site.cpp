@@ -83,7 +83,7 @@ Classification Site::classify(const job_desc_msg_t* request, const Costs* costs)
 std::uint64_t Site::fingerprint(const job_record_t* job) const {
   std::uint64_t print = hash_of(view(job->comment));
   const bool reads_all = !config.rules.empty() || classifier.is_measuring();
-  if (config.vos.size() > 1 || reads_all) print = mix(print, hash_of(view(job->account)));
+  print = mix(print, hash_of(view(job->account)));
   if (classifier.reads_work_dir()) print = mix(print, hash_of(work_dir_of(job)));
   if (!reads_all) return print;
   print = mix(print, hash_of(view(job->partition)));

@@ -68,7 +68,9 @@ std::optional<std::string> SlurmHost::forecast(const Classification& job,
   if (verdict.admitted() || (request->script != nullptr && !verdict.waits_for(Cause::Kind::kAdmin)))
     return std::nullopt;
   return describe(verdict, site_->config,
-                  verdict.waits_for(Cause::Kind::kFile) ? job.file_names[verdict.file] : "");
+                  verdict.waits_for(Cause::Kind::kFile)
+                      ? job.file_names[verdict.file]
+                      : engine_.gate().limit_behind(verdict, job.demand, now()));
 }
 
 std::optional<std::string> SlurmHost::would_hold(job_record_t* job) const {
@@ -251,14 +253,14 @@ void SlurmHost::hold(JobId id, Wait wait, const Verdict& verdict, const Demand& 
 
 std::string SlurmHost::reason_for(const job_record_t* job, const Verdict& verdict,
                                   const Demand& demand) const {
-  std::string file;
+  std::string detail = engine_.gate().limit_behind(verdict, demand, now());
   if (verdict.waits_for(Cause::Kind::kFile) && verdict.file < demand.files.size() &&
       (slurm_conf.private_data & PRIVATE_DATA_JOBS) == 0) {
     for (const std::string& name : site_->classify(job, 1).file_names) {
-      if (file_key(name) == demand.files[verdict.file].key) file = name;
+      if (file_key(name) == demand.files[verdict.file].key) detail = name;
     }
   }
-  return describe(verdict, site_->config, file);
+  return describe(verdict, site_->config, detail);
 }
 
 /// squeue --start shows it.

@@ -30,9 +30,9 @@ class Record {
   std::optional<double> number(std::string_view key, double least, double most);
   std::optional<int> integer(std::string_view key, int least, int most);
   std::optional<Seconds> seconds(std::string_view key, double least, double most);
-  /// yes or no; also true, false, on, off, 1 and 0.
   /// A program and its arguments, as split_words() finds them.
   std::vector<std::string> command(std::string_view key);
+  /// yes or no; also true, false, on, off, 1 and 0.
   std::optional<bool> flag(std::string_view key);
   /// Comma-separated; blank items are dropped.
   std::vector<std::string> list(std::string_view key);

@@ -34,6 +34,12 @@ Coverage coverage_from(const Json& json) {
           .unnamed_mounts = texts_in(json["unnamed_mounts"])};
 }
 
+std::string describe(const Coverage& coverage) {
+  if (coverage.reporting == 0) return "no node has reported a job yet";
+  return coverage.reporting == 1 ? "1 node reports"
+                                 : fmt::format("{} nodes report", coverage.reporting);
+}
+
 std::vector<std::string> warnings_of(const Coverage& coverage) {
   std::vector<std::string> warnings;
   if (coverage.silent > 0) {

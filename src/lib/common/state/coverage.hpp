@@ -22,6 +22,8 @@ struct Coverage {
 
 Json to_json(const Coverage& coverage);
 Coverage coverage_from(const Json& json);
+/// Such as "12 nodes report".
+std::string describe(const Coverage& coverage);
 std::vector<std::string> warnings_of(const Coverage& coverage);
 
 }  // namespace iogate

@@ -40,6 +40,7 @@ Limits limits_of(const Config& config, ResourceId id, const Room& room, const Ov
     limits.blocked_from = room.blocked_from;
     limits.occupancy = room.occupancy;
     limits.is_own_load = room.is_own_load;
+    limits.is_felt = room.is_felt;
   }
   const std::optional<double> budget = known_budget(own, room, orders);
   limits.budget = budget.value_or(fallback_budget(own, room));

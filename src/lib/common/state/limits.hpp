@@ -23,9 +23,10 @@ struct Limits {
   double budget = 0;
   /// The budget is that for an unknown load.
   bool fallback = false;
-  /// These two are as in the Room.
+  /// These three are as in the Room.
   bool is_batch = false;
   bool is_own_load = false;
+  bool is_felt = false;
   /// The slots that may start at once, and the slots per second after that.
   double pace_burst = 0;
   double pace_rate = 0;

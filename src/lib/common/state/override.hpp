@@ -24,8 +24,16 @@ struct PartyLimit {
   bool covers(std::uint32_t user, AccountKey of) const {
     return uid ? *uid == user : account == of;
   }
+  /// Whoever uses nothing may start one job or transfer of any width, unless the limit is 0.
+  bool allows(double used, double more) const {
+    constexpr double kRounding = 1e-4;
+    return slots > 0 && (used < kRounding || used + more <= slots + kRounding);
+  }
   bool operator==(const PartyLimit&) const = default;
 };
+
+/// Such as "an admin has limited this user to 2 slots: too many small files".
+std::string describe(const PartyLimit& limit);
 
 /// What an admin's orders for one resource come to at one moment.
 struct Override {

@@ -40,7 +40,13 @@ Overrides::Entry entry_from(const Json& entry) {
 }  // namespace
 
 AccountKey account_key(std::string_view account) {
-  return static_cast<AccountKey>(mix(stable_hash(lower(account)), 0));
+  return account.empty() ? 0 : static_cast<AccountKey>(mix(stable_hash(lower(account)), 0));
+}
+
+std::string describe(const PartyLimit& limit) {
+  return fmt::format("an admin has limited this {} to {:g} slots{}{}",
+                     limit.uid ? "user" : "account", limit.slots, limit.reason.empty() ? "" : ": ",
+                     printable(limit.reason, 120));
 }
 
 bool Overrides::Entry::is_for_same_party(const Entry& other) const {

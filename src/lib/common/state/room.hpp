@@ -71,6 +71,8 @@ struct Room {
   bool is_batch = false;
   /// The cluster's own jobs account for the load, so one user's excess may be its cause.
   bool is_own_load = false;
+  /// The load is the slowdown that the nodes feel, and no figure of the site's.
+  bool is_felt = false;
 };
 
 }  // namespace iogate

@@ -36,7 +36,8 @@ Room room_from(const Json& json) {
           .occupancy = occupancy_from(json["occupancy"]),
           .file_pace = amount(json["file_pace"]).value_or(1),
           .is_batch = json["is_batch"].is_true(),
-          .is_own_load = json["is_own_load"].is_true()};
+          .is_own_load = json["is_own_load"].is_true(),
+          .is_felt = json["is_felt"].is_true()};
 }
 
 }  // namespace
@@ -62,7 +63,8 @@ std::string encode_snapshot(const Snapshot& snapshot) {
                                {"occupancy", occupancy_json(room.occupancy)},
                                {"file_pace", room.file_pace},
                                {"is_batch", room.is_batch},
-                               {"is_own_load", room.is_own_load}}));
+                               {"is_own_load", room.is_own_load},
+                               {"is_felt", room.is_felt}}));
   }
   return Json::object({{"version", kVersion}, {"resources", entries}}).dump();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace iogate {
@@ -27,6 +28,11 @@ struct Usage {
   bool cluster_is_full = false;
   /// The running jobs that are IO-bound.
   int io_running = 0;
+
+  /// The slots of one of them.
+  double mean_cost() const { return io_running > 0 ? slots_used / io_running : 1; }
+  /// The streams that they are taken to have open.
+  double streams() const { return std::max<double>(slots_used, io_running); }
 };
 
 }  // namespace iogate

@@ -28,6 +28,19 @@ class FlatMap {
     return (slots_[place_of(key)] = {stored(key), std::move(value)}).value;
   }
 
+  /// Adds a default value if the key is new.
+  Value& operator[](std::uint64_t key) {
+    Value* found = find(key);
+    return found != nullptr ? *found : add(key, {});
+  }
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const Slot& slot : slots_) {
+      if (slot.key != kFree) visit(slot.value);
+    }
+  }
+
   template <typename Test>
   void erase_if(Test test) {
     const std::size_t before = size_;

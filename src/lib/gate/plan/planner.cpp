@@ -17,6 +17,7 @@ Plan empty_plan(std::size_t resources) {
   Plan plan;
   plan.rooms.resize(resources);
   plan.held.resize(resources);
+  plan.levels.resize(resources);
   return plan;
 }
 
@@ -26,7 +27,13 @@ ResourceId main_resource(const Demand& demand) {
     if (claim.io_bound) return claim.resource;
   }
   if (!demand.files.empty()) return demand.files.front().storage_given(demand.storage);
-  return demand.is_scout() ? demand.scouts : demand.opening.resource;
+  if (demand.is_scout()) return demand.scouts;
+  if (demand.has_opening()) return demand.opening.resource;
+  return !demand.claims.empty() ? demand.claims.front().resource : demand.touches.at(0);
+}
+
+bool is_same_band(const Waiting& first, const Waiting& job) {
+  return first.rank.tier() == job.rank.tier() && first.is_pinned == job.is_pinned;
 }
 
 double slots_on(const Demand& demand, ResourceId id) {
@@ -49,49 +56,81 @@ Planner::Planner(const Gate& gate, std::span<Waiting> queue, ObstacleProbe probe
       rooms_(plan_.rooms.size()),
       judge_{real_.config, real_.resources, real_.files,      real_.scouts,   draft_,
              now,          &rooms_,         &promised_files_, &plan_.retry_at},
-      shares_(real_),
+      shares_(judge_),
       first_in_line_(gate, std::move(probe), now, plan_),
-      promises_(plan_.rooms.size()) {}
+      promises_(plan_.rooms.size()) {
+  served_.reserve(queue.size());
+}
 
 bool Planner::step() {
-  Waiting* job = next_job();
-  if (job == nullptr) {
-    next_stage();
-  } else if (stage_ == Stage::kSurvey) {
-    survey(*job);
-  } else if (stage_ == Stage::kUrgent) {
-    serve_urgent(*job);
-  } else if (stage_ == Stage::kInOrder) {
-    if (job->verdict.admitted() && serve(*job, false, false)) borrowers_.push_back(job);
-  } else if (stage_ == Stage::kBorrowers) {
-    serve(*job, false, true);
-  } else {
-    count(*job);
-  }
+  if (step_in_stage()) return true;
+  next_ = 0;
+  stage_ = static_cast<Stage>(static_cast<int>(stage_) + 1);
+  if (stage_ == Stage::kUrgent) order_urgent();
   return stage_ != Stage::kDone;
 }
 
-Waiting* Planner::next_job() {
-  if (stage_ == Stage::kUrgent || stage_ == Stage::kBorrowers) {
-    const std::vector<Waiting*>& jobs = stage_ == Stage::kUrgent ? urgent_ : borrowers_;
-    return next_ < jobs.size() ? jobs[next_++] : nullptr;
+bool Planner::step_in_stage() {
+  if (stage_ == Stage::kBands) return step_in_band();
+  const std::size_t at = next_++;
+  if (stage_ == Stage::kSurvey && at < queue_.size()) {
+    survey(queue_[at]);
+  } else if (stage_ == Stage::kDivide && at < rooms_.size()) {
+    divide(static_cast<ResourceId>(at));
+  } else if (stage_ == Stage::kUrgent && at < urgent_.size()) {
+    serve_urgent(*urgent_[at]);
+  } else if (stage_ == Stage::kCount && at < served_.size()) {
+    count(*served_[at]);
+  } else {
+    return false;
   }
-  return next_ < queue_.size() ? &queue_[next_++] : nullptr;
+  return true;
 }
 
-void Planner::next_stage() {
-  next_ = 0;
-  stage_ = static_cast<Stage>(static_cast<int>(stage_) + 1);
-  if (stage_ == Stage::kUrgent) {
-    shares_.divide();
-    const auto first_overdue = std::find_if_not(urgent_.begin(), urgent_.end(),
-                                                [](Waiting* job) { return job->is_reserved; });
-    const auto older = [](Waiting* a, Waiting* b) { return a->since < b->since; };
-    if (!std::is_sorted(first_overdue, urgent_.end(), older)) {
-      std::stable_sort(first_overdue, urgent_.end(), older);
-    }
-  } else if (stage_ == Stage::kBorrowers && shares_.any()) {
-    for (ResourceId id = 0; id < rooms_.size(); ++id) draft_.accounts[id].used += shares_.kept(id);
+void Planner::divide(ResourceId id) {
+  plan_.levels[id] = shares_.divide(id);
+  draft_.accounts[id].tenants.set_levels(plan_.levels[id]);
+}
+
+void Planner::order_urgent() {
+  const auto first_overdue = std::find_if_not(urgent_.begin(), urgent_.end(),
+                                              [](Waiting* job) { return job->is_reserved; });
+  const auto older = [](Waiting* a, Waiting* b) { return a->since < b->since; };
+  if (!std::is_sorted(first_overdue, urgent_.end(), older))
+    std::stable_sort(first_overdue, urgent_.end(), older);
+}
+
+bool Planner::step_in_band() {
+  const auto take = [this](Waiting& job, bool is_open) {
+    const Standing standing = job.is_pinned ? Standing::kBorrower : standing_;
+    if (is_open && serve(job, Turn::kInOrder, standing)) return deferred_.push_back(&job);
+    served_.push_back(&job);
+  };
+  if (next_ < queue_.size() && is_same_band(queue_[band_], queue_[next_])) {
+    Waiting& job = queue_[next_++];
+    take(job, job.verdict.admitted());
+  } else if (!current_.empty()) {
+    take(*current_.front(), true);
+    current_.pop_front();
+  } else if (!deferred_.empty()) {
+    std::swap(current_, deferred_);
+    standing_ = static_cast<Standing>(static_cast<int>(standing_) + 1);
+    if (standing_ == Standing::kBorrower) begin_borrowing();
+  } else {
+    if (next_ == queue_.size()) begin_borrowing();
+    band_ = next_;
+    standing_ = Standing::kLight;
+    return next_ < queue_.size();
+  }
+  return true;
+}
+
+void Planner::begin_borrowing() {
+  for (ResourceId id = 0; id < rooms_.size(); ++id) {
+    draft_.accounts[id].used += shares_.take_kept(id);
+    Waiting* overdue = std::exchange(promises_[id].overdue_borrower, nullptr);
+    if (overdue != nullptr && !promises_[id].has_overdue_job)
+      serve(*overdue, Turn::kOverdue, Standing::kBorrower);
   }
 }
 
@@ -105,41 +144,57 @@ bool Planner::is_overdue(const Waiting& job) const {
 
 void Planner::survey(Waiting& job) {
   if (job.seen == Obstacle::kOther || !job.verdict.admitted()) return;
-  if (shares_.any()) shares_.note_wanted(*job.demand);
+  shares_.note_wanted(*job.demand, job.tasks);
   if (job.is_reserved || is_overdue(job)) urgent_.push_back(&job);
 }
 
 /// Serves the jobs with a reservation, and then the longest-waiting overdue job of each resource.
 void Planner::serve_urgent(Waiting& job) {
   const ResourceId id = main_resource(*job.demand);
-  if (is_overdue(job) && !promises_[id].has_overdue_job) {
+  Promises& promises = promises_[id];
+  if (is_overdue(job) && !promises.has_overdue_job) {
     const Verdict alone = real_.choose({*job.demand, true}, mix(gate_.dice(), job.id));
+    const bool lacks_room = alone.waits_for(Kind::kRoom);
+    const Verdict share =
+        lacks_room && !job.is_reserved && !job.is_pinned
+            ? shares_.check(*job.demand, job.demand->storage, Standing::kWithinShare)
+            : Verdict{};
     if (job.seen == Obstacle::kBusyNodes) {
       // It keeps its turn while it waits for nodes, but the turn is offered to the next job too.
       const bool needs_turn = real_.limits(id).load_blocks() || real_.is_deadlocked(id);
-      if (alone.admitted() && needs_turn) serve(job, true, true);
-    } else if (alone.admitted() || alone.waits_for(Kind::kRoom)) {
-      serve(job, true, true);
-      promises_[id].has_overdue_job =
-          job.verdict.admitted() || rooms_[job.verdict.resource].is_kept;
+      if (alone.admitted() && needs_turn) serve(job, Turn::kOverdue, Standing::kBorrower);
+    } else if (!share.admitted()) {
+      if (promises.overdue_borrower != nullptr) return;
+      promises.overdue_borrower = &job;
+      job.verdict = job.rest = share;
+    } else if (alone.admitted() || lacks_room) {
+      serve(job, Turn::kOverdue, Standing::kBorrower);
+      promises.has_overdue_job = job.verdict.admitted() || rooms_[job.verdict.resource].is_kept;
     }
   }
-  if (job.is_reserved && job.verdict.admitted()) serve(job, false, true);
+  if (job.is_reserved && job.verdict.admitted()) serve(job, Turn::kInOrder, Standing::kBorrower);
 }
 
-bool Planner::serve(Waiting& job, bool overdue, bool borrowing) {
+bool Planner::serve(Waiting& job, Turn turn, Standing standing) {
+  const bool overdue = turn == Turn::kOverdue;
   const std::uint32_t wanted = overdue ? 1 : std::min(job.tasks, kMaxTasks);
   while (job.quota < wanted) {
-    Verdict verdict = decide(job, overdue);
-    if (!borrowing && shares_.any() && (verdict.admitted() || verdict.waits_for(Kind::kRoom))) {
+    if (standing != Standing::kBorrower && shares_.any()) {
+      const Verdict choice = job.demand->has_replicas() ? decide(job, overdue) : Verdict{};
+      const bool has_choice = choice.admitted() && choice.resource != kNoResource;
       const Verdict share =
-          shares_.check(*job.demand, verdict.admitted() ? verdict.resource : job.demand->storage);
+          shares_.check(*job.demand, has_choice ? choice.resource : job.demand->storage, standing);
       if (!share.admitted()) {
         plan_.rooms[share.resource].is_kept = true;
-        (job.quota == 0 ? job.verdict : job.rest) = share;
+        if (job.quota == 0) job.verdict = share;
+        job.rest = share;
         return true;
       }
     }
+    // A refusal for an earlier standing no longer applies.
+    if (standing != Standing::kBorrower && job.quota == 0) job.verdict = {};
+    job.rest = {};
+    const Verdict verdict = decide(job, overdue);
     if (verdict.admitted() && job.seen == Obstacle::kBusyNodes &&
         ++node_waiters_[std::uint64_t{job.pool} << 16 | job.demand->storage] > kMaxNodeWaiters) {
       if (job.quota == 0) job.verdict = judge_.behind_earlier_jobs(main_resource(*job.demand));
@@ -190,7 +245,7 @@ void Planner::release(Waiting& job, const Verdict& verdict) {
   }
   // The scheduler is not about to start it, so it is not charged, and any of its tasks may go.
   if (job.seen == Obstacle::kBusyNodes) release_without_nodes(job, storage);
-  const bool capped = job.seen == Obstacle::kBusyNodes && shares_.divides(storage);
+  const bool capped = job.seen == Obstacle::kBusyNodes && shares_.keeps(storage);
   const std::uint32_t all = capped ? std::min(job.tasks, kMaxTasks) : job.tasks;
   job.quota = passes_the_first ? job.quota + 1 : all;
 }
@@ -208,8 +263,7 @@ void Planner::release_without_nodes(Waiting& job, ResourceId storage) {
 
 void Planner::promise(const Waiting& job, ResourceId storage) {
   const Demand& demand = *job.demand;
-  post(draft_, Posting::kStart, demand, storage, real_.resources, real_.config.settings, real_.now);
-  shares_.charge(demand, storage);
+  post(draft_, Posting::kStart, demand, storage, real_.resources, real_.config, real_.now);
   for (const FileUse& file : demand.files) {
     ++promised_files_[FilePacer::id_of(file.key, file.storage_given(storage))];
   }
@@ -226,7 +280,7 @@ void Planner::refuse(Waiting& job, const Verdict& verdict, bool overdue) {
   const bool for_room = verdict.waits_for(Kind::kRoom);
   if (job.quota == 0 && !(for_room && job.verdict.waits_for(Kind::kShare))) job.verdict = verdict;
   job.rest = verdict;
-  if (job.seen == Obstacle::kOther || verdict.waits_for(Kind::kAdmin)) return;
+  if (job.seen == Obstacle::kOther || verdict.cause->kind <= Kind::kLimit) return;
   if (for_room && !rooms_[verdict.resource].is_kept) {
     // An array whose first tasks are released needs no probe: the scheduler is about to try them.
     const bool is_first = job.quota > 0

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,9 @@ namespace iogate {
 
 /// Walks the queue, charging each released job to a copy of the ledger, so that the jobs it
 /// releases can all start and leave in order.
+///
+/// Slurm's order holds between bands, which are runs of jobs with the same reservation and tier, or
+/// with a priority from an admin. Within a band, jobs go by their Standing first.
 ///
 /// It works in steps, between which jobs may start and end. The plan is then a little out of date,
 /// which is safe: Gate::admit() checks each start against the real ledger.
@@ -27,7 +31,8 @@ class Planner {
   Plan take_plan() { return std::move(plan_); }
 
  private:
-  enum class Stage { kSurvey, kUrgent, kInOrder, kBorrowers, kCount, kDone };
+  enum class Stage { kSurvey, kDivide, kUrgent, kBands, kCount, kDone };
+  enum class Turn { kInOrder, kOverdue };
 
   /// What this plan has done on one resource.
   struct Promises {
@@ -39,17 +44,23 @@ class Planner {
     /// that can start widens geometrically.
     double uncharged = 0;
     bool has_overdue_job = false;
+    /// One whose user has a full share. It goes first among the borrowers.
+    Waiting* overdue_borrower = nullptr;
     Line line;
   };
 
-  Waiting* next_job();
-  void next_stage();
+  /// Returns false once the stage has nothing left to do.
+  bool step_in_stage();
+  void order_urgent();
   void survey(Waiting& job);
+  void divide(ResourceId id);
   void serve_urgent(Waiting& job);
+  bool step_in_band();
+  void begin_borrowing();
   void count(Waiting& job);
 
-  /// Returns whether tasks remain that could only start on a borrowed share.
-  bool serve(Waiting& job, bool overdue, bool borrowing);
+  /// Returns whether tasks remain that lack the standing.
+  bool serve(Waiting& job, Turn turn, Standing standing);
   Verdict decide(const Waiting& job, bool overdue) const;
   void release(Waiting& job, const Verdict& verdict);
   void release_without_nodes(Waiting& job, ResourceId storage);
@@ -77,9 +88,15 @@ class Planner {
 
   Stage stage_ = Stage::kSurvey;
   std::size_t next_ = 0;
-  /// The jobs of the stages kUrgent and kBorrowers.
   std::vector<Waiting*> urgent_;
-  std::vector<Waiting*> borrowers_;
+  /// The band's first job in `queue_`, its jobs of this standing or worse, and those of a worse
+  /// one.
+  std::size_t band_ = 0;
+  Standing standing_ = Standing::kLight;
+  std::deque<Waiting*> current_;
+  std::deque<Waiting*> deferred_;
+  /// In the order in which they will leave.
+  std::vector<Waiting*> served_;
 };
 
 }  // namespace iogate

@@ -3,88 +3,109 @@
 namespace iogate {
 namespace {
 
-constexpr Cause kShare{"share", Cause::Kind::kShare,
-                       "VO share {have:.5g} + {need:.5g} > {limit:.5g}"};
+constexpr Cause kVoShare{"share", Cause::Kind::kShare,
+                         "VO share {have:.5g} + {need:.5g} > {limit:.5g}"};
+constexpr Cause kUserShare{"user_share", Cause::Kind::kShare,
+                           "user's share {have:.5g} + {need:.5g} > {limit:.5g}"};
 
-/// Sums of costs do not return to exactly 0.
-bool is_unused(double slots) { return fits(1 + slots, 1); }
+/// One slot for a culprit, and one for a bystander.
+constexpr double kLeastDivided = 2;
 
 }  // namespace
 
-Shares::Shares(const Judge& judge) : judge_(&judge), parts_(judge.resources.size()) {
-  const std::size_t vos = judge.config.vos.size();
-  for (ResourceId id = 0; id < parts_.size(); ++id) {
-    if (judge.config.resources[id].shares.empty()) continue;
-    any_ = true;
-    parts_[id].resize(vos);
-    for (VoId vo = 0; vo < vos; ++vo) {
-      part_of(id, vo)->used += judge.ledger.accounts[id].used_by_vo[vo];
-    }
-  }
-}
+Shares::Shares(const Judge& judge) : judge_(&judge), resources_(judge.resources.size()) {}
 
-Shares::Part* Shares::part_of(ResourceId id, VoId vo) {
-  if (parts_[id].empty()) return nullptr;
-  return &parts_[id][judge_->config.resources[id].share_holder(vo)];
-}
-
-void Shares::note_wanted(const Demand& demand) {
+void Shares::note_wanted(const Demand& demand, std::uint32_t tasks) {
   for (const Claim& claim : demand.claims) {
-    Part* part = part_of(claim.resource, demand.vo);
-    if (part != nullptr && claim.io_bound) part->wanted = true;
+    if (!claim.io_bound) continue;
+    const Party party = party_of(judge_->config.resources[claim.resource], demand);
+    Part& part = resources_[claim.resource].parts[key_of(party)];
+    part.party = party;
+    part.wanted += static_cast<double>(claim.slots) * tasks;
   }
 }
 
-void Shares::divide() {
-  for (ResourceId id = 0; id < parts_.size(); ++id) {
-    double total = 0;
-    for (std::size_t vo = 0; vo < parts_[id].size(); ++vo) {
-      Part& part = parts_[id][vo];
-      if (!part.wanted && is_unused(part.used)) continue;
-      part.entitled = judge_->config.resources[id].share_of(static_cast<VoId>(vo));
-      total += part.entitled;
-    }
-    for (Part& part : parts_[id]) {
-      part.entitled = total > 0 ? judge_->limits(id).budget * part.entitled / total : 0;
-    }
-  }
+/// Jobs that overload an SE within its budget show that the budget is more than it has.
+double Shares::slots_to_divide(ResourceId id) const {
+  const Limits& limits = judge_->limits(id);
+  const double used = judge_->ledger.accounts[id].used;
+  if (!limits.load_blocks() || !limits.occupancy || used >= limits.budget) return limits.budget;
+  return std::min(std::max(used / std::max(limits.occupancy->fill, 1.0), kLeastDivided),
+                  limits.budget);
 }
 
-Verdict Shares::check(const Demand& demand, ResourceId storage) {
+Levels Shares::divide(ResourceId id) {
+  Contest& contest = resources_[id];
+  const Limits& limits = judge_->limits(id);
+  if (contest.parts.size() == 0 || (limits.load_blocks() && !limits.is_own_load)) return {};
+  judge_->ledger.accounts[id].tenants.parties().for_each([&](const Tenants::Held& held) {
+    if (held.jobs == 0) return;
+    Part& part = contest.parts[key_of(held.party)];
+    part.party = held.party;
+    part.wanted += held.slots;
+  });
+  const double all = slots_to_divide(id);
+  double wanted = 0;
+  contest.parts.for_each([&](const Part& part) { wanted += part.wanted; });
+  if (contest.parts.size() < 2 || fits(wanted, all)) return {};
+
+  any_ = true;
+  Division division;
+  contest.parties.resize(judge_->config.vos.size());
+  contest.parts.for_each([&](const Part& part) {
+    division.add(part.party.vo,
+                 {part.wanted, judge_->config.resources[id].share_of(part.party.vo)});
+    ++contest.parties[part.party.vo];
+  });
+  return {division.levels(all), all};
+}
+
+Shares::Part* Shares::part_of(ResourceId id, const Demand& demand) {
+  if (resources_[id].parties.empty()) return nullptr;
+  return resources_[id].parts.find(key_of(party_of(judge_->config.resources[id], demand)));
+}
+
+Verdict Shares::check(const Demand& demand, ResourceId storage, Standing standing) {
   for (const Claim& claim : demand.claims) {
-    Part* part = part_of(claim.resource, demand.vo);
-    if (part == nullptr || !claim.binds(storage)) continue;
-    // A VO that runs nothing may start one job, however small its share.
-    const bool within = is_unused(part->used) || fits(part->used + claim.slots, part->entitled);
-    if (within && !part->exhausted) continue;
-    part->exhausted = true;
-    return hold(kShare, claim.resource, part->used, claim.slots, part->entitled);
+    Part* part = claim.binds(storage) ? part_of(claim.resource, demand) : nullptr;
+    if (part == nullptr) continue;
+    const Tenants& tenants = judge_->ledger.accounts[claim.resource].tenants;
+    const double used = tenants.slots_of(part->party) + part->kept;
+    const double level = tenants.levels().of(part->party);
+    Standing own = Standing::kBorrower;
+    if (fits(part->wanted, level)) {
+      own = Standing::kLight;
+    } else if (used == 0) {
+      own = Standing::kFirstJob;
+    } else if (fits(used + claim.slots, level)) {
+      own = Standing::kWithinShare;
+    }
+    if (std::max(own, part->best) <= standing) continue;
+    part->best = std::max(own, part->best);
+    const bool is_whole_vo = !judge_->config.resources[claim.resource].shares.empty() &&
+                             resources_[claim.resource].parties[part->party.vo] == 1;
+    return hold(is_whole_vo ? kVoShare : kUserShare, claim.resource, used, claim.slots, level);
   }
   return {};
 }
 
-void Shares::charge(const Demand& demand, ResourceId storage) {
-  for (const Claim& claim : demand.claims) {
-    Part* part = part_of(claim.resource, demand.vo);
-    if (part != nullptr && claim.binds(storage)) part->used += claim.slots;
-  }
+bool Shares::keeps(ResourceId id) const {
+  return id != kNoResource && !resources_[id].parties.empty() &&
+         !judge_->config.resources[id].shares.empty();
 }
 
 void Shares::keep(const Demand& demand, ResourceId storage, std::uint32_t tasks) {
   for (const Claim& claim : demand.claims) {
-    Part* part = part_of(claim.resource, demand.vo);
-    if (part == nullptr || !claim.binds(storage)) continue;
-    const double room = std::max(0.0, part->entitled - part->used);
+    if (!claim.binds(storage) || !keeps(claim.resource)) continue;
+    Part* part = part_of(claim.resource, demand);
+    if (part == nullptr) continue;
+    const Levels& levels = judge_->ledger.accounts[claim.resource].tenants.levels();
+    const double used = judge_->ledger.accounts[claim.resource].tenants.slots_of(part->party);
+    const double room = std::max(levels.by_vo[part->party.vo] - used - part->kept, 0.0);
     const double slots = std::min(room, static_cast<double>(claim.slots) * tasks);
     part->kept += slots;
-    part->used += slots;
+    resources_[claim.resource].kept += slots;
   }
-}
-
-double Shares::kept(ResourceId id) const {
-  double slots = 0;
-  for (const Part& part : parts_[id]) slots += part.kept;
-  return slots;
 }
 
 }  // namespace iogate

@@ -77,6 +77,12 @@ void drop_files_of_single_tasks(Classification& job) {
   }
 }
 
+void add_touch(Demand& demand, ResourceId id) {
+  const bool is_claimed =
+      std::ranges::any_of(demand.claims, [id](const Claim& claim) { return claim.resource == id; });
+  if (!is_claimed && std::ranges::count(demand.touches, id) == 0) demand.touches.push_back(id);
+}
+
 std::string storage_names(const Config& config) {
   std::vector<std::string> names;
   for (const ResourceConfig& resource : config.resources) {
@@ -167,6 +173,7 @@ Classification Classifier::classify(const Tag& tag, const JobFacts& facts) const
   Classification job;
   Demand& demand = job.demand;
   demand.user = facts.uid;
+  demand.account = account_key(facts.account);
   demand.vo = vo_of(facts);
   Weighing weighed = weigh(tag, facts, job);
   const std::vector<ResourceId> named = named_storage(tag, job);
@@ -190,6 +197,10 @@ Classification Classifier::classify(const Tag& tag, const JobFacts& facts) const
       opening.streams = std::max(opening.streams - claim->slots, 0.0F);
     if (opening.resource == kNoResource) opening = {};
   }
+  // What the tag names takes the place of the rules' SE.
+  if (named.size() == 1) weighed.touched.push_back(named.front());
+  if (!names_place && weighed.by_rule) weighed.touched.push_back(*weighed.by_rule);
+  for (const ResourceId id : weighed.touched) add_touch(demand, id);
   return job;
 }
 
@@ -226,7 +237,11 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
     if (!job.brake) job.brake = rule.brake;
     if (rule.min_weight && (floor == nullptr || rule.min_weight > floor->min_weight)) floor = &rule;
   }
-  if (!found.storage) found.storage = mounts_.storage_of(facts.work_dir);
+  found.by_rule = found.storage;
+  if (const std::optional<ResourceId> mount = mounts_.storage_of(facts.work_dir)) {
+    found.touched.push_back(*mount);
+    if (!found.storage) found.storage = mount;
+  }
   if (is_measuring()) job.kind = {facts.uid, class_of(vo, tag, facts.name, facts.comment)};
   if (job.kind && facts.costs != nullptr && config_->learn.mode != Learn::kNo) {
     if (const Cost* cost = facts.costs->find(facts.first_id, *job.kind))
@@ -263,6 +278,8 @@ void Classifier::heed(const Cost& cost, double cpus, Weighing& found, Classifica
   double streams = 0;
   for (const Cost::Use& use : cost.uses) {
     const ResourceId id = resource_named(use.resource, own);
+    if (id != kNoResource && !use.resource.empty()) found.touched.push_back(id);
+    if (use.streams == 0) continue;
     const bool is_metadata = id != kNoResource && !config_->resources[id].is_storage();
     const Claim claim{id, !fits(use.streams, kNegligibleStreams), false,
                       static_cast<float>(use.streams)};
@@ -397,6 +414,7 @@ void add_component(Demand& whole, const Demand& component) {
   for (const FileUse& file : component.files) {
     add_file(whole.files, {file.key, file.storage_given(component.storage)});
   }
+  for (const ResourceId id : component.touches) add_touch(whole, id);
   whole.has_own_files = whole.has_own_files || component.has_own_files;
   whole.io_streams += component.io_streams;
   if (!whole.has_opening()) whole.opening = component.opening;
@@ -406,6 +424,7 @@ void add_component(Demand& whole, const Demand& component) {
     whole.is_measured = component.is_measured;
   }
   whole.user = component.user;
+  whole.account = component.account;
   whole.vo = component.vo;
 }
 

@@ -122,6 +122,9 @@ class Classifier {
     std::vector<Claim> metadata{};
     /// Neither a tag, a rule nor a measurement says anything about the job.
     bool is_unknown = false;
+    std::optional<ResourceId> by_rule{};
+    /// Those of its working directory, and all that such jobs have been measured to use.
+    std::vector<ResourceId> touched{};
   };
   Weighing weigh(const Tag& tag, const JobFacts& facts, Classification& job) const;
   void heed(const Cost& cost, double cpus, Weighing& found, Classification& job) const;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/config/config.hpp"
+#include "common/state/override.hpp"
 
 namespace iogate {
 
@@ -68,6 +69,9 @@ struct Demand {
   /// Set if nothing is known about the job, to a resource that the nodes guard.
   ResourceId scouts = kNoResource;
   Opening opening{};
+  AccountKey account = 0;
+  /// The further SEs that it is known to use, at no cost to speak of. Only a closure heeds them.
+  std::vector<ResourceId> touches{};
 
   bool has_replicas() const { return !claims.empty() && claims.front().replica; }
   bool io_bound() const {
@@ -81,8 +85,9 @@ struct Demand {
   }
   bool has_opening() const { return opening.streams > 0; }
   bool is_scout() const { return scouts != kNoResource; }
-  /// For its cost. A scout is held only while its user's batch is full.
+  /// For its cost. Any other job is held only for a closure, or as a scout of a full batch.
   bool can_be_held() const { return !files.empty() || has_opening() || io_bound(); }
+  bool uses_any() const { return can_be_held() || !claims.empty() || !touches.empty(); }
 };
 
 }  // namespace iogate

@@ -25,6 +25,7 @@ Gate::Gate(const Config& config, std::uint64_t seed)
   ledger_.accounts.resize(count);
   plan_.rooms.resize(count);
   plan_.held.resize(count);
+  plan_.levels.resize(count);
   for (ResourceId id = 0; id < count; ++id) {
     ledger_.accounts[id].used_by_vo.resize(config.vos.size());
     activity_[id].vos.resize(config.vos.size());
@@ -62,6 +63,8 @@ void Gate::set_override(ResourceId id, const Override& order) {
 
 void Gate::adopt(Plan plan, Time now) {
   plan_ = std::move(plan);
+  for (ResourceId id = 0; id < resources_.size(); ++id)
+    ledger_.accounts[id].tenants.set_levels(plan_.levels[id]);
   files_.expire(now);
   std::erase_if(ledger_.bursts, [&](const auto& entry) {
     return entry.second.updated + config_->settings.same_file_window < now;
@@ -87,6 +90,16 @@ Verdict Gate::admit(const Demand& demand, const Verdict* ticket, Time now, WallT
   return rules.choose({.demand = demand, .ends = ends}, dice());
 }
 
+std::string Gate::limit_behind(const Verdict& refusal, const Demand& demand, Time now) const {
+  if (!refusal.waits_for(Cause::Kind::kLimit)) return {};
+  for (const PartyLimit& limit : resources_[refusal.resource].limits(now).orders.limits) {
+    if (limit.covers(demand.user, demand.account) &&
+        static_cast<float>(limit.slots) == refusal.limit)
+      return describe(limit);
+  }
+  return {};
+}
+
 ResourceId Gate::start(const Start& job, const Demand& demand, Time now) {
   const Verdict& verdict = job.verdict;
   Demand placed = demand;
@@ -98,11 +111,10 @@ ResourceId Gate::start(const Start& job, const Demand& demand, Time now) {
   const ResourceId storage = placed.storage;
   ++starts_;
   charge(job.id, Posting::kStart, std::move(placed), now, job.time_limit);
+  count_starts(running_.at(job.id));
   for (const Claim& claim : demand.claims) {
     if (!claim.binds(storage)) continue;
     Activity& activity = activity_[claim.resource];
-    ++activity.counters.started;
-    ++activity.vos[demand.vo].started;
     activity.vos[demand.vo].waited += job.waited;
     if (counts_streams(claim.resource, now)) activity.unseen.start(demand.streams(claim), now);
     ledger_.accounts[claim.resource].unseen = activity.unseen.total();
@@ -115,21 +127,37 @@ ResourceId Gate::start(const Start& job, const Demand& demand, Time now) {
 
 void Gate::restore(JobId id, const Demand& demand, Time started_at, Seconds time_limit) {
   charge(id, Posting::kRestore, demand, started_at, time_limit);
+  Running& job = running_.at(id);
+  for (const Claim& claim : demand.claims) {
+    if (claim.binds(demand.storage)) job.counted_on.push_back(claim.resource);
+  }
+}
+
+void Gate::count_starts(Running& job) {
+  for (const Claim& claim : job.demand.claims) {
+    if (!claim.binds(job.demand.storage) || std::ranges::count(job.counted_on, claim.resource) > 0)
+      continue;
+    job.counted_on.push_back(claim.resource);
+    ++activity_[claim.resource].counters.started;
+    ++activity_[claim.resource].vos[job.demand.vo].started;
+  }
 }
 
 void Gate::recharge(JobId id, const Demand& demand, Time started_at, Seconds time_limit) {
   const auto found = running_.find(id);
   if (found == running_.end()) {
-    if (!demand.claims.empty()) restore(id, demand, started_at, time_limit);
-    return;
+    if (demand.claims.empty()) return;
+    charge(id, Posting::kRestore, demand, started_at, time_limit);
+    return count_starts(running_.at(id));
   }
   Demand& charged = found->second.demand;
-  count_slots(ledger_, charged, charged.storage, -1);
+  count_slots(ledger_, *config_, charged, charged.storage, -1);
   for (const Claim& claim : charged.claims) activity_[claim.resource].holdings.erase(id);
   charged.claims = demand.claims;
   charged.weight = demand.weight;
-  count_slots(ledger_, charged, charged.storage, 1);
+  count_slots(ledger_, *config_, charged, charged.storage, 1);
   add_holdings(id, charged, limit_end(started_at, time_limit));
+  count_starts(found->second);
 }
 
 void Gate::add_holdings(JobId id, const Demand& demand, Time until) {
@@ -142,7 +170,7 @@ void Gate::charge(JobId id, Posting posting, Demand demand, Time at, Seconds tim
   finish(id, Outcome::kOther, at);
   Running& job = running_[id] = {std::move(demand), at, {}};
   const ResourceId storage = job.demand.storage;
-  post(ledger_, posting, job.demand, storage, resources_, config_->settings, at);
+  post(ledger_, posting, job.demand, storage, resources_, *config_, at);
   add_holdings(id, job.demand, limit_end(at, time_limit));
   if (posting != Posting::kStart || !counts_opening(job.demand, resources_, at))
     job.demand.opening = {};
@@ -189,7 +217,7 @@ void Gate::finish(JobId id, Outcome outcome, Time now,
   const auto entry = running_.extract(id);
   if (entry.empty()) return;
   const Demand& demand = entry.mapped().demand;
-  post(ledger_, Posting::kEnd, demand, demand.storage, resources_, config_->settings, now);
+  post(ledger_, Posting::kEnd, demand, demand.storage, resources_, *config_, now);
   for (const std::uint64_t file : entry.mapped().files) {
     files_.finish(file, outcome == Outcome::kSucceeded, now);
   }

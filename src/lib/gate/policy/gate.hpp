@@ -58,8 +58,8 @@ class Gate {
   /// Counts a job that started before this gate existed.
   void restore(JobId id, const Demand& demand, Time started_at,
                Seconds time_limit = Seconds::max());
-  /// Gives a running job the claims and weight of `demand`, whether it has a charge or not. That is
-  /// neither a start nor an end.
+  /// Gives a running job the claims and weight of `demand`, whether it has a charge or not. That
+  /// paces nothing.
   void recharge(JobId id, const Demand& demand, Time started_at, Seconds time_limit);
   /// Ignores a job that is not running. `measured` are the streams that it had open, if that is
   /// known.
@@ -71,6 +71,9 @@ class Gate {
   Time next_opening_end() const {
     return opening_ends_.empty() ? Time::max() : opening_ends_.begin()->first;
   }
+
+  /// The limit in words, if the refusal is for one on a user or an account.
+  std::string limit_behind(const Verdict& refusal, const Demand& demand, Time now) const;
 
   Judge judge(Time now) const { return {*config_, resources_, files_, scouts_, ledger_, now}; }
   Scouts& scouts() { return scouts_; }
@@ -101,6 +104,8 @@ class Gate {
     std::vector<std::uint64_t> files;
     /// Empty unless it is in its Opening.
     std::optional<Time> opening_ends{};
+    /// The resources on which its start needs no more counting.
+    std::vector<ResourceId> counted_on{};
   };
   /// What a plan needs no copy of, by resource.
   struct Activity {
@@ -116,6 +121,8 @@ class Gate {
   /// Without readings nothing would ever be seen, so nothing is noted.
   bool counts_streams(ResourceId id, Time now) const;
   void charge(JobId id, Posting posting, Demand demand, Time at, Seconds time_limit);
+  /// A job that is found to be IO-bound only as it runs counts as started then.
+  void count_starts(Running& job);
   void add_holdings(JobId id, const Demand& demand, Time until);
 
   const Config* config_;

@@ -22,22 +22,68 @@ constexpr Cause kClosing{"closing", Kind::kAdmin,
                          "closes at {time}, before the job's time limit would end"};
 constexpr Cause kLoad{"load", Kind::kLoad, "load {have:.2f} >= {limit:.2f}"};
 
-Verdict check_load(const Judge& judge, const Request& job, ResourceId id) {
-  const Limits& limits = judge.limits(id);
-  const Override& orders = limits.orders;
+Verdict check_closure(const Judge& judge, const Request& job, ResourceId id) {
+  const Override& orders = judge.limits(id).orders;
   if (orders.is_closed)
     return orders.reopens_at ? hold_at(kClosedUntil, id, *orders.reopens_at) : hold(kClosed, id);
   if (orders.closes_at && job.ends > *orders.closes_at)
     return hold_at(kClosing, id, *orders.closes_at);
+  // Its look-ups go down with an SE.
+  const std::optional<ResourceId> storage = judge.config.resources[id].metadata_of;
+  return storage ? check_closure(judge, job, *storage) : Verdict{};
+}
+
+/// For every resource that the job is known to use at all.
+Verdict check_closures(const Judge& judge, const Request& job, ResourceId storage) {
+  const Demand& demand = job.demand;
+  Verdict verdict;
+  const auto check = [&](ResourceId id) {
+    if (verdict.admitted()) verdict = check_closure(judge, job, id);
+  };
+  for (const Claim& claim : demand.claims) {
+    if (claim.applies(storage)) check(claim.resource);
+  }
+  for (const FileUse& file : demand.files) check(file.storage_given(storage));
+  for (const ResourceId id : demand.touches) check(id);
+  if (demand.has_opening()) check(demand.opening.resource);
+  return verdict;
+}
+
+constexpr Cause kPartyLimit{"limit", Kind::kLimit, "{order}"};
+
+Verdict check_party_limits(const Judge& judge, const Demand& demand, ResourceId id, double slots) {
+  for (const PartyLimit& limit : judge.limits(id).orders.limits) {
+    if (!limit.covers(demand.user, demand.account)) continue;
+    const double used = judge.ledger.accounts[id].tenants.slots_under(limit);
+    if (!limit.allows(used, slots)) return hold(kPartyLimit, id, used, slots, limit.slots);
+  }
+  return {};
+}
+
+/// The slots in use that do not count against the job: others' excess, while its user is within
+/// an equal share. So all such users together pass the budget by no more than that excess.
+double spared_slots(const Judge& judge, const Demand& demand, ResourceId id, double slots) {
+  const ResourceConfig& resource = judge.config.resources[id];
+  if (!resource.user_shares) return 0;
+  return judge.ledger.accounts[id].tenants.excess_of_others(party_of(resource, demand), slots);
+}
+
+Verdict check_load(const Judge& judge, const Request& job, const Claim& claim) {
+  const ResourceId id = claim.resource;
+  const Limits& limits = judge.limits(id);
   const Account& account = judge.ledger.accounts[id];
   if (job.overdue && judge.now >= account.next_overdue) return {};
   const double load = limits.load.value_or(0);
-  if (limits.load_blocks()) return hold(kLoad, id, load, 0, limits.blocked_from.value_or(0));
+  if (limits.load_blocks()) {
+    const double spared = limits.is_own_load ? spared_slots(judge, job.demand, id, claim.slots) : 0;
+    if (spared > 0 && fits(account.used - spared + claim.slots, account.tenants.levels().all))
+      return {};
+    return hold(kLoad, id, load, 0, limits.blocked_from.value_or(0));
+  }
   // Controller=auto tolerates a load over High only from the jobs that it has let in itself.
   const double high = judge.resources[id].high();
   const bool is_others = account.io_running == 0 && account.unseen == 0 &&
-                         limits.state == LoadState::kNormal && limits.occupancy &&
-                         !judge.config.resources[id].monitor.is_nodes();
+                         limits.state == LoadState::kNormal && limits.occupancy && !limits.is_felt;
   return is_others && load >= high ? hold(kLoad, id, load, 0, high) : Verdict{};
 }
 
@@ -72,10 +118,13 @@ constexpr double kStreamRounding = 0.5;
 /// Jobs that only compute afterwards are never stopped, so they keep this part of a full budget.
 constexpr double kLeastForOpenings = 0.25;
 
-Verdict check_opening(const Judge& judge, const Opening& opening) {
+Verdict check_opening(const Judge& judge, const Demand& demand) {
+  const Opening& opening = demand.opening;
   const Limits& limits = judge.limits(opening.resource);
   const Account& account = judge.ledger.accounts[opening.resource];
-  const double free = limits.load_blocks() ? 0 : limits.budget - account.used;
+  const double spared = spared_slots(judge, demand, opening.resource, opening.streams);
+  const bool is_blocked = limits.load_blocks() && !(limits.is_own_load && spared > 0);
+  const double free = is_blocked ? 0 : limits.budget - account.used + spared;
   const double limit = std::max(free, kLeastForOpenings * limits.budget);
   if (account.opening == 0 || account.opening + opening.streams <= limit + kStreamRounding)
     return {};
@@ -94,11 +143,13 @@ Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, d
                           (job.overdue || !fits(claim.slots, limits.budget));
   const bool unbounded = runs_alone || (job.overdue && judge.is_deadlocked(id));
   const double needed = limits.is_batch ? std::min(claim.slots, 1.0F) : claim.slots;
-  if (!unbounded && !fits(account.used + needed, limits.budget)) {
+  const double spared = spared_slots(judge, job.demand, id, claim.slots);
+  const double used = account.used - spared;
+  if (!unbounded && !fits(used + needed, limits.budget)) {
     return hold(kBudget, id, account.used, claim.slots, limits.budget);
   }
   const bool behind = (judge.rooms != nullptr && (*judge.rooms)[id].bars(claim.slots, job.until)) ||
-                      (kept > 0 && !fits(account.used + kept + claim.slots, limits.budget));
+                      (kept > 0 && !fits(used + kept + claim.slots, limits.budget));
   const double wanted = account.pace.spent_at(judge.now, limits.pace_rate) +
                         std::min<double>(claim.slots, limits.pace_burst);
   if (!fits(wanted, limits.pace_burst)) {
@@ -108,8 +159,16 @@ Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, d
   if (behind) return judge.behind_earlier_jobs(id);
   // Only the job's first stream must fit, or a wide job would never start.
   if (!limits.occupancy || job.overdue || !judge.config.resources[id].counts_streams()) return {};
-  if (account.unseen + 1 <= limits.occupancy->room + kStreamRounding) return {};
-  return hold(kUnseenStreams, id, account.unseen, 0, std::max(limits.occupancy->room, 0.0));
+  const double room = limits.occupancy->room;
+  const double own_room = spared > 0 && limits.is_own_load ? std::max(room, 0.0) + spared : room;
+  if (account.unseen + 1 <= own_room + kStreamRounding) return {};
+  return hold(kUnseenStreams, id, account.unseen, 0, std::max(room, 0.0));
+}
+
+Verdict check_scouts(const Judge& judge, const Demand& demand) {
+  if (!demand.is_scout()) return {};
+  const Scouts::Batch batch = judge.scouts.batch_of(demand, judge.resources, judge.now);
+  return batch.is_full() ? hold(kScouts, demand.scouts, batch.taken) : Verdict{};
 }
 
 /// How good a replica is for the job: the manual gives the formula.
@@ -144,9 +203,12 @@ Seconds overdue_interval(const Config& config) {
 // A sweep calls this for every waiting job.
 [[gnu::flatten]] Verdict Judge::decide(const Request& job, ResourceId storage) const {
   const Demand& demand = job.demand;
+  if (const Verdict verdict = check_closures(*this, job, storage); !verdict.admitted())
+    return verdict;
   for (const Claim& claim : demand.claims) {
     if (!claim.binds(storage)) continue;
-    const Verdict verdict = check_load(*this, job, claim.resource);
+    Verdict verdict = check_party_limits(*this, demand, claim.resource, claim.slots);
+    if (verdict.admitted()) verdict = check_load(*this, job, claim);
     if (!verdict.admitted()) return verdict;
   }
   for (const FileUse& file : demand.files) {
@@ -166,18 +228,11 @@ Seconds overdue_interval(const Config& config) {
     if (!verdict.admitted()) return verdict;
   }
   if (!job.overdue && counts_opening(demand, resources, now)) {
-    if (const Verdict verdict = check_opening(*this, demand.opening); !verdict.admitted())
-      return verdict;
+    if (const Verdict verdict = check_opening(*this, demand); !verdict.admitted()) return verdict;
   }
-  if (const Verdict verdict = check_scouts(demand); !job.overdue && !verdict.admitted())
+  if (const Verdict verdict = check_scouts(*this, demand); !job.overdue && !verdict.admitted())
     return verdict;
   return {.overdue = job.overdue, .resource = storage};
-}
-
-Verdict Judge::check_scouts(const Demand& demand) const {
-  if (!demand.is_scout()) return {};
-  const Scouts::Batch batch = scouts.batch_of(demand, resources, now);
-  return batch.is_full() ? hold(kScouts, demand.scouts, batch.taken) : Verdict{};
 }
 
 Verdict Judge::choose(const Request& job, std::uint64_t dice) const {

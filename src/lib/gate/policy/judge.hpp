@@ -56,8 +56,6 @@ struct Judge {
   /// Picks among the job's replicas, if it has any. `dice` drives ReplicaChoice=random.
   Verdict choose(const Request& job, std::uint64_t dice) const;
   Verdict decide(const Request& job, ResourceId storage) const;
-  /// The one check for a job that has no cost.
-  Verdict check_scouts(const Demand& demand) const;
 
   const Limits& limits(ResourceId id) const { return resources[id].limits(now); }
   /// From when the resource counts as deadlocked: it is underused, and yet no job has started or

@@ -17,7 +17,8 @@ bool counts_opening(const Demand& demand, const std::vector<Resource>& resources
          !resources[id].limits(now).occupancy;
 }
 
-void count_slots(Ledger& ledger, const Demand& demand, ResourceId storage, int sign) {
+void count_slots(Ledger& ledger, const Config& config, const Demand& demand, ResourceId storage,
+                 int sign) {
   for (const Claim& claim : demand.claims) {
     if (!claim.applies(storage)) continue;
     Account& account = ledger.accounts[claim.resource];
@@ -25,12 +26,14 @@ void count_slots(Ledger& ledger, const Demand& demand, ResourceId storage, int s
     account.running += sign;
     account.used = account.running == 0 ? 0 : account.used + slots;
     account.used_by_vo[demand.vo] += slots;
+    account.tenants.count(party_of(config.resources[claim.resource], demand), demand, claim.slots,
+                          sign);
     if (claim.io_bound) account.io_running += sign;
   }
 }
 
 void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId storage,
-          const std::vector<Resource>& resources, const Settings& settings, Time now) {
+          const std::vector<Resource>& resources, const Config& config, Time now) {
   const int sign = posting == Posting::kEnd ? -1 : 1;
   const bool paced = posting != Posting::kRestore;
   const auto note_change = [now](Account& account) {
@@ -38,7 +41,7 @@ void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId stor
   };
   for (const FileUse& file : demand.files)
     note_change(ledger.accounts[file.storage_given(storage)]);
-  count_slots(ledger, demand, storage, sign);
+  count_slots(ledger, config, demand, storage, sign);
   for (const Claim& claim : demand.claims) {
     if (!claim.binds(storage)) continue;
     Account& account = ledger.accounts[claim.resource];
@@ -53,7 +56,7 @@ void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId stor
     ledger.accounts[demand.opening.resource].opening += demand.opening.streams;
   if (paced && in_burst(demand, storage)) {
     const double rate =
-        resources[storage].limits(now).user_burst / settings.same_file_window.count();
+        resources[storage].limits(now).user_burst / config.settings.same_file_window.count();
     if (rate > 0) ledger.bursts[burst_id(demand.user, storage)].spend(sign, now, rate);
   }
 }

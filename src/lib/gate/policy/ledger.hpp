@@ -5,7 +5,7 @@
 
 #include "common/state/limits.hpp"
 #include "common/util/bucket.hpp"
-#include "gate/policy/demand.hpp"
+#include "gate/policy/tenants.hpp"
 
 namespace iogate {
 
@@ -20,6 +20,7 @@ struct Account {
   /// The streams of the jobs that are in their Opening.
   double opening = 0;
   std::vector<double> used_by_vo;
+  Tenants tenants;
   /// When the next overdue job may have its turn.
   Time next_overdue = Time::min();
   /// When a job that the gate can hold last started or ended here.
@@ -53,9 +54,10 @@ bool in_burst(const Demand& demand, ResourceId storage);
 bool counts_opening(const Demand& demand, const std::vector<Resource>& resources, Time now);
 
 /// Adds the job's slots to the sums, or with a `sign` of -1 takes them out. It paces nothing.
-void count_slots(Ledger& ledger, const Demand& demand, ResourceId storage, int sign);
+void count_slots(Ledger& ledger, const Config& config, const Demand& demand, ResourceId storage,
+                 int sign);
 
 void post(Ledger& ledger, Posting posting, const Demand& demand, ResourceId storage,
-          const std::vector<Resource>& resources, const Settings& settings, Time now);
+          const std::vector<Resource>& resources, const Config& config, Time now);
 
 }  // namespace iogate

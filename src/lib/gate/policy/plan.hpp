@@ -7,6 +7,7 @@
 
 #include "gate/policy/kept_room.hpp"
 #include "gate/policy/node_wait.hpp"
+#include "gate/policy/tenants.hpp"
 #include "gate/policy/verdict.hpp"
 
 namespace iogate {
@@ -30,6 +31,8 @@ struct Rank {
   /// Among equals, lower goes first.
   std::uint64_t number = 0;
 
+  /// What the scheduler sets above all priorities, such as a partition's tier.
+  std::uint32_t tier() const { return static_cast<std::uint32_t>(priority >> 32); }
   bool is_before(const Rank& other) const {
     return priority != other.priority ? priority > other.priority : number < other.number;
   }
@@ -74,6 +77,8 @@ struct Waiting {
   PlanNotes notes{};
   /// The further tasks of an array, which its own limit on running tasks keeps back.
   std::uint32_t later_tasks = 0;
+  /// An admin has set its priority.
+  bool is_pinned = false;
 
   /// A job that comes with a refusal is only counted. The plan fills in the rest.
   Verdict verdict{};
@@ -99,6 +104,7 @@ struct Plan {
   /// Kept wherever a newcomer would get ahead of a planned job.
   std::vector<KeptRoom> rooms;
   std::vector<HeldJobs> held;
+  std::vector<Levels> levels;
 
   struct First {
     NodeWait wait;

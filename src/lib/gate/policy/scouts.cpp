@@ -24,7 +24,8 @@ double Scouts::light_of(const User& user, Time now) const {
 Scouts::Batch Scouts::batch_of(const Demand& demand, const std::vector<Resource>& resources,
                                Time now) const {
   const auto found = users_.find(demand.user);
-  if (found == users_.end() || are_nodes_silent_ || !resources[demand.scouts].limits(now).load)
+  if (found == users_.end() || are_nodes_silent_ ||
+      resources[demand.scouts].limits(now).state == LoadState::kUnknown)
     return {0, kFirstBatch};
   const User& user = found->second;
   Batch batch{static_cast<double>(user.unmeasured),

@@ -29,8 +29,6 @@ class Scouts {
 
   /// It is never full while the monitor or the nodes are silent.
   Batch batch_of(const Demand& demand, const std::vector<Resource>& resources, Time now) const;
-  /// Since a scout went unheard, no node has reported.
-  bool are_nodes_silent() const { return are_nodes_silent_; }
 
   void start(JobId id, const Demand& demand, CostKey kind, Time now);
   /// For any running job. Here each Use::resource is a ResourceId.
@@ -65,6 +63,7 @@ class Scouts {
   std::unordered_map<std::uint32_t, User> users_;
   /// When each scout must have been measured, the earliest first.
   std::deque<std::pair<Time, JobId>> deadlines_;
+  /// Since a scout went unheard, no node has reported.
   bool are_nodes_silent_ = false;
   Time heard_ = Time::min();
 };

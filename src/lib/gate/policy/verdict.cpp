@@ -10,12 +10,13 @@
 namespace iogate {
 namespace {
 
+constexpr std::size_t kLongestDetail = 120;
+
 /// Keeps the end of a long name, which is the part that tells files apart.
 std::string shown(std::string_view name) {
-  constexpr std::size_t kLimit = 120;
   if (name.empty()) return "same file";
-  if (name.size() <= kLimit) return "file " + printable(name, kLimit);
-  return "file ..." + printable(name.substr(name.size() - kLimit), kLimit);
+  if (name.size() <= kLongestDetail) return "file " + printable(name, kLongestDetail);
+  return "file ..." + printable(name.substr(name.size() - kLongestDetail), kLongestDetail);
 }
 
 constexpr double kDay = 86400;
@@ -28,18 +29,19 @@ Verdict hold_at(const Cause& cause, ResourceId resource, WallTime time) {
   return hold(cause, resource, std::floor(seconds / kDay), std::fmod(seconds, kDay));
 }
 
-std::string describe(const Verdict& refusal, const Config& config, std::string_view file_name) {
+std::string describe(const Verdict& refusal, const Config& config, std::string_view detail) {
   const std::string time = refusal.waits_for(Cause::Kind::kAdmin)
                                ? local_time(from_unix(refusal.have * kDay + refusal.need))
                                : "";
-  const std::string detail =
-      fmt::format(fmt::runtime(refusal.cause->text), fmt::arg("have", refusal.have),
-                  fmt::arg("need", refusal.need), fmt::arg("limit", refusal.limit),
-                  fmt::arg("file", shown(file_name)), fmt::arg("time", time),
-                  fmt::arg("window", config.settings.same_file_window.count()));
+  const std::string text = fmt::format(
+      fmt::runtime(refusal.cause->text), fmt::arg("have", refusal.have),
+      fmt::arg("need", refusal.need), fmt::arg("limit", refusal.limit),
+      fmt::arg("file", shown(detail)),
+      fmt::arg("order", detail.empty() ? "an admin has set a limit" : detail),
+      fmt::arg("time", time), fmt::arg("window", config.settings.same_file_window.count()));
   const bool named = refusal.resource < config.resources.size();
   return fmt::format("iogate: {}{}{}", named ? config.resources[refusal.resource].name + " " : "",
-                     detail, refusal.fallback ? " (load unknown, fallback budget)" : "");
+                     text, refusal.fallback ? " (load unknown, fallback budget)" : "");
 }
 
 }  // namespace iogate

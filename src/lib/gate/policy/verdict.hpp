@@ -11,13 +11,15 @@ namespace iogate {
 struct Cause {
   /// What the job waits for. A later kind is nearer to a start.
   enum class Kind : std::uint8_t {
-    /// An admin's order to end.
+    /// A closure to end.
     kAdmin,
+    /// Its user or account to be under an admin's limit.
+    kLimit,
     /// The load to fall.
     kLoad,
     /// Room in the budget. Such a job may keep the jobs behind it waiting.
     kRoom,
-    /// Other VOs to have their part of the budget.
+    /// Other users to have their part of the budget.
     kShare,
     /// Other jobs on the file that Verdict::file gives.
     kFile,
@@ -27,7 +29,8 @@ struct Cause {
   /// As `iogate status` and the metrics count it.
   std::string_view name;
   Kind kind;
-  /// The reason. It may use {have}, {need} and {limit} of the verdict, {file}, {window} and {time}.
+  /// The reason. It may use {have}, {need} and {limit} of the verdict, {file}, {order}, {window}
+  /// and {time}.
   std::string_view text;
 };
 
@@ -67,8 +70,8 @@ inline Verdict hold(const Cause& cause, ResourceId resource, double have = 0, do
 /// For a cause whose text has {time}.
 Verdict hold_at(const Cause& cause, ResourceId resource, WallTime time);
 
-/// A refusal as every tool shows it, such as "iogate: se1 load 1.32 >= 1.00". An empty `file_name`
-/// keeps the file private.
-std::string describe(const Verdict& refusal, const Config& config, std::string_view file_name = {});
+/// A refusal as every tool shows it, such as "iogate: se1 load 1.32 >= 1.00". `detail` is the
+/// name of the file that it is for, unless that is private, or the admin's limit in words.
+std::string describe(const Verdict& refusal, const Config& config, std::string_view detail = {});
 
 }  // namespace iogate

@@ -71,7 +71,7 @@ SliceResult Engine::sweep() {
 }
 
 Verdict Engine::forecast(const Demand& demand, std::optional<Seconds> time_limit) const {
-  if (!enforces() || !demand.can_be_held()) return {};
+  if (!enforces() || !demand.uses_any()) return {};
   return state_.gate.admit(demand, nullptr, state_.host.now(),
                            limit_end(state_.host.wall(), time_limit.value_or(Seconds(0))));
 }
@@ -83,7 +83,9 @@ Place Engine::place_of(JobId id) const {
 
 Verdict Engine::verdict_on(const JobView& job, const Demand& demand) const {
   if (state_.mode == Mode::kOff) return {};
-  if (!demand.can_be_held()) return gate().judge(state_.host.now()).check_scouts(demand);
+  if (!demand.can_be_held())
+    return gate().admit(demand, nullptr, state_.host.now(),
+                        limit_end(state_.host.wall(), job.time_limit));
   const auto found = state_.entries.find(job.id);
   if (found == state_.entries.end()) {
     QueueState::Entry fresh;

@@ -56,6 +56,8 @@ struct JobView {
   bool shows_reason = true;
   /// It has an advance reservation.
   bool is_reserved = false;
+  /// An admin has set its priority.
+  bool is_pinned = false;
   /// It has an expected start. Slurm's backfill clears that.
   bool shows_start = false;
 

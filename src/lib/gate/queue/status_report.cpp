@@ -26,7 +26,10 @@ std::string note_on(const QueueState& state, ResourceId id, const Moment& at) {
     if (reading == nullptr) return "no monitor: the budget is fixed";
     if (reading->entry.problem.empty())
       return printable(reading->entry.room.budget_reason, kMaxNote);
-    return printable(reading->entry.problem, kMaxNote) + "; the last good reading stands";
+    const Room& room = reading->entry.room;
+    const bool is_guarded = room.is_felt && !state.config.resources[id].monitor.is_nodes();
+    return printable(reading->entry.problem, kMaxNote) + "; " +
+           (is_guarded ? printable(room.budget_reason, kMaxNote) : "the last good reading stands");
   }
   std::string cause = "no reading; is iogate monitor running?";
   if (reading != nullptr && !reading->entry.problem.empty()) {

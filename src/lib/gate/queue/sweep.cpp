@@ -182,11 +182,13 @@ void Sweep::review_waiting(const JobView& job) {
     if (job.rank.is_before(first)) first = job.rank;
     others_wait_ = others_wait_ || entry == nullptr || !entry->demand->io_bound();
   }
-  // An unknown job is left to the scheduler like any other, except while its user's batch is full.
-  const bool gated = entry != nullptr &&
-                     (entry->demand->can_be_held() ||
-                      !state_.gate.judge(at_.now).check_scouts(*entry->demand).admitted()) &&
-                     job.is_eligible && !state_.is_released_by_admin(job);
+  // A job that costs nothing is left to the scheduler, except while something holds it.
+  const bool gated =
+      entry != nullptr &&
+      (entry->demand->can_be_held() ||
+       !state_.gate.admit(*entry->demand, nullptr, at_.now, limit_end(at_.wall, job.time_limit))
+            .admitted()) &&
+      job.is_eligible && !state_.is_released_by_admin(job);
   if (!gated || !state_.enforces()) let_go(job);
   if (gated) {
     order_.emplace_back(job.rank, candidates_.size());
@@ -230,7 +232,8 @@ Waiting Sweep::describe(const Candidate& candidate) {
                   .is_wide = job.cpus > narrowest_,
                   .is_reserved = job.is_reserved,
                   .notes = candidate.entry->notes,
-                  .later_tasks = job.later_tasks};
+                  .later_tasks = job.later_tasks,
+                  .is_pinned = job.is_pinned};
   if (job.wait == Wait::kOther) return waiting;
   const Verdict placement = state_.host.check_placement(job.id, demand);
   if (!placement.admitted() && !state_.is_deadlocked(job, demand, at_)) {

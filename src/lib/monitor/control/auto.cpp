@@ -27,6 +27,8 @@ constexpr double kLeastPeakLoad = 0.25;
 constexpr double kApproach = 0.4;
 constexpr double kLargestStep = 2;
 constexpr double kLargestBlindStep = 1.2;
+/// Figures that stay exactly the same as jobs start are stuck or late, or too coarse to show them.
+constexpr Seconds kBlindDoubling = std::chrono::minutes(5);
 /// Scaling alone would keep any split between two clusters. So each also claims a part of the
 /// optimum, which is the larger the more others hold. It must outweigh a tenth's difference in
 /// their estimates.
@@ -55,10 +57,11 @@ double mean_cost(const Usage& usage) {
 AutoController::AutoController(const Config& config, const ResourceConfig& own)
     : least_(std::min(own.control.min_slots, own.slots.value_or(kVast))),
       most_(own.slots.value_or(kVast)),
+      first_(std::clamp(own.control.initial_slots, least_, most_)),
       thresholds_(thresholds_of(config.settings, own)),
       interval_(config.poll_interval),
       least_lag_(static_cast<std::size_t>(own.monitor.reading_interval(interval_) / interval_) - 1),
-      budget_(std::clamp(own.control.initial_slots, least_, most_)),
+      budget_(first_),
       reason_(fmt::format("starting at {:.1f} slots", budget_)) {}
 
 Advice AutoController::update(const Observation& observation, Time now) {
@@ -73,6 +76,8 @@ Advice AutoController::update(const Observation& observation, Time now) {
   Usage usage = *observation.usage;
   usage.slots_used = usable(usage.slots_used).value_or(0);
 
+  if (const std::array figures{load, throughput, streams}; figures != change_.figures)
+    change_ = {figures, usage.slots_used, now};
   use(streams ? Measure::kStreams : (load ? Measure::kLoad : Measure::kSlots));
   // A load counts in percent, which puts it on the fit's grid.
   const double shown = streams.value_or(load ? 100 * *load : throughput.value_or(0));
@@ -88,7 +93,7 @@ Advice AutoController::update(const Observation& observation, Time now) {
 
   const double aim = next_aim(usage);
   const double fill = reading.streams / aim;
-  set_budget(usage, reading, aim);
+  set_budget(usage, reading, aim, now);
   // A job takes a moment from its start to its first read.
   const Occupancy occupancy{fill, room(usage, fill, aim), now - past.time + interval_ / 2};
   const double pace = file_pace(usage, std::max(fill, reading.streams / estimator_.optimum()));
@@ -122,7 +127,13 @@ double AutoController::next_aim(const Usage& usage) const {
   return std::clamp(aim, kLeastPeakLoad * at_high, at_high);
 }
 
-void AutoController::set_budget(const Usage& usage, const Reading& reading, double aim) {
+double AutoController::ceiling(const Usage& usage, Time now) const {
+  if (now == change_.time) return kVast;
+  const double doublings = std::min(std::floor((now - change_.time) / kBlindDoubling), 30.0);
+  return (kOverfull * std::max(change_.slots, first_) + mean_cost(usage)) * std::exp2(doublings);
+}
+
+void AutoController::set_budget(const Usage& usage, const Reading& reading, double aim, Time now) {
   if (reading.slots == 0) return;
   const double job = mean_cost(usage);
   const double streams = std::max(mean_.streams, kTiny);
@@ -138,8 +149,9 @@ void AutoController::set_budget(const Usage& usage, const Reading& reading, doub
       std::min(std::pow(factor, kApproach), has_load ? kLargestStep : kLargestBlindStep);
   const double before = budget_;
   if (wanted > budget_ && (has_load || !estimator_.is_stalled()))
-    budget_ = std::max(
-        budget_, std::min(wanted, reading.slots * step + job + (factor < kOverfull ? claim : 0)));
+    budget_ = std::max(budget_,
+                       std::min({wanted, ceiling(usage, now),
+                                 reading.slots * step + job + (factor < kOverfull ? claim : 0)}));
   const double load = reading.streams / aim * thresholds_.high;
   if (wanted < budget_ && factor < kOverfull &&
       state_at(thresholds_, load, LoadState::kUnderused) != LoadState::kUnderused) {

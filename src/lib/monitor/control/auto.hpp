@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "monitor/control/estimator.hpp"
 #include "monitor/control/room_rules.hpp"
 
@@ -26,22 +28,33 @@ class AutoController final : public Controller {
     double load = 0;
   };
 
+  /// The figures as they last changed, with the slots that were in use then.
+  struct Change {
+    std::array<std::optional<double>, 3> figures{};
+    double slots = 0;
+    Time time{};
+  };
+
   void use(Measure measure);
+  /// The most that the budget may grow to on figures that have not changed.
+  double ceiling(const Usage& usage, Time now) const;
   void average(const Reading& reading);
   /// The optimum, or now and then a little more.
   double next_aim(const Usage& usage) const;
-  void set_budget(const Usage& usage, const Reading& reading, double aim);
+  void set_budget(const Usage& usage, const Reading& reading, double aim, Time now);
   double room(const Usage& usage, double fill, double aim);
   double file_pace(const Usage& usage, double fill);
   std::string explain(double aim) const;
 
   double least_;
   double most_;
+  double first_;
   Thresholds thresholds_;
   Seconds interval_;
   /// In polls. A source that collects its figures seldom repeats them for so long.
   std::size_t least_lag_;
   Measure measure_ = Measure::kStreams;
+  Change change_;
   Lag lag_;
   Scatter scatter_;
   Reading mean_;

@@ -31,10 +31,6 @@ constexpr double kUnused = 0.25;
 /// Without a slowdown, jobs are held for at most so many intervals to see what fewer streams do.
 constexpr double kLongestTrial = 12;
 
-double mean_cost(const Usage& usage) {
-  return usage.io_running > 0 ? usage.slots_used / usage.io_running : 1;
-}
-
 }  // namespace
 
 NodesController::NodesController(const Config& config, const ResourceConfig& own)
@@ -50,6 +46,8 @@ Advice NodesController::update(const Observation& observation, Time now) {
   const Seconds passed = now - std::exchange(updated_, now).value_or(now);
   const double part_of_interval = std::min(passed / pace_.interval, 1.0);
 
+  if (felt.is_stalled) return wait_for_answers(felt, usage, part_of_interval);
+  stalled_for_ = 0;
   if (felt.crowd >= kLeastStreams) {
     estimator_.add({felt.crowd, felt.crowd * felt.speed}, usage.held_for_budget > 0);
     weigh_evidence(felt);
@@ -65,12 +63,27 @@ Advice NodesController::update(const Observation& observation, Time now) {
   follow_charges(usage, mean_streams_ / streams, batch < best && felt.streams < kUnused * batch,
                  part_of_interval);
   // The gate rounds down to whole jobs.
-  const double budget = streams * slots_per_stream_ + std::min(mean_cost(usage), streams) / 2;
+  const double budget = streams * slots_per_stream_ + std::min(usage.mean_cost(), streams) / 2;
   const double room = std::min(best * margin_, batch * margin_ / kOverfull) - felt.streams;
   // A job takes a moment from its start to its first read, and another to report it.
   const Occupancy occupancy{felt.streams / best, std::max(room, least_ - usage.slots_used),
                             pace_.shortest * 1.5};
   return {std::clamp(budget, least_, most_), explain(best, batch), occupancy, {}, batch < best};
+}
+
+/// An outage says nothing about the curve. The streams that wait may never be answered, so a new
+/// job shows whether the server is back.
+Advice NodesController::wait_for_answers(const slowdown::Felt& felt, const Usage& usage,
+                                         double part_of_interval) {
+  if (std::exchange(started_, usage.started) != usage.started) stalled_for_ = 0;
+  stalled_for_ += part_of_interval;
+  const double room = stalled_for_ >= kLongestTrial ? 1 : 0;
+  return {std::clamp(std::max(usage.slots_used, felt.streams) + 1, least_, most_),
+          fmt::format("no stream gets an answer, so one job is tried every {:g} s",
+                      (kLongestTrial * pace_.interval).count()),
+          Occupancy{1, room, pace_.interval},
+          {},
+          true};
 }
 
 void NodesController::weigh_evidence(const slowdown::Felt& felt) {
@@ -120,7 +133,7 @@ void NodesController::follow_charges(const Usage& usage, double fill, bool is_un
 
   const double growth = std::pow(is_unused ? kUnusedGrowth : kMarginGrowth, part_of_interval);
   if (fill > 1 || (is_unused && !holds_in_vain)) margin_ /= growth;
-  if (holds_in_vain && usage.slots_used + mean_cost(usage) <= usage.slots)
+  if (holds_in_vain && usage.slots_used + usage.mean_cost() <= usage.slots)
     margin_ *= std::pow(growth, 1 - fill);
   margin_ = std::clamp(margin_, kOverfull, most);
 }

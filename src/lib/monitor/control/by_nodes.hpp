@@ -1,7 +1,7 @@
 #pragma once
 
 // Controller=auto for Monitor=nodes. The Estimator's optimum limits the streams only once they have
-// been seen to slow down. Until then they grow in batches. doc/controller.md has the rules.
+// been seen to slow down. Until then they grow in batches. doc/nodes.md has the rules.
 
 #include "common/service/report_pace.hpp"
 #include "monitor/control/estimator.hpp"
@@ -18,6 +18,7 @@ class NodesController final : public Controller {
   void restore(const Json& saved) override;
 
  private:
+  Advice wait_for_answers(const slowdown::Felt& felt, const Usage& usage, double part_of_interval);
   void weigh_evidence(const slowdown::Felt& felt);
   /// The streams that serve the cluster best. Infinite without a slowdown.
   double aim(const Usage& usage) const;
@@ -44,6 +45,9 @@ class NodesController final : public Controller {
   /// The intervals for which jobs have been held to get a reading of fewer.
   double tried_for_ = 0;
   double speed_before_trial_ = 1;
+  /// The intervals of an outage since the latest start, and the starts until then.
+  double stalled_for_ = 0;
+  std::uint64_t started_ = 0;
   double mean_streams_ = 0;
   double mean_slots_ = 0;
   /// A job that reads in bursts is charged for its peaks, and so for more than its streams.

@@ -14,12 +14,12 @@ namespace iogate {
 
 /// One poll of one resource. What is unknown is empty.
 struct Observation {
-  std::optional<double> load;
+  std::optional<double> load{};
   /// Bytes per second.
-  std::optional<double> throughput;
-  std::optional<double> streams;
+  std::optional<double> throughput{};
+  std::optional<double> streams{};
   /// Empty while the gate is not reporting.
-  std::optional<Usage> usage;
+  std::optional<Usage> usage{};
   /// Under Monitor=nodes, what the three figures come from.
   std::optional<slowdown::Felt> felt{};
 };

@@ -25,6 +25,15 @@ Overload overload_of(const Thresholds& thresholds, const std::optional<Occupancy
   return {tolerance * thresholds.high, tolerance * (thresholds.high - margin_of(thresholds))};
 }
 
+/// Past the optimum, a load such as a queue's length grows faster than the streams do.
+bool is_own_load(const RoomEvidence& seen, double fill, double budget) {
+  if (seen.is_felt) return true;
+  const double own = std::max(seen.own_streams, seen.transfers);
+  if (seen.streams) return *seen.streams <= kOverfull * own;
+  const double own_fill = own / std::max(budget, 1.0);
+  return fill <= own_fill * std::max(own_fill, kOverfull);
+}
+
 }  // namespace
 
 LoadState state_at(const Thresholds& thresholds, double load, LoadState before,
@@ -52,9 +61,10 @@ Room next_room(const Config& config, ResourceId id, const Room& before, const Ro
   room.file_pace = advice.file_pace.value_or(1);
   room.occupancy = advice.occupancy;
   room.is_batch = advice.is_batch;
+  room.is_felt = seen.is_felt;
 
+  const double budget = limits_of(config, id, room, seen.orders).budget;
   if (seen.load) {
-    const double budget = limits_of(config, id, room, seen.orders).budget;
     const double fill = *seen.load / thresholds.high;
     // Under High there is room for one job, however small the budget.
     room.occupancy =
@@ -65,13 +75,14 @@ Room next_room(const Config& config, ResourceId id, const Room& before, const Ro
     const double by_transfers = thresholds.high * seen.transfers / std::max(budget, 1.0);
     const Overload overload = overload_of(thresholds, advice.occupancy);
     // A slowdown that holding back would not cure is shown, but holds no job.
-    const bool is_in_vain =
-        own.monitor.is_nodes() && advice.occupancy && advice.occupancy->fill < kOverfull;
+    const bool is_in_vain = seen.is_felt && advice.occupancy && advice.occupancy->fill < kOverfull;
     if (room.state == LoadState::kOverloaded && !is_in_vain &&
         *seen.load - by_transfers >= overload.ends)
       room.blocked_from = *seen.load >= overload.begins ? overload.begins : overload.ends;
   }
-  if (room.occupancy) room.occupancy->room += seen.transfers;
+  if (!room.occupancy) return room;
+  room.occupancy->room += seen.transfers;
+  room.is_own_load = is_own_load(seen, room.occupancy->fill, budget);
   return room;
 }
 

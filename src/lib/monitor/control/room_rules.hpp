@@ -20,6 +20,11 @@ struct RoomEvidence {
   Override orders{};
   /// Those that slurmctld has loaded. Without them, the configuration's own apply.
   std::optional<Thresholds> thresholds{};
+  /// All the streams that the site's monitor counts, and those that the cluster is known to have.
+  std::optional<double> streams{};
+  double own_streams = 0;
+  /// For Room::is_felt.
+  bool is_felt = false;
 };
 
 Room next_room(const Config& config, ResourceId id, const Room& before, const RoomEvidence& seen);

@@ -34,7 +34,6 @@ void settle(Cost& cost, const Cost& published) {
     const auto before = std::ranges::find(published.uses, use.resource, &Cost::Use::resource);
     use.streams = settled(use.streams, before != published.uses.end() ? before->streams : -1);
   }
-  std::erase_if(cost.uses, [](const Cost::Use& use) { return use.streams == 0; });
   if (!cost.opening) return;
   const Cost::Opening before = published.opening.value_or(Cost::Opening{});
   cost.opening->streams = settled(cost.opening->streams, before.streams);

@@ -37,6 +37,13 @@ std::string describe(const std::optional<double>& budget) {
   return budget ? fmt::format("{:.1f}", *budget) : "fallback";
 }
 
+/// What one kind of controller saved means nothing to another.
+std::string controller_key(const ResourceConfig& resource) {
+  return resource.name + (resource.control.kind == ControllerKind::kAuto ? "/auto" : "/score");
+}
+
+std::string guard_key(const ResourceConfig& resource) { return resource.name + "/guard"; }
+
 }  // namespace
 
 ResourceMonitor::ResourceMonitor(std::shared_ptr<const Config> config, ResourceId resource,
@@ -46,6 +53,7 @@ ResourceMonitor::ResourceMonitor(std::shared_ptr<const Config> config, ResourceI
       resource_(resource),
       nodes_(&nodes),
       controller_(make_controller(*config_, resource)) {
+  if (this->resource().monitor.nodes == NodesRole::kGuard) guard_.emplace(*config_, resource);
   if (previous != nullptr) room_ = previous->room_;
   if (previous != nullptr && controller_) {
     advice_ = previous->advice_;
@@ -63,7 +71,7 @@ ResourceMonitor::ResourceMonitor(std::shared_ptr<const Config> config, ResourceI
 void ResourceMonitor::inherit(const SnapshotEntry& entry, Time now) {
   const Seconds age = wall_now() - entry.time;
   // The gate does not trust an entry from so far in the future either.
-  if (std::chrono::abs(age) >= config_->stale_after || !sources_) return;
+  if (std::chrono::abs(age) >= config_->stale_after || !sources_ || entry.room.is_felt) return;
   const Time taken = now - std::max(age, Seconds(0));
   last_good_.complete({{entry.room.load, entry.throughput, entry.streams, ""}, taken}, rules(),
                       now);
@@ -73,6 +81,19 @@ void ResourceMonitor::inherit(const SnapshotEntry& entry, Time now) {
   if (!is_auto()) return;
   advice_.occupancy = room_.occupancy;
   advice_.file_pace = room_.file_pace;
+}
+
+void ResourceMonitor::save(std::map<std::string, Json>& states) const {
+  if (controller_) states[controller_key(resource())] = controller_->save();
+  if (guard_) states[guard_key(resource())] = guard_->save(steady_now());
+}
+
+void ResourceMonitor::restore(const std::map<std::string, Json>& states) {
+  if (const auto state = states.find(controller_key(resource()));
+      controller_ && state != states.end())
+    controller_->restore(state->second);
+  if (const auto state = states.find(guard_key(resource())); guard_ && state != states.end())
+    guard_->restore(state->second, steady_now());
 }
 
 std::optional<Reading> ResourceMonitor::read(Time now) const {
@@ -99,22 +120,40 @@ SnapshotEntry ResourceMonitor::update(const Reading& polled, const std::optional
   if (controller_) step_controller(current, usage, now, log);
   known.load = figures.load;
   known.advice = advice_;
-  room_ = next_room(*config_, resource_, room_, known);
   const MonitorConfig& monitor = resource().monitor;
+  known.is_felt = monitor.is_nodes();
+  known.streams = figures.streams;
+  known.own_streams = std::max(usage.value_or(Usage{}).streams(),
+                               guard_ ? nodes_->reading(*config_, resource_).streams : 0);
+  room_ = next_room(*config_, resource_, room_, known);
   if (sources_ || monitor.is_nodes()) log_state(current, now, log);
-  std::optional<Slowdowns> slowdowns;
-  if (monitor.is_nodes() && resource().is_storage() && figures.load) {
-    const slowdown::NodesView::Storage& gauges = nodes_->storage(resource().name);
-    slowdowns = {gauges.data.reading().slowdown, gauges.metadata.reading().slowdown};
-  }
   // The calendar time is worked out anew each time, so a clock that jumped is soon caught up with.
-  return {.name = resource().name,
-          .time = wall_now() - (now - current.reading.taken),
-          .room = room_,
-          .throughput = figures.throughput,
-          .streams = figures.streams,
-          .problem = figures.problem,
-          .slowdowns = slowdowns};
+  SnapshotEntry entry{.name = resource().name,
+                      .time = wall_now() - (now - current.reading.taken),
+                      .room = room_,
+                      .throughput = figures.throughput,
+                      .streams = figures.streams,
+                      .problem = figures.problem};
+  if (guard_) ask_guard(entry, std::move(known), usage, now);
+  if (resource().is_storage() && (guard_ || (monitor.is_nodes() && figures.load))) {
+    const slowdown::NodesView::Storage& gauges = nodes_->storage(resource().name);
+    entry.slowdowns = {gauges.data.reading().slowdown, gauges.metadata.reading().slowdown};
+  }
+  return entry;
+}
+
+void ResourceMonitor::ask_guard(SnapshotEntry& entry, RoomEvidence known,
+                                const std::optional<Usage>& usage, Time now) {
+  std::optional<slowdown::Felt> felt;
+  if (now <= nodes_->heard() + config_->stale_after) felt = nodes_->reading(*config_, resource_);
+  entry.room = guard_->oversee(std::move(entry.room), std::move(known), felt, usage, now);
+  if (std::exchange(is_guarded_, entry.room.is_felt) != entry.room.is_felt) {
+    log_line(fmt::format("{}: {}", resource().name,
+                         is_guarded_ ? entry.room.budget_reason : "the nodes no longer stand in"));
+  }
+  if (!felt || !is_guarded_) return;
+  entry.time = wall_now() - (now - felt->taken);
+  stale_at_ = felt->taken + config_->stale_after;
 }
 
 bool ResourceMonitor::is_unknown(const Figures& figures) const {

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
 #include "common/state/snapshot.hpp"
 #include "common/util/log.hpp"
-#include "monitor/control/room_rules.hpp"
+#include "monitor/control/guard.hpp"
 #include "monitor/daemon/last_good.hpp"
 #include "monitor/slowdown/nodes_view.hpp"
 #include "monitor/sources/source_set.hpp"
@@ -26,8 +27,9 @@ class ResourceMonitor {
 
   ResourceId id() const { return resource_; }
   const ResourceConfig& resource() const { return config_->resources[resource_]; }
-  /// Null under Controller=threshold.
-  Controller* controller() const { return controller_.get(); }
+  /// Adds what it has learned to the states of controllers.json, or takes it from them.
+  void save(std::map<std::string, Json>& states) const;
+  void restore(const std::map<std::string, Json>& states);
 
   /// The latest poll. Empty until every source has answered or failed once.
   std::optional<Reading> read(Time now) const;
@@ -48,6 +50,8 @@ class ResourceMonitor {
   bool is_auto() const { return resource().control.kind == ControllerKind::kAuto; }
   LastGood::Rules rules() const { return {config_->stale_after, is_auto()}; }
   Reading read_nodes(Time now) const;
+  void ask_guard(SnapshotEntry& entry, RoomEvidence known, const std::optional<Usage>& usage,
+                 Time now);
   bool is_unknown(const Figures& figures) const;
   void step_controller(const LastGood::Result& current, const std::optional<Usage>& usage, Time now,
                        Log& log);
@@ -64,7 +68,10 @@ class ResourceMonitor {
   LastGood last_good_;
   Time stale_at_;
   Room room_;
+  /// Null under Controller=threshold.
   std::unique_ptr<Controller> controller_;
+  std::optional<control::Guard> guard_;
+  bool is_guarded_ = false;
   Advice advice_;
   std::optional<double> logged_budget_;
   std::optional<Time> asked_;

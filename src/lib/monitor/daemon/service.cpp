@@ -38,11 +38,6 @@ Snapshot inherited_snapshot(const std::string& state_dir) {
   }
 }
 
-/// What one kind of controller saved means nothing to another.
-std::string state_key(const ResourceConfig& resource) {
-  return resource.name + (resource.control.kind == ControllerKind::kAuto ? "/auto" : "/score");
-}
-
 }  // namespace
 
 Service::Service(Config config, const DetachedThreads& threads)
@@ -85,13 +80,10 @@ void Service::install(Config config, const std::map<std::string, Json>& controll
     const auto old = std::find_if(
         monitors_.begin(), monitors_.end(),
         [&](const ResourceMonitor& monitor) { return monitor.resource().name == resource.name; });
-    const ResourceMonitor& monitor =
+    ResourceMonitor& monitor =
         monitors.emplace_back(shared, static_cast<ResourceId>(id), nodes_, threads_,
                               old != monitors_.end() ? &*old : nullptr);
-    const auto state = controller_states.find(state_key(resource));
-    if (monitor.controller() != nullptr && state != controller_states.end()) {
-      monitor.controller()->restore(state->second);
-    }
+    monitor.restore(controller_states);
   }
   if (config_ && config_->service.listen != shared->service.listen) web_.reset();
   monitors_ = std::move(monitors);
@@ -213,11 +205,7 @@ void Service::record(Time now) {
 
 std::map<std::string, Json> Service::controller_states() const {
   std::map<std::string, Json> states;
-  for (const ResourceMonitor& monitor : monitors_) {
-    if (monitor.controller() != nullptr) {
-      states[state_key(monitor.resource())] = monitor.controller()->save();
-    }
-  }
+  for (const ResourceMonitor& monitor : monitors_) monitor.save(states);
   for (const auto& [storage, speeds] : nodes_.save()) states[storage + kSpeedsKey] = speeds;
   return states;
 }

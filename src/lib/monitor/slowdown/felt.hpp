@@ -22,6 +22,8 @@ struct Felt {
   /// The streams that were open while that speed was measured. It is 0 if no speed was.
   double crowd = 0;
   Time taken{};
+  /// Several streams wait, and none has been served lately.
+  bool is_stalled = false;
 
   /// It is 1 where the streams take twice as long as usual.
   double load() const { return slowdown - 1; }

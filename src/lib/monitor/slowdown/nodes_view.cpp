@@ -11,8 +11,13 @@ Felt together(const Felt& data, const Felt& metadata) {
   const double streams = data.streams + metadata.streams;
   const double served = data.streams / data.slowdown + metadata.streams / metadata.slowdown;
   const double slowdown = served > 0 ? streams / served : 1;
-  return {streams,      data.bytes_per_second,       slowdown,
-          1 / slowdown, data.crowd + metadata.crowd, std::max(data.taken, metadata.taken)};
+  return {streams,
+          data.bytes_per_second,
+          slowdown,
+          1 / slowdown,
+          data.crowd + metadata.crowd,
+          std::max(data.taken, metadata.taken),
+          data.is_stalled || metadata.is_stalled};
 }
 
 }  // namespace

@@ -14,6 +14,11 @@ constexpr double kLeastStreams = 0.25;
 /// A stream that got no answer is taken to have been half way to one.
 constexpr double kLeastRequests = 0.5;
 constexpr double kTellingRequests = 8;
+/// A client gets this far without an answer, as it connects and asks.
+constexpr double kUnansweredRequests = 2;
+constexpr double kUnansweredBytes = 65536;
+/// In report intervals. By then every step has said that it got nothing.
+constexpr double kLongestSilence = 1.5;
 constexpr Seconds kShortestSpan{0.001};
 /// The usual speeds rise if the last few readings were faster by more than noise.
 constexpr double kRecentGain = 0.5;
@@ -33,6 +38,7 @@ void StreamGauge::add(StepId id, CostKey kind, const Work& work, bool has_ended,
   if (work.stream_seconds == 0 && !steps_.contains(id)) return;
   Step& step = steps_[id];
   step.heard = now;
+  if (work.requests > kUnansweredRequests || work.bytes > kUnansweredBytes) served_ = now;
   step.unused.add(work);
   if (!has_ended && step.unused.length < pace_.shortest / 2) return;
   const Work whole = std::exchange(step.unused, {});
@@ -78,6 +84,8 @@ bool StreamGauge::advance(Time now) {
   reading_.bytes_per_second = streams_ > 0 ? bytes_per_second_ * reading_.streams / streams_ : 0;
   reading_.slowdown = std::exp(std::max(shortfall_, 0.0));
   reading_.speed = std::exp(revisions_ - shortfall_);
+  if (streams_ <= kFewStreams || reading_.taken == Time()) served_ = now;
+  reading_.is_stalled = now - served_ > kLongestSilence * pace_.interval;
   reading_.taken = now;
   return true;
 }

@@ -77,6 +77,8 @@ class StreamGauge {
   double streams_ = 0;
   double bytes_per_second_ = 0;
   double fresh_streams_ = 0;
+  /// When a stream was last served, or too few were open to tell.
+  Time served_{};
   Timeline timeline_{pace_.interval, pace_.interval};
   std::vector<Span> spans_;
 

@@ -42,6 +42,8 @@ void Brake::count(JobId id, int sign) {
   if (is_paused) paused_steps_ += sign * use.steps;
   User& user = users_[use.party];
   user.share = use.share;
+  user.most = use.most;
+  if (use.most) limited_jobs_ += sign;
   user.pausable += sign * use.pausable;
   user.exempt += sign * use.exempt;
   if (sign > 0) {
@@ -94,8 +96,16 @@ void Brake::divide(const std::map<Party, Want>& transfers, Time now) {
     want = {want.streams + user.exempt + user.pausable, user.share};
   }
   next_division_ = now + static_cast<double>(wants.size()) * kDivisionPausePerUser;
-  const std::map<Party, double> shares =
-      limit_ ? shares_of_heavy_users(wants, *limit_) : std::map<Party, double>();
+  std::map<Party, Want> allowed_wants = wants;
+  std::map<Party, double> shares;
+  for (const auto& [party, user] : users_) {
+    if (!user.most || wants.at(party).streams <= *user.most + kSlack) continue;
+    shares[party] = allowed_wants.at(party).streams = *user.most;
+  }
+  if (limit_) {
+    for (const auto& [party, share] : shares_of_heavy_users(std::move(allowed_wants), *limit_))
+      shares[party] = share;
+  }
   double allowed = 0;
   for (auto& [party, user] : users_) {
     const bool was_slowed = std::exchange(user.part, std::nullopt).has_value();
@@ -115,14 +125,18 @@ void Brake::divide(const std::map<Party, Want>& transfers, Time now) {
 
 std::vector<Brake::Order> Brake::decide(std::optional<double> limit,
                                         const std::map<Party, Want>& transfers, Time now) {
-  const bool divides = std::exchange(limit_, limit) != limit || (limit && now >= next_division_);
+  const bool is_limited = limit || limited_jobs_ > 0;
+  const bool has_changed = limit_ != limit || was_limited_ != is_limited;
+  const bool divides = has_changed || (is_limited && now >= next_division_);
+  limit_ = limit;
+  was_limited_ = is_limited;
   if (divides) divide(transfers, now);
   const auto part_of = [this](JobId id) {
     return users_.at(jobs_.at(id).use.party).part.value_or(1);
   };
   std::vector<JobId> changed;
   due_ = turns_.decide(part_of, now, changed);
-  if (limit && !divides) due_ = std::min(due_, next_division_);
+  if (is_limited && !divides) due_ = std::min(due_, next_division_);
   for (const JobId id : changed) follow_turns(id);
   return std::exchange(orders_, {});
 }

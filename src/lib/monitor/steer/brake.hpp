@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "monitor/steer/fair_shares.hpp"
+#include "common/state/fair_shares.hpp"
 #include "monitor/steer/turns.hpp"
 
 namespace iogate::service {
@@ -14,7 +14,7 @@ namespace iogate::service {
 /// The jobs that use one SE outside transfer slots, and which of them are paused.
 ///
 /// While it is engaged, the SE's streams are shared among its users. The jobs of a user who wants
-/// more than that share take turns.
+/// more than that share, or than an admin allows, take turns.
 class Brake {
  public:
   struct Use {
@@ -26,6 +26,8 @@ class Brake {
     double exempt = 0;
     /// The steps that a pause stops.
     int steps = 0;
+    /// What an admin has left to its party.
+    std::optional<double> most{};
   };
   struct Order {
     JobId job;
@@ -34,7 +36,7 @@ class Brake {
 
   /// With no streams, the job is forgotten.
   void update(JobId id, const Use& use, Time now);
-  /// `limit` is for transfers and other jobs together, and empty unless the brake is engaged.
+  /// `limit` is for transfers and other jobs together, and empty without an overload.
   /// `transfers` are the slots held or waited for.
   std::vector<Order> decide(std::optional<double> limit, const std::map<Party, Want>& transfers,
                             Time now);
@@ -61,6 +63,7 @@ class Brake {
     double exempt = 0;
     /// The part of the time for which its jobs run. Empty if the user is not slowed.
     std::optional<double> part;
+    std::optional<double> most;
   };
 
   /// Adds the job to the sums, or with a `sign` of -1 takes it out.
@@ -82,6 +85,9 @@ class Brake {
   double running_streams_ = 0;
   double paused_streams_ = 0;
   int paused_steps_ = 0;
+  int limited_jobs_ = 0;
+  /// Whether the latest division had any limit to keep.
+  bool was_limited_ = false;
 };
 
 }  // namespace iogate::service

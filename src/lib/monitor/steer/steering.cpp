@@ -127,12 +127,16 @@ void Steering::tell_owner(const JobKey& key, Time now) {
   const TransferGroups::Group* transfers = groups_.find({key, ""});
   if (job != jobs_.end() && job->second.uid == key.uid && !job->second.braked_by.empty() &&
       accounts_.lost(key, now).value_or(LostTime{}).paused > Seconds(0)) {
+    const std::string& storage = job->second.braked_by;
+    const PartyLimit* limit = limit_on(key, storage);
+    const std::string cause =
+        limit != nullptr
+            ? fmt::format("on {}, {}", storage, describe(*limit))
+            : storage + " is overloaded and this job's user has more than a fair share of it";
     // The oldest step is the batch script, if there is one.
     pending_.messages.emplace_back(
         *job->second.pausable_steps.begin(),
-        Notice{fmt::format("{} is overloaded and this job's user has more than a fair share of it, "
-                           "so the job runs in turns{}",
-                           job->second.braked_by, remedy)});
+        Notice{fmt::format("{}, so the job runs in turns{}", cause, remedy)});
   } else if (transfers != nullptr && !transfers->waiting.empty() && has_limit) {
     const ClientId id = *transfers->waiting.begin();
     pending_.messages.emplace_back(id, Notice{fmt::format("waiting for a transfer slot; {}{}",

@@ -83,6 +83,8 @@ class Steering {
     ResourceId id = kNoResource;
     StorageStreams streams;
     Time due = Time::max();
+    /// When to look again for light users among the waiters.
+    Time next_division = Time::min();
   };
   struct Step {
     JobId job = 0;
@@ -141,6 +143,8 @@ class Steering {
   /// Tells the brakes what the job uses now, and forgets what it no longer does.
   void review(JobId id, Time now);
   Brake::Use use_of(JobId id, const Job& job, const std::string& storage) const;
+  /// The lowest of the limits that an admin has set for the job's user or account, or null.
+  const PartyLimit* limit_on(const JobKey& key, const std::string& storage) const;
   void forget_step(ClientId id, Time now);
   void set_paused(JobId id, bool is_paused, Time now);
   void apply_brake(const std::string& name, Time now);

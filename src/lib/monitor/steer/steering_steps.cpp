@@ -62,6 +62,18 @@ void Steering::forget_step(ClientId id, Time now) {
   review(job, now);
 }
 
+const PartyLimit* Steering::limit_on(const JobKey& key, const std::string& storage) const {
+  const Allowance* allowance = accounts_.allowance(key);
+  const PartyLimit* lowest = nullptr;
+  for (const PartyLimit& limit : storage_.at(storage).streams.party_limits()) {
+    if (limit.covers(key.uid, allowance != nullptr ? allowance->account : 0) &&
+        (lowest == nullptr || limit.slots < lowest->slots)) {
+      lowest = &limit;
+    }
+  }
+  return lowest;
+}
+
 Brake::Use Steering::use_of(JobId id, const Job& job, const std::string& storage) const {
   const Job::Streams& sum = job.streams.at(storage);
   const double all = std::max(sum.pausable + sum.exempt, 0.0);
@@ -72,6 +84,13 @@ Brake::Use Steering::use_of(JobId id, const Job& job, const std::string& storage
   if (!is_transfer && sum.pausable >= kMovingStreams)
     use.pausable = std::min(sum.pausable, streams);
   use.exempt = streams - use.pausable;
+
+  if (const PartyLimit* limit = limit_on({id, job.uid}, storage)) {
+    use.most = limit->slots;
+    // The users of a limited account are one party, under a number from the end of all uids.
+    const auto index = limit - storage_.at(storage).streams.party_limits().data();
+    if (!limit->uid) use.party.uid = std::numeric_limits<uid_t>::max() - static_cast<uid_t>(index);
+  }
 
   const ResourceId storage_id = storage_.at(storage).id;
   if (storage_id == kNoResource || config().resources[storage_id].shares.empty()) return use;

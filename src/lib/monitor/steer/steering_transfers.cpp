@@ -13,6 +13,8 @@ using State = TransferGroups::State;
 
 /// While transfers that knew the service before keep coming back, more are on their way.
 constexpr Seconds kReturnGap{2};
+/// Each takes a look at every user.
+constexpr int kDivisionsPerInterval = 5;
 
 State state_of(Progress progress) {
   if (progress == Progress::kNotBegun) return State::kWaiting;
@@ -38,7 +40,8 @@ void Steering::transfer(ClientId id, const Identity& who, const Transfer& messag
 }
 
 void Steering::add_transfer(ClientId id, const Identity& who, const Transfer& message, Time now) {
-  TransferQueue::Request request{.party = {0, who.uid}, .streams = message.streams};
+  TransferQueue::Request request{
+      .party = {0, who.uid}, .streams = message.streams, .account = account_key(message.account)};
   if (!message.file_path.empty())
     request.file = file_key(site_->classifier.place({message.file_host, message.file_path}).name);
   const ResourceConfig& resource =
@@ -120,6 +123,8 @@ Turn Steering::turn_of(ClientId id, Time now) const {
   Time retry_at = Time::max();
   if (file && storage.id != kNoResource && !may_read(storage.id, *file, now, retry_at))
     return {false, name + ": other transfers read the same file"};
+  if (const PartyLimit* limit = queue.limit_against(id))
+    return {false, name + ": " + describe(*limit)};
   const std::string obstacle = storage.streams.obstacle();
   return {false, fmt::format("{}: {}", name, obstacle.empty() ? "others go first" : obstacle)};
 }
@@ -137,6 +142,17 @@ void Steering::grant_slots(Storage& storage, Time now) {
     return !is_limited || may_read(storage.id, file, now, storage.due);
   };
   while (const std::optional<ClientId> id = queue.next(limit, is_free, now)) grant(*id, "", now);
+  if (!is_limited || queue.awaited() == 0 || !config().resources[storage.id].user_shares) return;
+  // Most transfers are short, so a slot is soon free without passing the limit.
+  const Seconds patience = report_interval(config());
+  if (now >= storage.next_division && !storage.streams.has_outside_overload()) {
+    storage.next_division = now + patience / kDivisionsPerInterval;
+    for (const ClientId id : queue.light_waiters(limit, is_free, now - patience)) {
+      const std::optional<FileKey> file = queue.request(id).file;
+      if (queue.limit_against(id) == nullptr && (!file || is_free(*file))) grant(id, "", now);
+    }
+  }
+  if (storage.next_division > now) storage.due = std::min(storage.due, storage.next_division);
 }
 
 void Steering::unblock(const TransferGroups::Key& key, Time now) {

@@ -57,16 +57,25 @@ class StorageStreams {
 
   /// Call before each change to `queue` or `brake`. It adds up what has been in use since.
   void advance(Time now);
-  void set_conditions(const Conditions& conditions) { conditions_ = conditions; }
+  void set_conditions(const Conditions& conditions) {
+    conditions_ = conditions;
+    queue.set_party_limits(conditions.enforces ? party_limits() : std::vector<PartyLimit>());
+  }
   /// Call once a poll interval.
   void poll(Time now);
   void note_start() { ++totals_.transfers; }
 
   /// In whole slots. It is 0 only for a closed SE.
   int transfer_limit() const;
-  /// What the brake keeps the SE to. Empty unless it is engaged.
+  /// What the brake keeps the SE to. Empty unless it is engaged for an overload.
   std::optional<double> brake_limit() const;
-  bool is_engaged() const { return brake_limit().has_value(); }
+  const std::vector<PartyLimit>& party_limits() const { return conditions_.limits.orders.limits; }
+  bool is_engaged() const {
+    return brake_limit() || (conditions_.has_brake && !party_limits().empty());
+  }
+  bool has_outside_overload() const {
+    return conditions_.limits.load_blocks() && !conditions_.limits.is_own_load;
+  }
   /// What the gate is to count of the slots that one job holds and waits for.
   double charged_slots(int held, int awaited) const;
   /// Why one more stream would have to wait. Empty if it would not.

@@ -36,6 +36,8 @@ void TransferQueue::count(ClientId id, int sign) {
   if (want.streams == 0) wants_.erase(request.party);
   if (transfer.stage == Stage::kMoving) {
     for (int* sum : {&held_, &user.held, &vo.held}) *sum += slots;
+    if ((held_by_user_[request.party.uid] += slots) == 0) held_by_user_.erase(request.party.uid);
+    if ((held_by_account_[request.account] += slots) == 0) held_by_account_.erase(request.account);
     if (sign > 0) moving_.emplace(transfer.since, id);
     if (sign < 0) moving_.erase({transfer.since, id});
     return;
@@ -67,12 +69,23 @@ void TransferQueue::set_stage(ClientId id, Stage stage, Time now) {
   count(id, 1);
 }
 
+const PartyLimit* TransferQueue::limit_against(ClientId id) const {
+  const Request& wanted = request(id);
+  for (const PartyLimit& limit : party_limits_) {
+    if (!limit.covers(wanted.party.uid, wanted.account)) continue;
+    const auto& held = limit.uid ? held_by_user_ : held_by_account_;
+    const auto found = held.find(limit.uid.value_or(limit.account));
+    if (!limit.allows(found != held.end() ? found->second : 0, wanted.streams)) return &limit;
+  }
+  return nullptr;
+}
+
 bool TransferQueue::is_ready(ClientId id, int limit, const FileCheck& may_read) const {
   const Request& wanted = request(id);
   const int idle = users_.at(wanted.party).idle;
   // A user whose own idle slots are in the way must not keep the borrowers waiting.
   if (idle > 0 && !fits(held_ + idle, wanted.streams, limit)) return false;
-  return !wanted.file || may_read(*wanted.file);
+  return limit_against(id) == nullptr && (!wanted.file || may_read(*wanted.file));
 }
 
 std::optional<ClientId> TransferQueue::choose(int limit, int widest,
@@ -113,6 +126,32 @@ std::optional<ClientId> TransferQueue::next(int limit, const FileCheck& may_read
   if (!first_ || fits(held_, request(*first_).streams, limit)) return first_;
   if (is_within_reach(*first_, limit, now)) return std::nullopt;
   return choose(limit, limit - held_, may_read);
+}
+
+std::vector<ClientId> TransferQueue::light_waiters(int limit, const FileCheck& may_read,
+                                                   Time waited_from) const {
+  if (wants_.size() < 2) return {};
+  Division division;
+  for (const auto& [party, want] : wants_) division.add(party.vo, want);
+  const std::vector<double> levels = division.levels(limit);
+  const auto level_of = [&](const Party& party) { return std::max(levels[party.vo], 1.0); };
+  double used = 0;
+  for (const auto& [party, want] : wants_)
+    used += std::min<double>(users_.at(party).held, level_of(party));
+  std::vector<ClientId> light;
+  for (const Party& party : waiting_users_) {
+    const User& user = users_.at(party);
+    const ClientId id = user.firsts.begin()->second;
+    const int streams = request(id).streams;
+    if (!iogate::fits(wants_.at(party).streams + user.idle, level_of(party)) ||
+        !iogate::fits(used + streams, limit) || transfers_.at(id).since > waited_from ||
+        !is_ready(id, limit, may_read)) {
+      continue;
+    }
+    used += streams;
+    light.push_back(id);
+  }
+  return light;
 }
 
 void TransferQueue::start(ClientId id, Time now) {

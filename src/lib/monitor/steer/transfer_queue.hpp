@@ -6,9 +6,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "common/state/fair_shares.hpp"
 #include "common/util/time.hpp"
 #include "gate/policy/demand.hpp"
-#include "monitor/steer/fair_shares.hpp"
 
 namespace iogate::service {
 
@@ -28,6 +28,7 @@ class TransferQueue {
     double share = 1;
     int streams = 1;
     std::optional<FileKey> file{};
+    AccountKey account = 0;
   };
   /// Whether the same-file rules let one more transfer of that file begin.
   using FileCheck = std::function<bool(FileKey)>;
@@ -35,6 +36,12 @@ class TransferQueue {
   void add(ClientId id, const Request& request, Time now);
   /// The next transfer, if it fits `limit`. One that is wider than the limit fits when it is alone.
   std::optional<ClientId> next(int limit, const FileCheck& may_read, Time now);
+  /// Transfers that have waited since `waited_from`, of users who want no more than an equal
+  /// share. Together they pass `limit` by no more than the others are over their shares.
+  std::vector<ClientId> light_waiters(int limit, const FileCheck& may_read, Time waited_from) const;
+  void set_party_limits(std::vector<PartyLimit> limits) { party_limits_ = std::move(limits); }
+  /// Null unless an admin's limit keeps the transfer waiting.
+  const PartyLimit* limit_against(ClientId id) const;
   /// For a transfer that waits, whether it is next or not.
   void start(ClientId id, Time now);
   /// An idle holder lends its slots to other users.
@@ -92,6 +99,9 @@ class TransferQueue {
   std::map<Party, Want> wants_;
   std::set<Party> waiting_users_;
   std::map<VoId, Vo> vos_;
+  std::vector<PartyLimit> party_limits_;
+  std::unordered_map<uid_t, int> held_by_user_;
+  std::unordered_map<AccountKey, int> held_by_account_;
   /// The holders that move, the oldest first.
   std::set<std::pair<Time, ClientId>> moving_;
   std::optional<ClientId> first_;

@@ -79,7 +79,7 @@ bool ClusterHost::is_deep_enough(const Admission::Pass& pass) const {
     if (states_[id].wait != Wait::kParked) idle -= scenario_.workload.jobs[id].cpus;
   }
   const Cause* last = states_[pass.gated[depth_ - 1]].cause;
-  const bool ends_line = last != nullptr && last->kind <= Cause::Kind::kRoom &&
+  const bool ends_line = last != nullptr && last->kind <= Cause::Kind::kShare &&
                          scenario_.config.resources[kStorage].shares.empty();
   return idle < 0 || ends_line;
 }

@@ -37,7 +37,7 @@ class GateAdmission final : public Admission {
   }
 
   std::vector<Offer> offer(const Pass& pass, Storage& storage) override {
-    if (is_guarded_by_nodes() && services_[pass.cluster].nodes_view().advance(Time(storage.now())))
+    if (has_nodes_as_monitor() && services_[pass.cluster].nodes_view().advance(Time(storage.now())))
       poll(pass.cluster, {}, storage.now());
     return hosts_[pass.cluster].offer(pass, storage.now());
   }
@@ -54,13 +54,16 @@ class GateAdmission final : public Admission {
 
   std::optional<double> poll(std::size_t cluster, const Observation& by_site,
                              Seconds now) override {
-    const Observation seen = is_guarded_by_nodes() ? ask_nodes(cluster, now) : by_site;
+    const Observation seen = has_nodes_as_monitor() ? ask_nodes(cluster, now) : by_site;
     ClusterHost& host = hosts_[cluster];
     const Config& config = scenario_->config;
     const auto steered = services_.empty() ? service::StorageStreams::Figures{}
                                            : services_[cluster].steering().figures().front();
     RoomEvidence evidence{.load = seen.load,
-                          .transfers = static_cast<double>(steered.recently_held)};
+                          .transfers = static_cast<double>(steered.recently_held),
+                          .streams = seen.streams,
+                          .own_streams = host.usage(kStorage).streams(),
+                          .is_felt = seen.felt.has_value()};
     const Time taken = seen.felt ? seen.felt->taken : Time(now);
     auto& [advised_at, advice] = advice_[cluster];
     if (controllers_[cluster] && std::exchange(advised_at, taken) != taken) {
@@ -99,7 +102,9 @@ class GateAdmission final : public Admission {
  private:
   ClusterHost& host_of(JobId id) { return hosts_[scenario_->workload.jobs[id].cluster]; }
 
-  bool is_guarded_by_nodes() const { return scenario_->config.is_guarded_by_nodes(); }
+  bool has_nodes_as_monitor() const {
+    return scenario_->config.resources[kStorage].monitor.nodes == NodesRole::kMonitor;
+  }
 
   Observation ask_nodes(std::size_t cluster, Seconds now) {
     slowdown::NodesView& view = services_[cluster].nodes_view();

@@ -37,13 +37,7 @@ Status if_current(const Status& status, const Config& config) {
   return status;
 }
 
-Status from_file() {
-  const Config config = load_config(iogate_conf_path(), {});
-  const std::string path = status_path(config.state_dir);
-  const std::string text =
-      access_state(config, path, [&] { return read_file(path, kMaxStatusBytes); });
-  return if_current(decode_status(text), config);
-}
+Status from_file() { return read_status(load_config(iogate_conf_path(), {})); }
 
 Status from_monitor() {
   const Config config = load_config(iogate_conf_path(), {});
@@ -62,6 +56,13 @@ Status from_monitor() {
 }
 
 }  // namespace
+
+Status read_status(const Config& config) {
+  const std::string path = status_path(config.state_dir);
+  const std::string text =
+      access_state(config, path, [&] { return read_file(path, kMaxStatusBytes); });
+  return if_current(decode_status(text), config);
+}
 
 Status fetch_status() {
   std::vector<std::string> failures;

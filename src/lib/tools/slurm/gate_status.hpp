@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/config/config.hpp"
 #include "common/state/status.hpp"
 
 namespace iogate {
@@ -8,5 +9,7 @@ namespace iogate {
 /// folder or the monitor's Listen address. Throws Error, with what was tried, if none answers;
 /// it is a StateDirHangs if that is among the causes.
 Status fetch_status();
+/// From the state folder alone, which does not wait for a slurmctld that is down.
+Status read_status(const Config& config);
 
 }  // namespace iogate

@@ -43,4 +43,9 @@ std::string learning_problem(const SlurmConf& slurm, const Config& config);
 /// Looks up the names in Hosts, and connects to each address of JobService.
 std::vector<Finding> probe_job_service(const SlurmConf& slurm, const Config& config);
 
+/// Whether the nodes report, by the status of the gate that runs. It finds nothing if none does.
+std::vector<Finding> probe_coverage(const Config& config);
+/// Runs one small job, and waits until its node has reported it.
+Finding try_job(const Config& config);
+
 }  // namespace iogate

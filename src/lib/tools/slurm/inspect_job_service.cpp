@@ -7,7 +7,9 @@
 #include "common/service/slurm_access.hpp"
 #include "common/util/error.hpp"
 #include "common/util/listen.hpp"
+#include "common/util/process.hpp"
 #include "common/util/text.hpp"
+#include "tools/setup/plugstack_editor.hpp"
 #include "tools/slurm/inspect.hpp"
 
 namespace iogate {
@@ -16,40 +18,24 @@ namespace {
 using Level = Finding::Level;
 
 constexpr Seconds kAnswerTime{5};
-constexpr std::size_t kMaxPlugstackBytes = std::size_t{1} << 20;
+constexpr Seconds kMountTime{5};
 
-/// The options after spank_iogate.so. Empty if this host's plugstack.conf has no such line, as the
-/// nodes may have a file of their own.
-std::optional<std::vector<std::string>> plugin_options(const std::string& path) {
-  if (access(path.c_str(), R_OK) != 0) return std::nullopt;
-  const std::string text = read_file(path, kMaxPlugstackBytes);
-  for (const std::string_view line : split(text, '\n')) {
-    const std::vector<std::string> words = split_words(line.substr(0, line.find('#')));
-    if (words.size() >= 2 && words[1].ends_with("spank_iogate.so")) {
-      return std::vector(words.begin() + 2, words.end());
-    }
-  }
-  return std::nullopt;
-}
-
-/// Empty if nothing is wrong.
+/// Empty if nothing is wrong. The nodes may have a file of their own.
 std::string plugstack_problem(const std::string& path, const std::vector<Address>& served) {
-  constexpr std::string_view kKey = "service=";
-  const std::optional<std::vector<std::string>> options = plugin_options(path);
-  if (!options) {
+  setup::Draft draft;
+  const setup::PlugstackEditor plugstack(draft, path);
+  if (!plugstack.has_plugin()) {
     return served.empty() ? ""
                           : "spank_iogate.so is not loaded, so no job is measured unless the "
                             "nodes have a file of their own that loads it";
   }
-  const auto option = std::find_if(options->begin(), options->end(), [&](const std::string& word) {
-    return istarts_with(word, kKey);
-  });
-  if (option == options->end()) {
+  const std::optional<std::string> option = plugstack.option("service");
+  if (!option) {
     return served.empty() ? "" : "spank_iogate.so has no service=, so no job is measured";
   }
   if (served.empty()) return "spank_iogate.so has service=, but iogate.conf has no JobService";
   // One host has several names, so only the ports can be compared.
-  for (const Address& named : parse_addresses(option->substr(kKey.size()))) {
+  for (const Address& named : parse_addresses(*option)) {
     const auto same_port = [&](const Address& address) { return address.port == named.port; };
     if (std::any_of(served.begin(), served.end(), same_port)) continue;
     return fmt::format("service={} is not JobService={}", to_string(named), to_string(served));
@@ -80,12 +66,18 @@ void inspect_peers(const ResourceConfig& storage, std::vector<Finding>& findings
 
 void inspect_mounts(const ResourceConfig& storage, std::vector<Finding>& findings) {
   for (const std::string& mount : storage.traffic.mounts) {
-    if (access(mount.c_str(), F_OK) == 0 || errno != ENOENT) continue;
-    findings.push_back(
-        {Level::kWarning,
-         fmt::format("{}: Mount={} does not exist here; unless it does on the nodes, it protects "
-                     "nothing",
-                     storage.name, printable(mount))});
+    const std::string problem = failure_of([&] {
+      // A file system that hangs would hang this process.
+      const auto look = [&] {
+        return access(mount.c_str(), F_OK) != 0 && errno == ENOENT ? "absent" : "";
+      };
+      if (!run_forked("hangs: a look at it", look, {.input = "", .deadline = kMountTime})
+               .out.empty())
+        throw Error("does not exist here; unless it does on the nodes, it protects nothing");
+    });
+    if (!problem.empty())
+      findings.push_back({Level::kWarning,
+                          fmt::format("{}: Mount={} {}", storage.name, printable(mount), problem)});
   }
 }
 
@@ -140,12 +132,15 @@ std::string plugstack_path(const SlurmConf& slurm) {
 }
 
 std::string learning_problem(const SlurmConf& slurm, const Config& config) {
-  if (!config.job_service.addresses.empty() || config.learn.mode == Learn::kNo ||
-      !plugin_options(plugstack_path(slurm)))
-    return "";
+  if (!config.job_service.addresses.empty() || config.learn.mode == Learn::kNo) return "";
+  bool has_plugin = false;
+  failure_of([&] {
+    setup::Draft draft;
+    has_plugin = setup::PlugstackEditor(draft, plugstack_path(slurm)).has_plugin();
+  });
+  if (!has_plugin) return "";
   return "no job is measured and no cost is learned, because that needs JobService in iogate.conf "
-         "and service= in "
-         "plugstack.conf; if you want neither, set Learn=no";
+         "and service= in plugstack.conf; if you want neither, set Learn=no";
 }
 
 std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& config) {
@@ -164,10 +159,11 @@ std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& c
   }
   for (std::size_t id = 0; id < config.resources.size(); ++id) {
     const ResourceConfig& storage = config.resources[id];
-    if (!service.addresses.empty() && storage.is_storage() && storage.traffic.empty() &&
-        config.default_storage != id) {
-      warn(storage.name + " has neither Mount nor Hosts, so no job's traffic counts as its own");
-    }
+    if (service.addresses.empty() || !storage.is_storage() || !storage.traffic.empty()) continue;
+    warn(storage.name + " has neither Mount nor Hosts, so " +
+         (config.default_storage == id
+              ? "all network traffic that no SE names counts as its own, and no mount's"
+              : "no job's traffic counts as its own"));
   }
   for (const Address& address : service.addresses) {
     if (!address.is_wildcard()) continue;

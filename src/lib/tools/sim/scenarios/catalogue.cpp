@@ -157,6 +157,17 @@ void bench_pilots(Scenario& scenario, Random& random) {
   scenario.storage.epochs = {{.from = Seconds(30), .capacity = 1.0 / 3}, {.from = Seconds(120)}};
 }
 
+void bench_checkpoints(Scenario& scenario, Random& random) {
+  const JobKind kind{.count = 32,
+                     .runtime = Seconds(54),
+                     .spread = 0.02,
+                     .weight = 1.0 / 6,
+                     .batch = 32,
+                     .payloads = 3,
+                     .input_share = 0};
+  bench(scenario, random, kind, 6);
+}
+
 void bench_ample(Scenario& scenario, Random& random) {
   bench(scenario, random, {.count = 250, .runtime = Seconds(10), .weight = 0.2, .payloads = 1},
         128);
@@ -252,6 +263,7 @@ constexpr auto kCatalogue = std::to_array<NamedScenario>({
      bench_hot_file},
     {"bench-staged", "32 cores, two minutes, jobs copy in, compute and copy out", bench_staged},
     {"bench-pilots", "32 pilots, two minutes, capacity falls to a third", bench_pilots},
+    {"bench-checkpoints", "32 jobs that all write at once, three times", bench_checkpoints},
     {"bench-ample", "32 cores, two minutes, storage that cannot be overloaded", bench_ample},
     {"bench-ample-readers", "the same for steady readers, with noise and no load figure",
      bench_ample_readers},
