@@ -31,6 +31,15 @@ report::Track history_of(const sim::Curve& curve, double least, double most, std
   return track;
 }
 
+CurveEstimate estimate_of(const report::Track& track) {
+  std::vector<Reading> readings;
+  readings.reserve(track.points.size());
+  for (const report::Point& point : track.points) {
+    readings.push_back({point.streams.value(), point.throughput.value()});
+  }
+  return estimate_curve(readings);
+}
+
 sim::Curve curve_of(std::string_view shape) { return sim::Curve(sim::named_shape(shape, 64)); }
 
 Config config_of(const Suggestion& suggestion) {
@@ -52,6 +61,60 @@ TEST(tune, recovers_known_curves) {
       ck_assert_double_eq_tol(found.curve.best_throughput / kStreamRate / curve.peak(), 1, 0.05);
       ck_assert_double_eq_tol(config_of(found).settings.high, 1.25 * streams / 100, streams / 1000);
     }
+  }
+}
+
+// A bump may add 4% by 750 streams, which is a true gain. No later one counts.
+TEST(tune, bumps_on_a_plateau_are_no_peak) {
+  std::vector<double> optima;
+  for (std::uint64_t seed = 1; seed <= 60; ++seed) {
+    sim::Random random(seed);
+    std::vector<Reading> bumpy{{500, 500}};
+    for (int i = 1; i <= 6; ++i) {
+      bumpy.push_back({500 * std::pow(1.5, i), 500 * random.uniform(0.96, 1.04)});
+    }
+    const CurveEstimate found = estimate_of(history_of(sim::Curve(bumpy), 40, 5000, seed));
+    ck_assert(found.peak == CurveEstimate::Peak::kFound);
+    ck_assert_msg(found.optimum > 475 && found.optimum < 750, "%g streams", found.optimum);
+    optima.push_back(found.optimum);
+  }
+  ck_assert_double_lt(range_of(optima).median, 600);
+}
+
+TEST(tune, finds_the_top_of_any_shape_at_any_scale) {
+  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
+    sim::Random random(seed);
+    const sim::Shape shape{.knee = random.log_uniform(0.5, 20'000),
+                           .sharpness = random.log_uniform(3, 20),
+                           .onset = random.uniform(0.8, 1.6),
+                           .collapse = random.chance(0.3) ? 0 : random.log_uniform(0.15, 3),
+                           .steepness = random.uniform(1, 2),
+                           .floor = random.uniform(0.05, 0.4)};
+    const sim::Curve curve(shape);
+    const CurveEstimate found =
+        estimate_of(history_of(curve, shape.knee / 8, shape.knee * 8, seed));
+    const double served = curve.throughput(found.optimum) / curve.peak();
+    ck_assert_msg(found.peak == CurveEstimate::Peak::kFound && served > 0.93 &&
+                      found.optimum < 1.3 * curve.optimum(),
+                  "seed %d: %g streams for %g serve %g", static_cast<int>(seed), found.optimum,
+                  curve.optimum(), served);
+  }
+}
+
+// Creates a second against processes on Cirrus, from hpc-uk/archer-benchmarks.
+TEST(tune, finds_where_a_measured_curve_stops_rising) {
+  const sim::Curve curve({{36, 5420},
+                          {72, 12978},
+                          {144, 24672},
+                          {288, 38696},
+                          {576, 53811},
+                          {1152, 51713},
+                          {2304, 54893},
+                          {4608, 43130}});
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
+    const CurveEstimate found = estimate_of(history_of(curve, 36, 4608, seed));
+    ck_assert(found.peak == CurveEstimate::Peak::kFound);
+    ck_assert_double_eq_tol(found.optimum, 576, 86);
   }
 }
 

@@ -76,6 +76,45 @@ const std::vector<Shape>& shapes() {
 
 CurveFit::CurveFit() : candidates_(shapes().size() * kPerShape) {}
 
+CurveFit::CurveFit(std::span<const Point> points) : CurveFit() {
+  struct Seen {
+    double place;
+    double speed;
+    double noise;
+    double idle_speed;
+  };
+  std::vector<Seen> seen;
+  double precision = 0;
+  for (const Point& point : points) {
+    const double noise = point.error * point.error + kShapeError * kShapeError;
+    seen.push_back({place_of(point.streams), std::log(point.throughput / point.streams), noise, 0});
+    precision += 1 / noise;
+  }
+  // So many points would take a weight below the smallest double.
+  std::vector<double> log_weights(candidates_.size(), -std::numeric_limits<double>::infinity());
+  for (std::size_t i = 0; i < candidates_.size(); ++i) {
+    if (i % kPerShape == kPlaces) continue;
+    const Shape& shape = shapes()[i / kPerShape];
+    const double peak = peak_of(i);
+    // Starting from the mean keeps a wild first point from setting the speed.
+    Candidate fitted{1, 0, kShapeError * kShapeError};
+    for (Seen& one : seen) {
+      one.idle_speed = one.speed + shape.slowdown(one.place - peak);
+      fitted.speed += one.idle_speed / one.noise / precision;
+    }
+    double log_weight = 0;
+    for (const Seen& one : seen) {
+      fitted = after_seeing({1, fitted.speed, fitted.variance}, one.idle_speed, one.noise);
+      log_weight += std::log(fitted.weight);
+    }
+    candidates_[i] = fitted;
+    log_weights[i] = log_weight;
+  }
+  best_ = std::ranges::max_element(log_weights) - log_weights.begin();
+  for (std::size_t i = 0; i < candidates_.size(); ++i)
+    candidates_[i].weight = std::exp(log_weights[i] - log_weights[best_]);
+}
+
 double CurveFit::peak_of(std::size_t candidate) const {
   const std::size_t place = candidate % kPerShape;
   return place < kPlaces ? static_cast<double>(place) : place_by_load_.value_or(kPlaces);

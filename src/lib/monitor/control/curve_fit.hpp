@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "common/util/json.hpp"
@@ -25,6 +26,9 @@ class CurveFit {
   };
 
   CurveFit();
+  /// The fit to a curve that is the same for all `points`, of which there is at least one. Their
+  /// loads do not count, and no place of the peak is likelier than another.
+  explicit CurveFit(std::span<const Point> points);
 
   void add(const Point& point);
   /// The streams past which 1% more of them gain less than `least_gain` percent, on the weighted

@@ -1,5 +1,6 @@
 #include "tools/tune/curve_estimate.hpp"
 #include "common/util/quantile.hpp"
+#include "monitor/control/curve_fit.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -14,8 +15,10 @@ constexpr std::size_t kLeastReadings = 30;
 constexpr std::size_t kStretches = 60;
 /// A reading counts as at most this multiple of its bin's median.
 constexpr double kWildest = 2;
-/// Throughput above this part of the best counts as the peak.
-constexpr double kNearPeak = 0.97;
+/// The busiest bin is fitted as so many streams, since slots in use can be far below 1.
+constexpr double kMostFitted = 10000;
+/// Bins within this part of the best throughput are all at the top of the curve.
+constexpr double kBump = 0.05;
 /// The peak is found only if this many readings had this much more concurrency and gained nothing.
 constexpr double kBeyond = 1.25;
 constexpr double kLeastBeyond = 8;
@@ -24,6 +27,8 @@ struct Bin {
   double streams = 0;
   double throughput = 0;
   double count = 0;
+  /// The relative standard error of the throughput.
+  double error = 0;
 };
 
 std::vector<Bin> bins_of(std::span<const Reading> readings) {
@@ -41,60 +46,32 @@ std::vector<Bin> bins_of(std::span<const Reading> readings) {
     const Range usual = range_of(throughputs);
     const double most = kWildest * (usual.median > 0 ? usual.median : usual.high);
     double sum = 0;
-    for (const double throughput : throughputs) sum += std::min(throughput, most);
+    double squares = 0;
+    for (const double throughput : throughputs) {
+      const double counted = std::min(throughput, most);
+      sum += counted;
+      squares += counted * counted;
+    }
+    if (sum <= 0) continue;
     const auto count = static_cast<double>(throughputs.size());
-    if (sum > 0) bins.push_back({streams / count, sum / count, count});
+    const double error = std::sqrt(std::max(squares / (sum * sum) - 1 / count, 0.0));
+    bins.push_back({streams / count, sum / count, count, error});
   }
   return bins;
 }
 
-/// The least-squares fit that only rises (direction 1) or only falls (-1): neighbours that break
-/// the order share their mean.
-void make_monotone(std::span<Bin> bins, int direction) {
-  struct Pool {
-    std::size_t first;
-    double mean;
-    double count;
-  };
-  std::vector<Pool> pools;
-  for (std::size_t i = 0; i < bins.size(); ++i) {
-    Pool pool{i, bins[i].throughput, bins[i].count};
-    for (; !pools.empty() && direction * (pools.back().mean - pool.mean) > 0; pools.pop_back()) {
-      const Pool& other = pools.back();
-      const double count = other.count + pool.count;
-      pool = {other.first, (other.mean * other.count + pool.mean * pool.count) / count, count};
-    }
-    pools.push_back(pool);
-    for (Bin& bin : bins.subspan(pool.first, i + 1 - pool.first)) bin.throughput = pool.mean;
+/// The controller's estimate. It may lie outside the bins, or be infinite.
+double optimum_of(const std::vector<Bin>& bins, double best_throughput) {
+  const double scale = kMostFitted / bins.back().streams;
+  std::vector<control::CurveFit::Point> points;
+  points.reserve(bins.size());
+  for (const Bin& bin : bins) {
+    // No shape fits a real curve from end to end, so a bin counts less the further it is below the
+    // top.
+    const double misfit = std::max(std::log(best_throughput / bin.throughput) - kBump, 0.0);
+    points.push_back({bin.streams * scale, bin.throughput, std::hypot(bin.error, misfit)});
   }
-}
-
-std::vector<Bin> with_one_peak(const std::vector<Bin>& bins) {
-  std::vector<Bin> best;
-  double least_error = 0;
-  for (std::size_t turn = 0; turn <= bins.size(); ++turn) {
-    std::vector<Bin> fitted = bins;
-    make_monotone(std::span(fitted).first(turn), 1);
-    make_monotone(std::span(fitted).subspan(turn), -1);
-    double error = 0;
-    for (std::size_t i = 0; i < bins.size(); ++i) {
-      error += bins[i].count * std::pow(fitted[i].throughput - bins[i].throughput, 2);
-    }
-    if (!best.empty() && error >= least_error) continue;
-    best = std::move(fitted);
-    least_error = error;
-  }
-  return best;
-}
-
-/// Where the curve first reaches `level`, coming from `begin`.
-template <typename Iterator>
-double first_reaching(Iterator begin, Iterator end, double level) {
-  const auto at = std::find_if(begin, end, [&](const Bin& bin) { return bin.throughput >= level; });
-  if (at == begin) return at->streams;
-  const Bin& before = *(at - 1);
-  const double part = (level - before.throughput) / (at->throughput - before.throughput);
-  return before.streams + part * (at->streams - before.streams);
+  return control::CurveFit(points).optimum(control::kGainAtPeak) / scale;
 }
 
 }  // namespace
@@ -106,21 +83,21 @@ Range range_of(std::vector<double> values) {
 CurveEstimate estimate_curve(std::span<const Reading> readings) {
   using Peak = CurveEstimate::Peak;
   CurveEstimate estimate;
-  const std::vector<Bin> bins = with_one_peak(bins_of(readings));
+  const std::vector<Bin> bins = bins_of(readings);
   if (readings.size() < kLeastReadings || bins.empty()) return estimate;
   for (const Bin& bin : bins) {
     estimate.points.push_back({bin.streams, bin.throughput});
-    estimate.best_throughput = std::max(estimate.best_throughput, bin.throughput);
+    // The highest of many bins owes a part of its height to its error.
+    const double likely = bin.throughput / (1 + bin.error / 2);
+    estimate.best_throughput = std::max(estimate.best_throughput, likely);
   }
-  const double level = kNearPeak * estimate.best_throughput;
-  const double from = first_reaching(bins.begin(), bins.end(), level);
-  const double until = first_reaching(bins.rbegin(), bins.rend(), level);
-  estimate.optimum = std::min(std::sqrt(from * until), kBeyond * from);
+  const double optimum = optimum_of(bins, estimate.best_throughput);
+  estimate.optimum = std::clamp(optimum, bins.front().streams, bins.back().streams);
   double beyond = 0;
-  for (const Bin& bin : bins) beyond += bin.streams >= kBeyond * from ? bin.count : 0;
-  estimate.peak = beyond < kLeastBeyond              ? Peak::kAboveRange
-                  : bins.front().throughput >= level ? Peak::kBelowRange
-                                                     : Peak::kFound;
+  for (const Bin& bin : bins) beyond += bin.streams >= kBeyond * optimum ? bin.count : 0;
+  estimate.peak = beyond < kLeastBeyond             ? Peak::kAboveRange
+                  : optimum <= bins.front().streams ? Peak::kBelowRange
+                                                    : Peak::kFound;
   return estimate;
 }
 

@@ -11,7 +11,8 @@ namespace iogate::tune {
 /// Concurrency, which is positive, and bytes per second.
 using Reading = sim::Curve::Point;
 
-/// Throughput against concurrency. It assumes no more than that the curve rises and then may fall.
+/// Throughput against concurrency. The points are as measured. The optimum is that of the
+/// controller's fit to them, which looks through bumps.
 struct CurveEstimate {
   enum class Peak { kFound, kAboveRange, kBelowRange, kTooFewReadings };
 
