@@ -24,7 +24,7 @@ int run_demo(const Options& options) {
 void define(Command command) {
   auto options = std::make_shared<Options>();
   command.option("parts", options->parts,
-                 "Only these: gate, same-file, boost, nodes, shares, resource, untagged, transfer, "
+                 "Only these: untagged, gate, same-file, boost, nodes, shares, resource, transfer, "
                  "brake; or none");
   command.flag("--keep", options->keep, "Afterwards open a shell on the cluster");
   command.flag("--observe", options->observe, "Hold nothing, to see the difference");
@@ -32,7 +32,8 @@ void define(Command command) {
   command.run([options] { return run_demo(*options); });
 }
 
-const Subcommand kDemo("demo", "Show the gate at work on a private cluster (needs root)", define);
+const Subcommand kDemo("demo", "Show a storm of jobs held back on a private cluster (needs root)",
+                       define);
 
 }  // namespace
 }  // namespace iogate

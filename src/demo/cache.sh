@@ -4,9 +4,10 @@
 
 CACHE_HOST=127.0.0.1:8080
 
-# cache_start FILES RATE ORIGIN_RATE: serves a file of 32 KiB under any name. The cache holds about
-# FILES of them, and the least recently used gives way. A connection gets RATE files a second, and
-# the origin gives ORIGIN_RATE in all. log/cache-reads has each read's end, seconds and HIT or MISS.
+# cache_start FILES RATE ORIGIN_RATE: serves a file of 32 KiB under any name. The cache holds FILES
+# of them, a multiple of 32, and the least recently used gives way. A connection gets RATE files a
+# second, and the origin gives ORIGIN_RATE in all. log/cache-reads has each read's end, its seconds,
+# and HIT or MISS.
 cache_start() {
   local home=$CLUSTER_DIR/cache kind
   install -d -o nobody "$home"

@@ -7,13 +7,15 @@ here=$(dirname "$(realpath "$0")")
 source "$here/cluster.sh"
 # shellcheck source=parts.sh
 source "$here/parts.sh"
+# shellcheck source=cache.sh
+source "$here/cache.sh"
 # shellcheck source=untagged.sh
 source "$here/untagged.sh"
 # shellcheck source=steering.sh
 source "$here/steering.sh"
 
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
-all_parts=(gate same-file boost nodes shares resource untagged transfer brake)
+all_parts=(untagged gate same-file boost nodes shares resource transfer brake)
 prefix=$(realpath "$1") inside=false keep=false json=false mode=enforce parts=()
 for argument in "${@:2}"; do
   case $argument in
@@ -32,16 +34,18 @@ refuse() {
   exit "$1"
 }
 
-wants_brake() { [[ " ${parts[*]} " == *" brake "* ]]; }
+wants() { [[ " ${parts[*]} " == *" $1 "* ]]; }
 
 check_needs() {
   local part program missing=()
+  local programs=(slurmctld slurmd sbatch munged xrootd xrdcp jq ip ss unshare setpriv flock)
+  if wants untagged; then programs+=(nginx curl); fi
   for part in "${parts[@]}"; do
     [[ $part != *' '* && " ${all_parts[*]} " == *" $part "* ]] ||
       refuse 2 "the demo has no part '$part'; it has ${all_parts[*]}"
   done
   ((EUID == 0)) || refuse 1 "the demo needs root, to give its cluster a private network; use sudo"
-  for program in slurmctld slurmd sbatch munged xrootd xrdcp jq ip ss unshare setpriv; do
+  for program in "${programs[@]}"; do
     command -v "$program" >/dev/null || missing+=("$program")
   done
   ((${#missing[@]} == 0)) || refuse 1 "the demo needs these programs: ${missing[*]}"
@@ -54,31 +58,36 @@ run_isolated() {
   trap 'echo; echo "Interrupted. The cluster is gone." >&2; exit 130' INT TERM HUP
   # shellcheck disable=SC2046
   trap 'kill -KILL $(jobs -p) 2>/dev/null || true' EXIT
-  if wants_brake; then cluster_reserve_cgroups; fi
+  if wants brake; then cluster_reserve_cgroups; fi
   "${CLUSTER_ISOLATE[@]}" "$prefix" bash "${here/#"$prefix"/$CLUSTER_ROOT/prefix}/demo.sh" \
     "$CLUSTER_ROOT/prefix" "${@:2}" --inside <&0 &
   wait $!
 }
 
+start_cluster() {
+  echo "Starting a private cluster: Slurm $(slurmd -V | tr -dc 0-9.) with two nodes of eight CPUs."
+  cluster_create --setup both --sched "iogate_mode=$mode"
+  has_cgroups=false has_site=false
+  if wants brake && cluster_use_cgroups; then has_cgroups=true; fi
+  cluster_boot
+}
+
+# Sets up the storage of every part but "untagged", once.
 start_site() {
-  echo "Starting a private cluster: Slurm $(slurmd -V | tr -dc 0-9.) with two nodes of eight CPUs,"
-  echo "and an XRootD server throttled to 20 MB/s."
-  cluster_create --setup both --sched "iogate_mode=$mode" --iogate "
+  ! $has_site || return 0
+  has_site=true
+  heading "A site that describes its storage: se1 is an XRootD server throttled to 20 MB/s"
+  gate_set "
     StorageName=se1 Default=yes Slots=$SE1_SLOTS Pace=0.5 Monitor=xrootd Url=root://localhost:1094 OptimalStreams=8
     StorageName=se2 Slots=8 Pace=1 Shares=vo1:75,vo2:25 $(load_source se2)
     ResourceName=metadata Tag=MetadataWeight Slots=4 Pace=1 $(load_source metadata)"
-  has_cgroups=false
-  if wants_brake && cluster_use_cgroups; then has_cgroups=true; fi
-  cluster_boot
+  ctld_reconfigure
   xrootd_start 20m
   load_set se2 0
   load_set metadata 0
-  # shellcheck disable=SC2119
-  monitor_start
+  monitor_ensure
   wait_until state_is se1 underused 2>/dev/null
-  echo
-  echo "iogate.conf:"
-  sed "s|$CLUSTER_DIR|...|; s/^/  /" "$CLUSTER_DIR/iogate.conf"
+  show_configuration
 }
 
 # Prints the verdicts that the parts recorded, and succeeds if all are good.
@@ -86,7 +95,7 @@ summarise() {
   if $json; then
     jq -s '{ok: all(.ok), checks: .}' "$verdicts" >&5
   elif [[ -s $verdicts ]]; then
-    heading "Summary, from Slurm's own record of each job"
+    heading "Summary, from what Slurm and the servers recorded"
     jq -r '(if .ok then "  ok      " else "  FAILED  " end) + .part + ": " + .text' "$verdicts"
   fi
   jq -se 'all(.ok)' "$verdicts" >/dev/null
@@ -110,13 +119,15 @@ run_parts() {
   exec 5>&1
   if $json; then exec >&2; fi
   trap 'cluster_logs 10 >&2; echo "iogate: the demo could not go on" >&2; exit 1' EXIT
-  start_site
+  start_cluster
   verdicts=$CLUSTER_DIR/verdicts
   : >"$verdicts"
   for part in "${parts[@]}"; do
+    [[ $part == untagged ]] || start_site
     "part_${part//-/_}" </dev/null
     clear_queue
   done
+  if $keep; then start_site; fi
   trap - EXIT
   summarise || status=1
   if $keep; then unset SLURM_TIME_FORMAT && open_shell; fi

@@ -63,6 +63,32 @@ tune() {
   ctld_reconfigure
 }
 
+# shellcheck disable=SC2119
+monitor_ensure() { daemon_alive monitor || monitor_start; }
+
+show_configuration() {
+  note "iogate.conf:"
+  sed "s|$CLUSTER_DIR|...|; s/^/  /" "$CLUSTER_DIR/iogate.conf"
+}
+
+# start_measuring STORAGE_LINE: turns on the job service, and has the nodes measure their jobs. That
+# is the only SE until stop_measuring.
+start_measuring() {
+  cp "$CLUSTER_DIR/iogate.conf" "$CLUSTER_DIR/iogate.conf.before"
+  sed -i -E '/^(Storage|Resource)Name=/d' "$CLUSTER_DIR/iogate.conf"
+  gate_set JobService=127.0.0.1:7700 "$1"
+  echo "optional $(cluster_plugins)/spank_iogate.so service=127.0.0.1:7700" >"$CLUSTER_DIR/plugstack.conf"
+  ctld_reconfigure
+  monitor_ensure
+  await_port monitor 'sport = :7700'
+}
+
+stop_measuring() {
+  rm "$CLUSTER_DIR/plugstack.conf"
+  mv "$CLUSTER_DIR/iogate.conf.before" "$CLUSTER_DIR/iogate.conf"
+  ctld_reconfigure
+}
+
 queue_is_empty() { [[ -z $(squeue -h -o %i) ]]; }
 clear_queue() {
   scancel --partition=main --state=PENDING

@@ -1,5 +1,13 @@
 # shellcheck shell=bash disable=SC2154
-# The parts of the demo that act on running jobs. They use the helpers of parts.sh and untagged.sh.
+# The parts of the demo that act on running jobs. They use the helpers of parts.sh.
+
+OPTIMUM=8
+
+# measure_jobs SE_KEYS: has the nodes measure their jobs on se1.
+measure_jobs() {
+  start_measuring "StorageName=se1 Default=yes Slots=$OPTIMUM Pace=0.5 \
+Monitor=xrootd Url=root://localhost:1094 OptimalStreams=$OPTIMUM Hosts=localhost:1094 $1"
+}
 
 top_has() { iogate top --json | jq -e "any(.jobs[]; $1)" >/dev/null; }
 
@@ -15,12 +23,12 @@ xrdcp -s -f root://localhost//input /dev/null && echo "$EPOCHREALTIME -1" >>copi
 END
   chmod +x stage-in
   install -m 666 /dev/null copies
-  note "each runs: iogate transfer -- ./stage-in"
-  job user2 staged '' 'iogate transfer -- ./stage-in' --array="1-$tasks"
+  note "each is tagged as CPU-bound, so the gate lets it start, and runs: iogate transfer -- ./stage-in"
+  job user2 staged IOWeight=0 'iogate transfer -- ./stage-in' --array="1-$tasks"
   await top_has '.state == "waiting"'
   waiting=$(iogate top --json | jq '[.jobs[] | select(.state == "waiting")] | length')
   note "iogate top says:"
-  iogate top | sed -n '1,3p; $p'
+  iogate top | sed -n '1,3{p;d}; /waiting/{p;q}'
   await finished staged
   most=$(sort -n copies | awk '{ now += $2; if (now > most) most = now } END { print most + 0 }')
   copied=$(count staged CD)
@@ -35,7 +43,7 @@ paused_in_audit() {
 audit_names_paused() { (($(paused_in_audit) > 0)); }
 
 part_brake() {
-  local tasks=16 paused intact
+  local tasks=16 lock paused intact
   heading "The brake: $tasks untagged jobs overload se1, and are paused in turns"
   if ! $has_cgroups; then
     note "left out: a private cluster needs the cpu controller, from cgroup v1 or from systemd"
@@ -43,8 +51,14 @@ part_brake() {
   fi
   measure_jobs Brake=yes
   head -c 16M /dev/urandom >"$CLUSTER_DIR/data/random"
-  job user1 reader '' "xrdcp -s root://localhost//random - | cmp - $CLUSTER_DIR/data/random" \
-    --array="1-$tasks"
+  note "they do no IO at first, so the gate lets them all start"
+  exec {lock}>begin
+  flock "$lock"
+  job user1 reader '' "flock -s begin true
+    xrdcp -s root://localhost//random - | cmp - $CLUSTER_DIR/data/random" --array="1-$tasks"
+  await at_least "$tasks" reader R
+  note "now they all read at once"
+  exec {lock}>&-
   await top_has '.paused_seconds > 1'
   note "iogate top says:"
   iogate top

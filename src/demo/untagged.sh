@@ -1,73 +1,73 @@
 # shellcheck shell=bash disable=SC2154
-# The part of the demo in which nobody tags. It uses the helpers of parts.sh.
+# The part of the demo in which nothing is tagged or described. It uses parts.sh and cache.sh.
 
-OPTIMUM=8
+UNGATED_SECONDS=9
+GATED_SECONDS=32
 
-# measure_jobs SE_KEYS: turns on the job service, and has the nodes measure their jobs.
-measure_jobs() {
-  cp "$CLUSTER_DIR/iogate.conf" "$CLUSTER_DIR/iogate.conf.before"
-  gate_set JobService=127.0.0.1:7700 "StorageName=se1 Default=yes Slots=$OPTIMUM Pace=0.5 \
-Monitor=xrootd Url=root://localhost:1094 OptimalStreams=$OPTIMUM Hosts=localhost:1094 $1"
-  echo "optional $(cluster_plugins)/spank_iogate.so service=127.0.0.1:7700" >"$CLUSTER_DIR/plugstack.conf"
-  ctld_reconfigure
-  await_port monitor 'sport = :7700'
+# submit_storm NAME TASKS: each task makes 80 reads among five files of its own.
+submit_storm() {
+  job user3 "$1" '' "shuf -r -n 80 -i 1-5 | sed s,^,http://$CACHE_HOST/\$SLURM_JOB_ID/, |
+    xargs curl -fsS --fail-early" --array="1-$2"
+  await at_least 1 "$1" R,CG,CD,F
 }
 
-stop_measuring() {
-  rm "$CLUSTER_DIR/plugstack.conf"
-  mv "$CLUSTER_DIR/iogate.conf.before" "$CLUSTER_DIR/iogate.conf"
-  ctld_reconfigure
-}
-
-readers_in_top() {
-  iogate top --json | jq '[.jobs[] | select(.name == "skim" and .storage == "se1" and .streams > 0.5)] | length'
-}
-top_names_readers() { (($(readers_in_top) > OPTIMUM)); }
-
-# Prints the load as a percentage of the optimum.
-load_percent() { resource se1 '(.load // 0) * 100 | round'; }
-
-# Follows the load while the array's tasks wait, after its first wave.
-watch_array() {
-  local end=$((SECONDS + 90)) load
-  while at_least 1 skim PD && ((SECONDS < end)); do
-    gate_row
-    load=$(load_percent)
-    sum=$((sum + load)) samples=$((samples + 1)) highest=$((load > highest ? load : highest))
-    sleep 0.5
+# watch_storm NAME SECONDS: prints a live table for so long.
+watch_storm() {
+  local began=$SECONDS rate time hits
+  echo '  time   runs   done  reads/s  ms a read   hits'
+  while sleep 2 && ((SECONDS - began <= $2)); do
+    read -r rate time hits < <(cache_reads_since $((EPOCHSECONDS - 2)))
+    printf '%5ds %6d %6d %8d %10d %5d%%\n' $((SECONDS - began)) "$(count "$1" R)" "$(count "$1" CD)" \
+      "$rate" "$time" "$hits"
   done
 }
 
-is_near_optimum() { (($(load_percent) <= 115)); }
+# Sets bare_rate, bare_time and bare_hits.
+storm_without_iogate() {
+  note "first iogate does not know of the cache, and Slurm fills every CPU"
+  submit_storm bare "$tasks"
+  local since=$EPOCHSECONDS
+  watch_storm bare "$UNGATED_SECONDS"
+  read -r bare_rate bare_time bare_hits < <(cache_reads_since "$since")
+  clear_queue
+}
 
-part_untagged() {
-  local tasks=56 cpu_jobs=8 peak named cpu sum=0 samples=0 highest=0
-  # shellcheck disable=SC2034
-  local io_name=skim cpu_name=fit next_row=0 began=$SECONDS
-  heading "No tags: an array overloads se1, iogate top names it, and the gate reins it in"
-  measure_jobs Brake=no
-  truncate -s 10M "$CLUSTER_DIR/data/sample"
-  note "an untagged array of $tasks tasks copies from se1, and $cpu_jobs untagged CPU-bound jobs follow"
-  job user3 skim '' 'xrdcp -s -f root://localhost//sample /dev/null' --array="1-$tasks"
+# Sets rate, time, hits, scouts and cpu.
+storm_with_iogate() {
+  local since
+  note "now iogate.conf gets its last two lines; the others only keep the demo private and quick"
+  start_measuring "StorageName=cache Hosts=$CACHE_HOST"
+  show_configuration
+  note "the same array comes again, and $cpu_jobs untagged CPU-bound jobs queue behind it"
+  submit_storm skim "$tasks"
+  read -r scouts since < <(start_times skim | uniq -c) || scouts=0 since=$EPOCHSECONDS
   job user3 fit '' 'head -c 20M /dev/zero | sha256sum; sleep 2' --array="1-$cpu_jobs"
-  await top_names_readers
-  await state_is se1 overloaded
-  named=$(readers_in_top) peak=$(load_percent)
+  show_reason skim
+  watch_storm skim "$GATED_SECONDS"
+  read -r rate time hits < <(cache_reads_since "$since")
+  cpu=$(count fit R,CG,CD)
+  show_reason skim
+  note "iogate status says:"
+  iogate status
   note "iogate top says:"
   iogate top --limit 4
-  show_reason skim
-  echo '  time   load  state        IO runs IO waits  IO done CPU starts'
-  await gate_shows at_least 16 skim CD
-  await gate_shows is_near_optimum
-  watch_array
-  cpu=$(count fit R,CG,CD)
-  await gate_shows finished skim
+}
 
-  local mean=$((sum / (samples > 0 ? samples : 1)))
-  verdict "peak >= 110 && named > OPTIMUM" \
-    "the first wave drove the load to $peak% of the optimum, and iogate top named $named of its tasks"
-  verdict "mean >= 50 && highest <= 140" \
-    "for the rest of the array the load was $mean% on average, and at most $highest%"
+part_untagged() {
+  local tasks=200 cpu_jobs=8 bare_rate bare_time bare_hits rate time hits scouts cpu failed
+  heading "A storm: $tasks untagged jobs, and storage of which iogate is told only the address"
+  cache_start 32 40 50
+  note "nginx caches a slow origin. It holds the files of about six jobs, and thrashes with more"
+  storm_without_iogate
+  storm_with_iogate
+  failed=$(count skim F)
+  verdict "2 * time <= bare_time && hits > bare_hits" \
+    "a read took $time ms with iogate and $bare_time ms without; $hits% and $bare_hits% came from the cache"
+  verdict "4 * rate >= 5 * bare_rate && failed == 0" \
+    "the jobs made $rate reads a second with iogate and $bare_rate without; $failed failed"
+  verdict "scouts > 0 && scouts <= 8" "$scouts of the $tasks unknown jobs started first, to be measured"
   verdict "cpu == cpu_jobs" "meanwhile $cpu of the same user's $cpu_jobs CPU-bound jobs started"
+  clear_queue
+  daemon_stop cache
   stop_measuring
 }

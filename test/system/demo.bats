@@ -1,11 +1,13 @@
 # iogate demo. It makes a cluster of its own, so these tests start none.
 load helpers
 
-no_daemons() { ! pgrep '^(slurm|munged|xrootd|xrdcp|iogate)' >/dev/null; }
+no_daemons() { ! pgrep '^(slurm|munged|xrootd|xrdcp|nginx|curl|iogate)' >/dev/null; }
 
 @test "the demo passes every part and leaves nothing behind" {
   iogate demo --json >summary 2>"$CLUSTER_DIR/log/demo.log" || { cat summary; false; }
   jq -e '.ok and (.checks | map(.part) | unique | length == 9)' summary
+  jq -e '.checks[0].part == "untagged"' summary
+  logged demo 'PENDING, iogate: cache '
   logged demo 'PENDING, iogate: se1 load'
   wait_until no_daemons
   [ -z "$(ss -Hltn)" ]
@@ -19,7 +21,7 @@ no_daemons() { ! pgrep '^(slurm|munged|xrootd|xrdcp|iogate)' >/dev/null; }
 @test "Ctrl-C ends the demo and its cluster" {
   # shellcheck disable=SC2016
   daemon_start demo env --default-signal bash -c 'trap : INT; iogate demo; echo "status $?"'
-  wait_until pgrep -x xrdcp
+  wait_until pgrep -x curl
   daemon_signal demo INT
   wait_until logged demo 'status 130'
   wait_until no_daemons
@@ -27,7 +29,7 @@ no_daemons() { ! pgrep '^(slurm|munged|xrootd|xrdcp|iogate)' >/dev/null; }
 
 @test "the cluster does not outlive a demo that is killed" {
   daemon_start demo iogate demo
-  wait_until logged demo 'The gate'
+  wait_until logged demo 'A storm'
   refute no_daemons
   kill -KILL "$(daemon_pid demo)"
   wait_until no_daemons
