@@ -50,4 +50,11 @@ StreamRoom query_room(const ServiceLocation& service) {
   });
 }
 
+Json query_record(const ServiceLocation& service, const Json& question) {
+  return ask<Json>(service, AskRecord{question}, [](Message& message) {
+    const auto* reply = std::get_if<RecordAnswer>(&message);
+    return reply != nullptr ? std::optional<Json>(reply->answer) : std::nullopt;
+  });
+}
+
 }  // namespace iogate::service

@@ -16,5 +16,6 @@ struct JobListing {
 
 JobListing list_jobs(const ServiceLocation& service);
 StreamRoom query_room(const ServiceLocation& service);
+Json query_record(const ServiceLocation& service, const Json& question);
 
 }  // namespace iogate::service

@@ -31,6 +31,13 @@ constexpr std::chrono::milliseconds kAcceptPause{20};
 
 using WorkGuard = asio::executor_work_guard<asio::io_context::executor_type>;
 
+void start_worker(const std::shared_ptr<asio::io_context>& queue) {
+  std::thread([queue] {
+    const WorkGuard guard(queue->get_executor());
+    queue->run();
+  }).detach();
+}
+
 struct Listener {
   Listener(asio::io_context& context, int fd) : socket(context, fd), pause(context) {}
 
@@ -49,9 +56,10 @@ class EventLoop::State {
   void stop();
 
   const Handlers handlers;
-  /// The workers share both contexts, since a worker may be stuck for longer than the loop lives.
+  /// The workers share the contexts, since a worker may be stuck for longer than the loop lives.
   const std::shared_ptr<asio::io_context> context = std::make_shared<asio::io_context>();
   const std::shared_ptr<asio::io_context> work = std::make_shared<asio::io_context>();
+  const std::shared_ptr<asio::io_context> disk_work = std::make_shared<asio::io_context>();
   std::list<Listener> listeners;
   std::list<std::shared_ptr<Socket>> sockets;
   /// Every socket reads into this, so that an idle one holds no buffer.
@@ -168,12 +176,8 @@ class EventLoop::Socket final : public Channel, public std::enable_shared_from_t
 };
 
 EventLoop::State::State(Handlers given) : handlers(std::move(given)) {
-  for (int i = 0; i < kWorkers; ++i) {
-    std::thread([queue = work] {
-      const WorkGuard guard(queue->get_executor());
-      queue->run();
-    }).detach();
-  }
+  for (int i = 0; i < kWorkers; ++i) start_worker(work);
+  start_worker(disk_work);
   tick();
   thread_ = std::thread([this] { run(); });
 }
@@ -247,6 +251,7 @@ void EventLoop::State::stop() {
   if (!thread_.joinable()) return;
   context->stop();
   work->stop();
+  disk_work->stop();
   thread_.join();
   listeners.clear();
   for (const std::shared_ptr<Socket>& socket : sockets) socket->abandon();
@@ -260,8 +265,8 @@ void EventLoop::stop() { state_->stop(); }
 void EventLoop::wake_at(Time time) { state_->wake_at(time); }
 void EventLoop::post(std::function<void()> task) { asio::post(*state_->context, std::move(task)); }
 
-void EventLoop::offload(std::function<std::function<void()>()> work) {
-  asio::post(*state_->work,
+void EventLoop::offload(std::function<std::function<void()>()> work, Lane lane) {
+  asio::post(lane == Lane::kDisk ? *state_->disk_work : *state_->work,
              [work = std::move(work), context = state_->context] { asio::post(*context, work()); });
 }
 

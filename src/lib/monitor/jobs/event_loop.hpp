@@ -55,6 +55,9 @@ class EventLoop {
     std::function<void()> wake;
   };
 
+  /// Each has threads of its own, so a disk that hangs delays no handshake.
+  enum class Lane { kNetwork, kDisk };
+
   explicit EventLoop(Handlers handlers);
   EventLoop(const EventLoop&) = delete;
   EventLoop& operator=(const EventLoop&) = delete;
@@ -64,7 +67,7 @@ class EventLoop {
   void post(std::function<void()> task);
   /// Runs `work` on a thread that nobody waits for, so it must own all that it touches, and must
   /// not throw. What it returns runs on the loop's thread, unless the loop has stopped.
-  void offload(std::function<std::function<void()>()> work);
+  void offload(std::function<std::function<void()>()> work, Lane lane = Lane::kNetwork);
   /// Takes over a listening socket. For the loop's thread only.
   void accept_on(int listener);
   /// Has `wake` called once, at that time or an earlier one that is still due. For the loop's

@@ -18,6 +18,7 @@
 #include "monitor/jobs/job_list.hpp"
 #include "monitor/jobs/listeners.hpp"
 #include "monitor/jobs/quotas.hpp"
+#include "monitor/record/questions.hpp"
 
 namespace iogate::service {
 namespace {
@@ -36,6 +37,8 @@ constexpr Seconds kSilence{30};
 constexpr int kTransferScale = 50;
 /// The loop ticks once a second. After this long without, its clients may have left to look for it.
 constexpr Seconds kStall{3};
+/// The most that one question may keep the record's reader from the others.
+constexpr Seconds kQuestionTime{5};
 
 /// Each step holds a descriptor, so the soft limit is raised. A quarter of them, up to what 1,000
 /// web sources need, is left for the rest of the monitor.
@@ -51,6 +54,17 @@ std::size_t connection_capacity() {
 
 Frames frames_of(const Message& message) {
   return std::make_shared<const std::string>(encode_frame(message));
+}
+
+Frames answer_frames(const Config& config, const Json& question, const Asker& asker) {
+  try {
+    Frames frames = frames_of(RecordAnswer{answer_question(config, question, asker)});
+    if (frames->size() > kMaxAnswerBytes)
+      throw Error("the answer is over {} MiB; ask about less", kMaxAnswerBytes >> 20);
+    return frames;
+  } catch (const std::exception& error) {
+    return frames_of(RecordAnswer{Json::object({{"error", error.what()}})});
+  }
 }
 
 }  // namespace
@@ -75,6 +89,7 @@ class JobServer::State {
   /// Ordinary users can never crowd out the nodes.
   Quotas quotas{capacity / 4};
   Quotas transfer_quotas{capacity / 4, kTransferScale};
+  UserTurns record_questions;
   /// Clients that have not said hello, oldest first.
   std::list<Client*> silent;
   /// Those that `steering` may have messages for.
@@ -161,9 +176,10 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
       const std::lock_guard lock(server_.steering_mutex);
       channel_.send(frames_of(server_.steering.stream_room()));
     } else if (stage_ == Stage::kListing && std::holds_alternative<ListJobs>(message)) {
-      const bool sees_all =
-          is_admin_ || who_.uid == geteuid() || !server_.settings.access.private_jobs;
-      channel_.send(server_.list_jobs(sees_all ? std::nullopt : std::optional(who_.uid)));
+      const Asker viewer = asker();
+      channel_.send(server_.list_jobs(viewer.private_jobs ? viewer.uid : std::nullopt));
+    } else if (stage_ == Stage::kListing && std::holds_alternative<AskRecord>(message)) {
+      ask_record(std::get<AskRecord>(message).question);
     } else {
       throw Error("the message is unknown, or not for this connection's purpose");
     }
@@ -252,6 +268,27 @@ class JobServer::Client final : public Session, public std::enable_shared_from_t
       const Braking& braking = server_.steering.braking();
       if (!braking.storage.empty()) channel_.send(frames_of(braking));
     }
+  }
+
+  Asker asker() const {
+    const bool sees_all = is_admin_ || who_.uid == geteuid();
+    return {.uid = sees_all ? std::nullopt : std::optional(who_.uid),
+            .private_jobs = server_.settings.access.private_jobs,
+            .time_limit = kQuestionTime};
+  }
+
+  void ask_record(const Json& question) {
+    const auto work = [server = &server_, self = weak_from_this(), question, viewer = asker(),
+                       config = server_.settings.config] {
+      const Frames frames = self.expired() ? nullptr : answer_frames(*config, question, viewer);
+      return [server, self, frames] {
+        server->record_questions.done();
+        if (const std::shared_ptr<Client> alive = self.lock()) alive->send(frames);
+      };
+    };
+    server_.record_questions.add(who_.uid, [server = &server_, work] {
+      server->loop.offload(work, EventLoop::Lane::kDisk);
+    });
   }
 
   void take_report(StepUsage report) {

@@ -39,4 +39,24 @@ void Quotas::forget_idle_users(Time now) {
   });
 }
 
+void UserTurns::add(uid_t uid, std::function<void()> task) {
+  auto& own = waiting_[uid];
+  if (own.size() == kWaitingPerUser)
+    throw Error("too many questions wait; the limit for one user is {}", kWaitingPerUser);
+  own.push_back(std::move(task));
+  if (!is_busy_) done();
+}
+
+void UserTurns::done() {
+  is_busy_ = !waiting_.empty();
+  if (!is_busy_) return;
+  auto next = waiting_.upper_bound(last_);
+  if (next == waiting_.end()) next = waiting_.begin();
+  last_ = next->first;
+  const std::function<void()> task = std::move(next->second.front());
+  next->second.pop_front();
+  if (next->second.empty()) waiting_.erase(next);
+  task();
+}
+
 }  // namespace iogate::service

@@ -3,6 +3,8 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <deque>
+#include <functional>
 #include <map>
 
 #include "common/util/bucket.hpp"
@@ -56,6 +58,23 @@ class Quotas {
   int scale_;
   std::size_t connections_ = 0;
   std::map<uid_t, User> users_;
+};
+
+/// Slow tasks, which are done one at a time. Users take turns, so one who asks much delays the
+/// others by only one task each.
+class UserTurns {
+ public:
+  static constexpr std::size_t kWaitingPerUser = 32;
+
+  /// The task begins its work, and done() must be called when that has ended, but not from within
+  /// the task. Throws Error if the user has too many waiting.
+  void add(uid_t uid, std::function<void()> task);
+  void done();
+
+ private:
+  std::map<uid_t, std::deque<std::function<void()>>> waiting_;
+  bool is_busy_ = false;
+  uid_t last_ = 0;
 };
 
 }  // namespace iogate::service

@@ -1,6 +1,7 @@
 #include "monitor/record/record.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "common/config/learn_config.hpp"
 #include "common/util/json.hpp"
@@ -21,18 +22,28 @@ constexpr const char* kTables = R"(
     started REAL, ended REAL, failed INTEGER, wall REAL, cpu_seconds REAL, held REAL, waited REAL,
     paused REAL, given REAL, opening REAL, teaches INTEGER, jobs INTEGER);
   CREATE INDEX runs_by_job ON runs (job);
+  CREATE INDEX runs_by_array ON runs (array_job, task) WHERE array_job > 0;
   CREATE INDEX runs_by_class ON runs (class, teaches);
   CREATE INDEX runs_by_end ON runs (ended);
+  -- The last two columns repeat the run's user and the Unix hour of its end, for the index.
   CREATE TABLE totals (run INTEGER, storage INTEGER, read_bytes INTEGER, written_bytes INTEGER,
     requests INTEGER, stream_ms INTEGER, metadata_requests INTEGER, metadata_ms INTEGER,
-    opening_ms INTEGER, slot_ms INTEGER, PRIMARY KEY (run, storage)) WITHOUT ROWID;
+    opening_ms INTEGER, slot_ms INTEGER, uid INTEGER, end_hour INTEGER,
+    PRIMARY KEY (run, storage)) WITHOUT ROWID;
+  CREATE INDEX totals_by_streams ON totals (end_hour, stream_ms, uid);
   -- Each amount is in one period, whose `length` is 60 or 3600.
   CREATE TABLE periods (length INTEGER, began INTEGER, run INTEGER, storage INTEGER,
     read_bytes INTEGER, written_bytes INTEGER, requests INTEGER, stream_ms INTEGER,
     metadata_requests INTEGER, metadata_ms INTEGER,
     PRIMARY KEY (length, began, run, storage)) WITHOUT ROWID;
-  -- The latest totals of the steps of each run that may still report, as JSON.
-  CREATE TABLE open_runs (run INTEGER PRIMARY KEY, steps TEXT);
+  -- The periods, added up by user and account. Here an hour includes its minutes. `jobs` counts
+  -- the runs that started in the period, and have used the SE at any time.
+  CREATE TABLE sums (length INTEGER, began INTEGER, uid INTEGER, account TEXT, storage INTEGER,
+    jobs INTEGER, read_bytes INTEGER, written_bytes INTEGER, requests INTEGER, stream_ms INTEGER,
+    metadata_requests INTEGER, metadata_ms INTEGER,
+    PRIMARY KEY (length, began, uid, account, storage)) WITHOUT ROWID;
+  -- For each run that may still report: when it last did, and its steps' totals then, as JSON.
+  CREATE TABLE open_runs (run INTEGER PRIMARY KEY, heard REAL, steps TEXT);
   -- How far each of the other files has been read.
   CREATE TABLE sources (name TEXT PRIMARY KEY, identity TEXT, position INTEGER);
   PRAGMA user_version = 1;
@@ -44,7 +55,24 @@ constexpr double kMilli = 1000;
 constexpr double kSlightStreamSeconds = 0.5;
 constexpr double kSlightBytes = 10e6;
 
+/// The `end_hour` of a run that has not ended.
+constexpr double kLastHour = 1e9;
+
 double in_ms(double seconds) { return std::round(seconds * kMilli); }
+
+/// In the whole numbers of the record's columns.
+Amounts as_stored(const Amounts& amounts) {
+  return {std::round(amounts.read_bytes),        std::round(amounts.written_bytes),
+          std::round(amounts.requests),          in_ms(amounts.stream_seconds),
+          std::round(amounts.metadata_requests), in_ms(amounts.metadata_seconds)};
+}
+
+std::optional<double> last_heard(const std::map<StepTotals::Key, StepTotals>& steps) {
+  std::optional<double> heard;
+  for (const auto& [key, step] : steps)
+    heard = std::max(heard.value_or(0), unix_seconds(step.heard));
+  return heard;
+}
 
 std::optional<double> count_of(const std::optional<Seconds>& time) {
   return time ? std::optional(time->count()) : std::nullopt;
@@ -90,6 +118,45 @@ std::map<StepTotals::Key, StepTotals> decode_steps(std::string_view text) {
 }
 
 }  // namespace
+
+/// What one transaction adds to the table `sums`.
+class JobRecord::Sums {
+ public:
+  struct Sum {
+    int jobs = 0;
+    Amounts stored;
+  };
+
+  /// The row whose period has the moment `time`.
+  Sum& at(std::int64_t length, std::int64_t time, const Run& run, std::int64_t storage) {
+    return sums_[{length, time / length * length, run.kind.uid, storage, run.account}];
+  }
+
+  void write(sql::Database& database) const {
+    for (const auto& [key, sum] : sums_) {
+      const auto& [length, began, uid, storage, account] = key;
+      const Amounts& added = sum.stored;
+      database.run(
+          R"(
+        INSERT INTO sums VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+          jobs = jobs + ?6, read_bytes = read_bytes + ?7, written_bytes = written_bytes + ?8,
+          requests = requests + ?9, stream_ms = stream_ms + ?10,
+          metadata_requests = metadata_requests + ?11, metadata_ms = metadata_ms + ?12)",
+          {length, began, uid, account, storage, sum.jobs, added.read_bytes, added.written_bytes,
+           added.requests, added.stream_seconds, added.metadata_requests, added.metadata_seconds});
+    }
+  }
+
+ private:
+  using Key = std::tuple<std::int64_t, std::int64_t, std::uint32_t, std::int64_t, std::string>;
+
+  std::map<Key, Sum> sums_;
+};
+
+Amounts amounts_in(sql::Row& row) {
+  return {row.number(),          row.number(), row.number(),
+          row.number() / kMilli, row.number(), row.number() / kMilli};
+}
 
 std::string record_path(const std::string& state_dir) { return state_dir + "/record.db"; }
 
@@ -146,14 +213,14 @@ void JobRecord::write_run(const RunRecord& record, std::int64_t jobs) {
        count_of(record.opening),
        record.teaches,
        jobs});
+  const double end_hour = run.ended ? std::floor(unix_seconds(*run.ended) / kHour) : kLastHour;
   for (const RunRecord::Use& use : record.uses) {
-    const Amounts& total = use.total;
+    const Amounts total = as_stored(use.total);
     database_.run(
-        "REPLACE INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        {record.id, storage_id(use.storage), std::round(total.read_bytes),
-         std::round(total.written_bytes), std::round(total.requests), in_ms(total.stream_seconds),
-         std::round(total.metadata_requests), in_ms(total.metadata_seconds),
-         in_ms(use.opening_seconds), in_ms(use.slot_seconds)});
+        "REPLACE INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        {record.id, storage_id(use.storage), total.read_bytes, total.written_bytes, total.requests,
+         total.stream_seconds, total.metadata_requests, total.metadata_seconds,
+         in_ms(use.opening_seconds), in_ms(use.slot_seconds), run.kind.uid, end_hour});
   }
 }
 
@@ -193,45 +260,63 @@ RunRecord JobRecord::read_run(RunId id) {
       opening_ms, slot_ms
     FROM totals JOIN storage ON storage.id = storage WHERE run = ?)",
       {id}, [&](sql::Row row) {
-        record.uses.push_back({row.text(),
-                               {row.number(), row.number(), row.number(), row.number() / kMilli,
-                                row.number(), row.number() / kMilli},
-                               row.number() / kMilli,
-                               row.number() / kMilli});
+        record.uses.push_back(
+            {row.text(), amounts_in(row), row.number() / kMilli, row.number() / kMilli});
       });
   return record;
 }
 
-void JobRecord::write_minutes(const SavedRun& run) {
+/// Call it before the run's totals are written, since they tell whether it has been counted.
+void JobRecord::count_first_uses(const SavedRun& run, Sums& sums) {
+  std::set<std::int64_t> used;
+  for (const auto& [key, added] : run.minutes) used.insert(storage_id(key.second));
+  const auto started = static_cast<std::int64_t>(unix_seconds(run.record.run.started));
+  for (const std::int64_t storage : used) {
+    if (database_.number("SELECT read_bytes + written_bytes + requests + stream_ms FROM totals "
+                         "WHERE run = ? AND storage = ?",
+                         {run.record.id, storage}) > 0)
+      continue;
+    for (const std::int64_t length : {kMinute, kHour})
+      ++sums.at(length, started, run.record.run, storage).jobs;
+  }
+}
+
+void JobRecord::write_minutes(const SavedRun& run, Sums& sums) {
   for (const auto& [key, added] : run.minutes) {
-    const auto& [minute, storage] = key;
+    const std::int64_t began = key.first * kMinute;
+    const std::int64_t storage = storage_id(key.second);
     const bool is_slight = added.stream_seconds < kSlightStreamSeconds &&
                            added.read_bytes + added.written_bytes < kSlightBytes;
-    const std::int64_t length = is_slight ? 3600 : 60;
+    const std::int64_t length = is_slight ? kHour : kMinute;
+    const Amounts stored = as_stored(added);
     database_.run(R"(
       INSERT INTO periods VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
         read_bytes = read_bytes + ?5, written_bytes = written_bytes + ?6, requests = requests + ?7,
         stream_ms = stream_ms + ?8, metadata_requests = metadata_requests + ?9,
         metadata_ms = metadata_ms + ?10)",
-                  {length, minute * 60 / length * length, run.record.id, storage_id(storage),
-                   std::round(added.read_bytes), std::round(added.written_bytes),
-                   std::round(added.requests), in_ms(added.stream_seconds),
-                   std::round(added.metadata_requests), in_ms(added.metadata_seconds)});
+                  {length, began / length * length, run.record.id, storage, stored.read_bytes,
+                   stored.written_bytes, stored.requests, stored.stream_seconds,
+                   stored.metadata_requests, stored.metadata_seconds});
+    sums.at(kHour, began, run.record.run, storage).stored.add(stored);
+    if (!is_slight) sums.at(kMinute, began, run.record.run, storage).stored.add(stored);
   }
 }
 
 void JobRecord::write(const std::vector<SavedRun>& runs, const RunsPosition& position) {
   database_.transaction([&] {
+    Sums sums;
     for (const SavedRun& run : runs) {
+      count_first_uses(run, sums);
       write_run(run.record);
-      write_minutes(run);
+      write_minutes(run, sums);
       if (run.steps) {
-        database_.run("REPLACE INTO open_runs VALUES (?, ?)",
-                      {run.record.id, encode_steps(*run.steps)});
+        database_.run("REPLACE INTO open_runs VALUES (?, ?, ?)",
+                      {run.record.id, last_heard(*run.steps), encode_steps(*run.steps)});
       } else {
         database_.run("DELETE FROM open_runs WHERE run = ?", {run.record.id});
       }
     }
+    sums.write(database_);
     database_.run("REPLACE INTO sources VALUES ('runs', ?, ?)", {position.file, position.offset});
   });
 }

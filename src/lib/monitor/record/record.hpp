@@ -12,10 +12,17 @@ namespace iogate {
 
 std::string record_path(const std::string& state_dir);
 
+/// Takes the six columns of amounts, in the order that every table has them.
+Amounts amounts_in(sql::Row& row);
+
 /// Every call throws Error if the disk fails or is full, and then changes nothing. sql::Unusable
 /// says that the file is damaged or in a newer format.
 class JobRecord {
  public:
+  /// The lengths of its periods, in seconds.
+  static constexpr std::int64_t kMinute = 60;
+  static constexpr std::int64_t kHour = 3600;
+
   /// Makes the tables if it is to write and there are none. The path ":memory:" needs no file.
   JobRecord(const std::string& path, sql::Database::Access access);
 
@@ -50,10 +57,15 @@ class JobRecord {
   /// Call it within a transaction. `jobs` is the number of runs that the record is the sum of.
   void write_run(const RunRecord& record, std::int64_t jobs = 1);
   RunRecord read_run(RunId id);
+  /// The Unix time from which it has minutes as well as hours. Empty if it has none.
+  std::optional<double> first_minute();
 
  private:
+  class Sums;
+
   std::int64_t storage_id(const std::string& name);
-  void write_minutes(const SavedRun& run);
+  void count_first_uses(const SavedRun& run, Sums& sums);
+  void write_minutes(const SavedRun& run, Sums& sums);
   double used_bytes();
   void coarsen(double minute);
   void drop_until(double time);

@@ -9,9 +9,8 @@
 namespace iogate {
 namespace {
 
-constexpr double kHour = 3600;
 /// An admin looks into the night's incident the next day.
-constexpr double kMinutesLast = 24 * kHour;
+constexpr double kMinutesLast = 24 * JobRecord::kHour;
 /// In a full record, the minutes cover at most this part of its time.
 constexpr double kMinutesPart = 1.0 / 7;
 /// Each call drops at most this part of the record's time, so that no transaction is large.
@@ -29,6 +28,10 @@ double JobRecord::used_bytes() {
       .value_or(0);
 }
 
+std::optional<double> JobRecord::first_minute() {
+  return database_.number("SELECT min(began) FROM sums WHERE length = 60");
+}
+
 void JobRecord::coarsen(double minute) {
   database_.run(R"(
     INSERT INTO periods SELECT 3600, began / 3600 * 3600, run, storage, read_bytes, written_bytes,
@@ -39,6 +42,7 @@ void JobRecord::coarsen(double minute) {
       metadata_requests = metadata_requests + excluded.metadata_requests)",
                 {minute});
   database_.run("DELETE FROM periods WHERE length = 60 AND began = ?", {minute});
+  database_.run("DELETE FROM sums WHERE length = 60 AND began = ?", {minute});
 }
 
 void JobRecord::drop_until(double time) {
@@ -52,24 +56,27 @@ void JobRecord::drop_until(double time) {
     database_.run(
         "DELETE FROM classes WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM runs WHERE class = ?1)",
         {id});
-  database_.run("DELETE FROM periods WHERE length = 3600 AND began <= ? - 3600", {time});
-  database_.run("DELETE FROM periods WHERE length = 60 AND began <= ? - 60", {time});
+  for (const std::int64_t length : {kMinute, kHour}) {
+    database_.run("DELETE FROM periods WHERE length = ?1 AND began <= ?2 - ?1", {length, time});
+    database_.run("DELETE FROM sums WHERE length = ?1 AND began <= ?2 - ?1", {length, time});
+  }
 }
 
 bool JobRecord::trim(const Limits& limits, WallTime wall) {
   const double now = unix_seconds(wall);
   const auto first = [&](const char* sql) { return database_.number(sql).value_or(now + kHour); };
-  const double first_minute = first("SELECT min(began) FROM periods WHERE length = 60");
+  const double minute = first_minute().value_or(now + kHour);
   const double oldest =
-      std::min({first("SELECT min(ended) FROM runs"), first_minute + 60,
+      std::min({first("SELECT min(ended) FROM runs"), minute + kMinute,
                 first("SELECT min(began) + 3600 FROM periods WHERE length = 3600")});
   const bool is_full = used_bytes() > kUsablePart * limits.bytes;
 
-  const double minutes_last =
-      is_full ? std::min(kMinutesPart * (now - oldest), kMinutesLast) : kMinutesLast;
+  // An hour's minutes go together, since a reader spreads an hour's use over all of it.
+  const double minutes_from = is_full ? now - std::min(kMinutesPart * (now - oldest), kMinutesLast)
+                                      : std::floor((now - kMinutesLast) / kHour) * kHour;
   const double kept_from = is_full ? now : now - limits.age.count();
-  if (first_minute < now - minutes_last) {
-    database_.transaction([&] { coarsen(first_minute); });
+  if (minute < minutes_from) {
+    database_.transaction([&] { coarsen(minute); });
   } else if (oldest < kept_from) {
     database_.transaction(
         [&] { drop_until(std::min(oldest + kDroppedPart * (now - oldest), kept_from)); });

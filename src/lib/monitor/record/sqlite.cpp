@@ -7,6 +7,7 @@ namespace iogate::sql {
 namespace {
 
 constexpr int kBusyMilliseconds = 10'000;
+constexpr int kInstructionsPerCheck = 10'000;
 
 int bind(sqlite3_stmt* statement, int index, const Value& value) {
   if (value.text)
@@ -48,6 +49,8 @@ Database::Database(const std::string& path, Access access)
 
 void Database::check(int result) const {
   if (result == SQLITE_OK || result == SQLITE_DONE) return;
+  if (result == SQLITE_INTERRUPT)
+    throw Error("the record takes too long to answer that; ask about less");
   const char* cause = sqlite3_errmsg(connection_.get());
   if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB) throw Unusable("{}: {}", path_, cause);
   throw Error("{}: {}", path_, cause);
@@ -91,6 +94,14 @@ void Database::transaction(const std::function<void()>& work) {
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;
   }
+}
+
+void Database::give_up_after(Seconds limit) {
+  deadline_ = std::make_unique<Time>(steady_now() + limit);
+  sqlite3_progress_handler(
+      connection_.get(), kInstructionsPerCheck,
+      [](void* deadline) { return steady_now() > *static_cast<const Time*>(deadline) ? 1 : 0; },
+      deadline_.get());
 }
 
 bool Database::has_moved() const {

@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "common/util/error.hpp"
+#include "common/util/time.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -73,6 +74,8 @@ class Database {
   std::optional<double> number(const char* sql, std::initializer_list<Value> parameters = {});
   /// All that `work` writes is kept, or nothing is. All that it reads is of one moment.
   void transaction(const std::function<void()>& work);
+  /// Statements fail once this time has passed.
+  void give_up_after(Seconds limit);
   /// Whether the file has been removed or replaced since it was opened.
   bool has_moved() const;
 
@@ -80,6 +83,8 @@ class Database {
   void check(int result) const;
 
   std::string path_;
+  /// On the heap, since SQLite keeps its address.
+  std::unique_ptr<Time> deadline_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   /// After `connection_`, so that they go first.
   std::unordered_map<const char*, std::shared_ptr<sqlite3_stmt>> statements_;

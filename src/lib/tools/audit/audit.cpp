@@ -9,11 +9,10 @@
 #include "common/util/users.hpp"
 #include "monitor/costs/estimator.hpp"
 #include "monitor/costs/tag_verdict.hpp"
+#include "monitor/record/receipt_query.hpp"
 
 namespace iogate {
 namespace {
-
-constexpr int kMostListed = 10'000;
 
 /// The ended runs of some users and classes.
 struct Group {
@@ -106,17 +105,6 @@ Json names_of(const UserClass& kind, UserNames& users) {
   return row;
 }
 
-Json with_amounts(Json row, const Amounts& used) {
-  row.set("read_bytes", used.read_bytes);
-  row.set("written_bytes", used.written_bytes);
-  row.set("io_bytes", used.read_bytes + used.written_bytes);
-  row.set("requests", used.requests);
-  row.set("stream_seconds", used.stream_seconds);
-  row.set("metadata_requests", used.metadata_requests);
-  row.set("metadata_seconds", used.metadata_seconds);
-  return row;
-}
-
 Json median_or_null(const std::vector<double>& values) {
   return values.empty() ? Json() : Json(quantile(values, 0.5));
 }
@@ -157,8 +145,7 @@ Json job_row(const RunRecord& record, UserNames& users) {
   const Run& run = record.run;
   Json row = with_amounts(names_of(run.kind, users), total_of(record));
   Json usage = Json::array();
-  for (const RunRecord::Use& use : record.uses)
-    usage.push(with_amounts(Json::object({{"storage", or_null(use.storage)}}), use.total));
+  for (const RunRecord::Use& use : record.uses) usage.push(usage_json(use.storage, use.total));
   const Json figures = Json::object({{"job", run.job},
                                      {"started", unix_seconds(run.started)},
                                      {"ended", unix_seconds(run.ended.value_or(run.started))},
@@ -180,14 +167,17 @@ Json job_row(const RunRecord& record, UserNames& users) {
 void list_jobs(JobRecord& record, const AuditScope& scope, UserNames& users, Json& report) {
   std::multimap<std::uint32_t, Json> rows;
   std::int64_t left_out = 0;
-  record.database().run(
-      R"(
+  constexpr const char* kOfAll = R"(
     SELECT runs.id, uid, vo FROM runs JOIN classes ON classes.id = class
-    WHERE ended >= ? AND wall > 0 ORDER BY ended DESC)",
-      {since_of(scope)}, [&](sql::Row row) {
+    WHERE ended >= ? AND wall > 0 AND ? IS NULL ORDER BY ended DESC)";
+  constexpr const char* kOfOneUser = R"(
+    SELECT runs.id, uid, vo FROM classes CROSS JOIN runs INDEXED BY runs_by_class ON classes.id = class
+    WHERE ended >= ? AND wall > 0 AND uid = ? ORDER BY ended DESC)";
+  record.database().run(
+      scope.uid ? kOfOneUser : kOfAll, {since_of(scope), scope.uid}, [&](sql::Row row) {
         const RunId id = row.integer();
         if (!is_in_scope({row.integer<std::uint32_t>(), {row.text(), "", ""}}, scope)) return;
-        if (std::ssize(rows) == kMostListed) {
+        if (rows.size() == scope.most_jobs) {
           ++left_out;
           return;
         }

@@ -17,6 +17,8 @@ struct AuditScope {
   std::optional<std::uint32_t> uid{};
   /// Only the jobs that ended from then on.
   std::optional<WallTime> since{};
+  /// Of the single jobs, only so many of the newest are listed.
+  std::size_t most_jobs = 10'000;
 };
 
 /// Declared against measured weights by VO and class, and the top consumers. Those with the most

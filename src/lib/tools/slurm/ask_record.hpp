@@ -9,8 +9,17 @@
 #include <vector>
 
 #include "common/config/config.hpp"
+#include "common/util/json.hpp"
 
 namespace iogate {
+
+/// Whether this process reads the record's file itself.
+bool can_read_record(const Config& config);
+
+/// monitor/record/questions.hpp has the questions. With `service`, which is HOST:PORT, it asks that
+/// one whatever it could read. Throws Error if there is no answer.
+Json ask_record(const Config& config, const Json& question,
+                const std::optional<std::string>& service = std::nullopt);
 
 /// What the users did to one SE over some time.
 struct UseByUser {
