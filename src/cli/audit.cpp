@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "cli/command.hpp"
+#include "cli/recorded.hpp"
 #include "common/config/locate.hpp"
 #include "common/util/calendar.hpp"
 #include "common/util/error.hpp"
@@ -13,6 +14,7 @@
 #include "common/util/text.hpp"
 #include "common/util/users.hpp"
 #include "monitor/record/usage_import.hpp"
+#include "tools/slurm/ask_record.hpp"
 
 namespace iogate {
 namespace {
@@ -34,13 +36,7 @@ AuditScope scope_of(const Options& options) {
     scope.uid = find_uid(*options.user);
     if (!scope.uid) throw Error("there is no user {}", printable(*options.user));
   }
-  if (!options.since) return scope;
-  scope.since = parse_time(*options.since, wall_now(), Tense::kPast);
-  if (const std::optional<Seconds> ago = parse_duration(*options.since); ago && !scope.since)
-    scope.since = wall_now() - *ago;
-  if (!scope.since)
-    throw Error("--since {} must be a time such as 7d, now-2hours or 2025-03-01",
-                printable(*options.since));
+  if (options.since) scope.since = past_time("--since", *options.since, wall_now());
   return scope;
 }
 
@@ -64,13 +60,36 @@ Json read_report(const Config& config, const AuditScope& scope) {
   return audit(record, config, scope);
 }
 
+Json find_report(const Config& config, const AuditScope& scope) {
+  if (can_read_record(config) || config.job_service.addresses.empty())
+    return read_report(config, scope);
+  const Json question =
+      Json::object({{"ask", "audit"},
+                    {"vo", scope.vo},
+                    {"uid", scope.uid},
+                    {"since", scope.since ? Json(unix_seconds(*scope.since)) : Json()},
+                    {"top", scope.top},
+                    {"jobs", scope.jobs}});
+  try {
+    return ask_record(config, question);
+  } catch (const Error&) {
+    // On a controller whose monitor has yet to start, there is no service and no record.
+    const bool has_record = stamp_of(record_path(config.state_dir)) != FileStamp{};
+    if (has_record || access(config.state_dir.c_str(), F_OK) != 0) throw;
+    return read_report(config, scope);
+  }
+}
+
 int run(const Options& options) {
   const AuditScope scope = scope_of(options);
   const Config config = load_site_config(options.config);
-  const Json report = read_report(config, scope);
+  const Json report = find_report(config, scope);
+  if (report["only_own"].is_true() && !options.json)
+    fmt::print(stderr, "The audit shows you only your own jobs.\n");
   if (options.json) {
     fmt::print("{}\n", report.dump(2));
-  } else if (report["vos"].items().empty() && !options.user && !options.vo && !scope.since) {
+  } else if (report["vos"].items().empty() && !options.user && !options.vo && !scope.since &&
+             !report["only_own"].is_true()) {
     fmt::print(
         "No measured job has ended yet. If jobs have run, \"iogate check\" tells whether "
         "JobService\n"
@@ -83,7 +102,7 @@ int run(const Options& options) {
   } else {
     fmt::print("{}", audit_text(report));
     if (const auto more = report["jobs_left_out"].count<std::int64_t>(); more > 0)
-      fmt::print("and {} earlier jobs; choose with --user or --vo\n", more);
+      fmt::print("and {} earlier jobs; choose with --user, --vo or --since\n", more);
   }
   return 0;
 }

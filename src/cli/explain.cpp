@@ -2,15 +2,19 @@
 
 #include "cli/command.hpp"
 #include "common/config/locate.hpp"
+#include "common/service/locate.hpp"
+#include "common/state/costs.hpp"
 #include "common/tags/spelling.hpp"
 #include "common/util/calendar.hpp"
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
+#include "common/util/users.hpp"
 #include "gate/policy/classify.hpp"
 #include "gate/queue/cost_query.hpp"
 #include "tools/slurm/client.hpp"
 #include "tools/slurm/gate_status.hpp"
 #include "tools/slurm/job_activity.hpp"
+#include "tools/slurm/receipt.hpp"
 
 namespace iogate {
 namespace {
@@ -26,12 +30,12 @@ struct Job {
 
   bool is_pending() const { return state == "PENDING"; }
   bool is_held() const { return is_pending() && reason.starts_with("iogate"); }
+  bool has_ended() const {
+    return !is_pending() && state != "RUNNING" && state != "SUSPENDED" && state != "CONFIGURING";
+  }
 };
 
-Job find_job(const std::string& id) {
-  if (id.empty() || id.find_first_not_of("0123456789_+") != std::string::npos) {
-    throw Error("'{}' is not a job id", printable(id));
-  }
+std::optional<Job> find_job(const std::string& id) {
   std::vector<std::vector<std::string>> rows;
   try {
     rows = query_jobs({"JobArrayID", "State", "Reason", "Account", "GroupName", "Partition", "QOS",
@@ -40,12 +44,15 @@ Job find_job(const std::string& id) {
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("Invalid job id") == std::string_view::npos) throw;
   }
-  if (rows.empty()) throw Error("job {} is not in the queue, or you may not see it", id);
-  // Of an array, the tasks that still wait are the ones to explain.
-  const auto pending =
-      std::find_if(rows.begin(), rows.end(), [](auto& r) { return r[1] == "PENDING"; });
-  const std::vector<std::string>& r = pending != rows.end() ? *pending : rows.front();
-  return {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12], r[13]};
+  std::vector<Job> jobs;
+  jobs.reserve(rows.size());
+  for (const std::vector<std::string>& r : rows)
+    jobs.push_back(
+        {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12], r[13]});
+  if (jobs.empty()) return std::nullopt;
+  // Of an array, the tasks that still wait are the ones to explain, and then those that run.
+  return std::ranges::min(
+      jobs, {}, [](const Job& job) { return std::pair(!job.is_pending(), job.has_ended()); });
 }
 
 /// The gate tells the cost to the job's owner, root and SlurmUser.
@@ -121,7 +128,14 @@ void add_site_view(const Job& job, std::optional<CostAnswer> answer,
     add_activity(static_cast<JobId>(parse_number(job.number).value_or(0)), config, report);
 }
 
-Json examine(const Job& job) {
+/// `id` may be that of the whole array, of which `job` is a task.
+Json receipt_of(const Job& job, const std::string& id) {
+  const Config config = service::config_if_any();
+  if (!config.resources.empty() && config.job_service.addresses.empty()) return {};
+  return fetch_receipt(config, id, static_cast<std::uint32_t>(parse_number(job.uid).value_or(0)));
+}
+
+Json examine(const Job& job, const std::string& id) {
   Json report = Json::object({{"job", job.id},
                               {"state", job.state},
                               {"held", job.is_held()},
@@ -146,7 +160,40 @@ Json examine(const Job& job) {
   }
   const std::string problem = failure_of([&] { add_site_view(job, answer, status, report); });
   if (!problem.empty()) problems.push_back(problem);
+  Json receipt;
+  const std::string unrecorded = failure_of([&] { receipt = receipt_of(job, id); });
+  // The job service's failure is told once.
+  if (!unrecorded.empty() && unrecorded != problem) problems.push_back(unrecorded);
+  add_receipt(receipt, report);
+  if (job.has_ended() && is_measured_reader(report)) report.set("class", "io");
+  if (!job.is_pending() && !report["tasks"].is_null()) report.set("job", id);
   report.set("problems", problems);
+  return report;
+}
+
+/// For a job that slurmctld does not show. `problem` is why it could not be asked, if so.
+Json examine_record(const std::string& id, const std::string& problem) {
+  Json receipt;
+  const std::string unrecorded =
+      failure_of([&] { receipt = fetch_receipt(service::config_if_any(), id, std::nullopt); });
+  if (receipt.is_null() && !problem.empty()) throw Error("{}", problem);
+  if (receipt.is_null() && !unrecorded.empty())
+    throw Error("job {} is not in the queue, or you may not see it; and for its record, {}", id,
+                unrecorded);
+  if (receipt.is_null())
+    throw Error("job {} is not in the queue or in the record, or you may not see it", id);
+  Json report = Json::object({{"job", id},
+                              {"state", receipt["ended"].is_null() ? "UNKNOWN" : "ENDED"},
+                              {"held", false},
+                              {"reason", ""},
+                              {"position", Json()},
+                              {"expected_start", Json()},
+                              {"cost_from_gate", false},
+                              {"problems", Json::array()}});
+  if (!problem.empty()) report["problems"].push(problem);
+  add_receipt(receipt, report);
+  if (receipt["measured_seconds"].number() > 0)
+    report.set("class", is_measured_reader(report) ? "io" : "cpu");
   return report;
 }
 
@@ -179,6 +226,14 @@ void print_place(const Json& report) {
                    : "there is nothing to go by for when it will start");
 }
 
+const char* class_text(const Job& job, const Json& report) {
+  if (report["class"].text() == "io") return "IO-bound";
+  if (is_measured_reader(report) || report["streams"].number() > kNegligibleStreams)
+    return "never held for load, though it is measured to use the storage";
+  // The figures of a job that has started may not have arrived yet.
+  return job.is_pending() ? "CPU-bound, never held for load" : "never held for load";
+}
+
 void print_weight(double weight, const Job& job, const Json& report) {
   const std::string cpus = counted(report["cpus"].count<int>(), "CPU");
   const std::string source = report["weight_source"].text().value_or("");
@@ -186,14 +241,28 @@ void print_weight(double weight, const Job& job, const Json& report) {
     fmt::print("  by its tag and the rules, IO weight {:g} on {}\n", weight, cpus);
     fmt::print("  a weight learned from earlier jobs may apply instead; its owner can see it\n");
   } else if (source == name_of(WeightSource::kStart) && job.state != "RUNNING") {
-    fmt::print(
-        "  it started with IO weight {:g} on {}; \"iogate audit --jobs\" shows what it did\n",
-        weight, cpus);
+    fmt::print("  it started with IO weight {:g} on {}\n", weight, cpus);
   } else {
     const std::optional<std::string> rule = report["rule"].text();
     fmt::print("  IO weight {:g} ({}{}) on {}: {}\n", weight, source, rule ? " " + *rule : "", cpus,
-               report["class"].text() == "io" ? "IO-bound" : "CPU-bound, never held for load");
+               class_text(job, report));
   }
+}
+
+void print_last_lines(const Json& report) {
+  for (const Json& problem : report["problems"].items())
+    fmt::print("  not shown: {}\n", problem.text().value_or(""));
+  if (const auto advice = report["advice"].text()) fmt::print("{}\n", *advice);
+}
+
+void print_record(const Json& report) {
+  fmt::print("{} {} ({}) of {} {}.\n", report["tasks"].is_null() ? "Job" : "Array",
+             report["job"].text().value_or(""), printable(report["name"].text().value_or("")),
+             UserNames().of(report["uid"].count<uid_t>()),
+             report["ended"].is_null() ? "has started, and the record does not have its end"
+                                       : "has ended");
+  fmt::print("{}{}", receipt_text(report), activity_text(report));
+  print_last_lines(report);
 }
 
 void print_text(const Job& job, const Json& report) {
@@ -203,40 +272,54 @@ void print_text(const Job& job, const Json& report) {
     print_place(report);
   } else if (job.is_pending()) {
     fmt::print("Job {} is not held by iogate. Slurm's reason: {}\n", job.id, reason);
+  } else if (!report["tasks"].is_null()) {
+    fmt::print("Array {} {}.\n", report["job"].text().value_or(""),
+               job.has_ended() ? "has ended" : "is running");
   } else {
-    fmt::print("Job {} is {}.{}\n", job.id, lower(job.state),
-               report["cost_from_gate"].is_true() ? "" : " By its tag and the rules now:");
+    fmt::print("Job {} is {}.\n", job.id, lower(job.state));
   }
+  fmt::print("{}{}", receipt_text(report), activity_text(report));
+  if (!job.is_pending() && !report["cost_from_gate"].is_true())
+    fmt::print("By its tag and the rules now:\n");
   if (const auto verdict = report["would_hold"].text())
     fmt::print("  enforce mode would hold it. {}\n", *verdict);
   if (const auto weight = report["io_weight"].number()) print_weight(*weight, job, report);
-  fmt::print("{}", activity_text(report));
   if (const auto vo = report["vo"].text()) fmt::print("  VO {}\n", *vo);
   for (const Json& cost : report["resources"].items()) print_cost(cost);
   for (const Json& file : report["files"].items())
     fmt::print("  reads {}\n", printable(file.text().value_or(""), 400));
   if (const auto problem = report["tag_problem"].text())
     fmt::print("  ignored in its tag: {}\n", *problem);
-  for (const Json& problem : report["problems"].items())
-    fmt::print("  not shown: {}\n", problem.text().value_or(""));
+  print_last_lines(report);
 }
 
-const Subcommand kExplain("explain", "Say why a job is held, and what it costs",
-                          [](Command command) {
-                            const auto options = std::make_shared<Options>();
-                            command.required("jobid", options->job, "The job");
-                            command.flag("--json", options->json, "Print JSON");
-                            command.run([options] {
-                              const Job job = find_job(options->job);
-                              const Json report = examine(job);
-                              if (options->json) {
-                                fmt::print("{}\n", report.dump(2));
-                              } else {
-                                print_text(job, report);
-                              }
-                              return 0;
-                            });
-                          });
+int run(const Options& options) {
+  const std::string& id = options.job;
+  if (id.empty() || id.find_first_not_of("0123456789_+") != std::string::npos)
+    throw Error("'{}' is not a job id", printable(id));
+  std::optional<Job> job;
+  const std::string problem = failure_of([&] { job = find_job(id); });
+  const Json report = job ? examine(*job, id) : examine_record(id, problem);
+  if (options.json) {
+    fmt::print("{}\n", report.dump(2));
+  } else if (job) {
+    print_text(*job, report);
+  } else {
+    print_record(report);
+  }
+  return 0;
+}
+
+void define(Command command) {
+  const auto options = std::make_shared<Options>();
+  command.required("jobid", options->job,
+                   "The job, an array or one of its tasks, even if it has ended");
+  command.flag("--json", options->json, "Print JSON");
+  command.run([options] { return run(*options); });
+}
+
+const Subcommand kExplain("explain", "Say why a job is held, or what it did to the storage",
+                          define);
 
 }  // namespace
 }  // namespace iogate

@@ -2,6 +2,9 @@
 
 #include "cli/progress.hpp"
 #include "common/config/locate.hpp"
+#include "common/util/calendar.hpp"
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
 #include "monitor/publish/history.hpp"
 
 namespace iogate {
@@ -21,6 +24,14 @@ report::Report Recorded::read() const {
   const auto progress = [&](double done) { line.show("reading the history", done); };
   return report::from_history(
       read_history(history ? *history : load_site_config(config).state_dir, progress), selection);
+}
+
+WallTime past_time(std::string_view option, const std::string& text, WallTime now) {
+  if (const std::optional<WallTime> time = parse_time(text, now, Tense::kPast)) return *time;
+  if (const std::optional<Seconds> ago = parse_duration(text))
+    return std::max(now - *ago, WallTime());
+  throw Error("{} {} must be a time such as 03:00, 7d, now-2hours or 2025-03-01", option,
+              printable(text));
 }
 
 }  // namespace iogate

@@ -18,4 +18,8 @@ struct Recorded {
   report::Report read() const;
 };
 
+/// A time as Slurm writes it, or a duration that means so long ago. One without a date is the
+/// latest that has passed. Throws Error, which names the option.
+WallTime past_time(std::string_view option, const std::string& text, WallTime now);
+
 }  // namespace iogate

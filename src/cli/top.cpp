@@ -2,39 +2,40 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <thread>
 
 #include "cli/command.hpp"
+#include "cli/recorded.hpp"
 #include "common/service/job_query.hpp"
+#include "common/util/calendar.hpp"
 #include "common/util/error.hpp"
 #include "common/util/text.hpp"
 #include "tools/top/directory.hpp"
 #include "tools/top/output.hpp"
+#include "tools/top/past.hpp"
 
 namespace iogate {
 namespace {
 
 using top::Grouping;
+using top::View;
 
 /// More often than this, a table cannot be read.
 constexpr Seconds kShortestRefresh{1};
+/// --at looks at this time, which is the finest that can be written.
+constexpr Seconds kMoment{1};
+constexpr const char* kOnlyOwn = "PrivateData shows you only your own jobs.";
 
 struct Options {
   std::string by = "job";
   std::optional<std::string> storage;
   std::optional<std::string> service;
+  std::optional<std::string> at, since, until;
   std::optional<int> limit;
   std::optional<double> interval;
   bool once = false;
   bool json = false;
-};
-
-struct View {
-  std::vector<top::Row> rows;
-  service::EndOfList end;
-  std::vector<std::string> notes;
 };
 
 Grouping grouping_of(const std::string& by) {
@@ -44,19 +45,38 @@ Grouping grouping_of(const std::string& by) {
   throw UsageError{"--by must be job, user or account"};
 }
 
+/// As iogate.conf spells it.
+std::optional<std::string> storage_of(const Options& options, const Config& config) {
+  if (!options.storage || config.resources.empty()) return options.storage;
+  const std::optional<ResourceId> id = config.find_resource(*options.storage);
+  if (!id) throw Error("no SE is named '{}'", printable(*options.storage));
+  return config.resources[*id].name;
+}
+
+View look_back(const Options& options, const Config& config) {
+  const WallTime now = wall_now();
+  WallTime since =
+      options.at ? past_time("--at", *options.at, now) : past_time("--since", *options.since, now);
+  if (since > now) throw Error("{} is in the future", local_time(since));
+  WallTime until = options.until ? past_time("--until", *options.until, now) : now;
+  if (options.until && until <= since)
+    throw Error("--until {} is not after --since {}", local_time(until), local_time(since));
+  since = std::min(since, now - kMoment);
+  until = options.at ? since + kMoment : std::min(until, now);
+  View view = top::look_back(config, {since, until, grouping_of(options.by),
+                                      storage_of(options, config), options.limit, options.service});
+  if (view.only_own) view.notes.insert(view.notes.begin(), kOnlyOwn);
+  return view;
+}
+
 class Top {
  public:
   Top(const Options& options, const Config& config)
       : grouping_(grouping_of(options.by)),
-        storage_(options.storage),
+        storage_(storage_of(options, config)),
         limit_(options.limit),
         service_(service::locate_service(options.service, config)),
-        directory_(config) {
-    if (!storage_ || config.resources.empty()) return;
-    const std::optional<ResourceId> id = config.find_resource(*storage_);
-    if (!id) throw Error("no SE is named '{}'", printable(*storage_));
-    storage_ = config.resources[*id].name;
-  }
+        directory_(config) {}
 
   Grouping grouping() const { return grouping_; }
 
@@ -67,14 +87,14 @@ class Top {
     if (steady_now() - asked > listing.end.interval / 2) {
       listing = list_jobs(service_);
     }
-    View view{
-        make_rows(listing.jobs, directory_.details_of(listing.jobs), grouping_), listing.end, {}};
+    View view{make_rows(listing.jobs, directory_.details_of(listing.jobs), grouping_),
+              listing.end.interval, listing.end.only_own};
     std::erase_if(view.rows, [this](const top::Row& row) {
       return storage_ && !iequals(row.rates.storage, *storage_);
     });
     if (limit_) view.rows.resize(std::min<std::size_t>(view.rows.size(), *limit_));
     if (listing.end.only_own) {
-      view.notes.emplace_back("PrivateData shows you only your own jobs.");
+      view.notes.emplace_back(kOnlyOwn);
     } else if (listing.jobs.empty()) {
       view.notes.emplace_back("No job reports. If some run, see service= in plugstack.conf.");
     }
@@ -98,13 +118,7 @@ void print_once(const View& view, Grouping grouping, bool json) {
     for (const std::string& note : view.notes) fmt::print(stderr, "{}\n", note);
     return;
   }
-  constexpr std::array kKeys{"jobs", "users", "accounts"};
-  const Json document =
-      Json::object({{kKeys.at(static_cast<std::size_t>(grouping)), to_json(view.rows, grouping)},
-                    {"interval", view.end.interval.count()},
-                    {"only_own_jobs", view.end.only_own},
-                    {"notes", view.notes}});
-  fmt::print("{}\n", document.dump(2));
+  fmt::print("{}\n", to_json(view, grouping).dump(2));
 }
 
 /// As much of the view as fits the terminal without scrolling.
@@ -139,7 +153,7 @@ void keep_drawing(Top& top, std::optional<double> interval) {
     fmt::print("\033[H\033[J{}", text);
     if (std::fflush(stdout) != 0) return;
     std::this_thread::sleep_for(interval ? Seconds(*interval)
-                                         : std::max(view.end.interval / 2, kShortestRefresh));
+                                         : std::max(view.interval / 2, kShortestRefresh));
     try {
       view = top.look();
       text = screen(view, top.grouping());
@@ -154,6 +168,13 @@ int run(const Options& options) {
   if (options.interval && !(*options.interval >= 0.1 && *options.interval <= 86400)) {
     throw UsageError{"--interval must be from 0.1 to 86400 seconds"};
   }
+  if (options.at && (options.since || options.until))
+    throw UsageError{"--at cannot be used with --since or --until"};
+  if (options.until && !options.since) throw UsageError{"--until needs --since"};
+  if (options.at || options.since) {
+    print_once(look_back(options, service::config_if_any()), grouping_of(options.by), options.json);
+    return 0;
+  }
   Top top(options, service::config_if_any());
   if (options.json || options.once || isatty(STDOUT_FILENO) == 0) {
     print_once(top.look(), top.grouping(), options.json);
@@ -167,6 +188,9 @@ void define(Command command) {
   const auto options = std::make_shared<Options>();
   command.option("--by", options->by, "A row for each job (default), user or account");
   command.option("--storage", options->storage, "Only this SE");
+  command.option("--at", options->at, "A past moment, such as 03:00, 2h or 2025-03-01T03:00");
+  command.option("--since", options->since, "The means from that time on");
+  command.option("--until", options->until, "With --since, the end of that time (default: now)");
   command.option("-n,--limit", options->limit, "Only the heaviest rows, this many");
   command.flag("--once", options->once, "Print once, as into a pipe, also in a terminal");
   command.option("--interval", options->interval, "Seconds between refreshes in a terminal");
@@ -175,7 +199,7 @@ void define(Command command) {
   command.run([options] { return run(*options); });
 }
 
-const Subcommand kTop("top", "Show which running jobs load the storage most", define);
+const Subcommand kTop("top", "Show which jobs load the storage most, now or in the past", define);
 
 }  // namespace
 }  // namespace iogate

@@ -72,7 +72,8 @@ is_held() { reason_matches "$1" '^iogate'; }
   ctld_reconfigure
   wait_until is_held "$job"
 
-  run -1 as_user user2 iogate audit
+  as_user user2 iogate audit --json | jq -e '.vos == [] and .only_own'
+  run -1 as_user user2 iogate audit --user user1
   [[ $output == *"names other users' jobs"* ]]
   for file in record.db{,-wal} costs.json runs.jsonl; do
     [[ -e $CLUSTER_DIR/state/$file ]]

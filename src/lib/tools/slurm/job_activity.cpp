@@ -29,12 +29,15 @@ void add_activity(JobId job, const Config& config, Json& report) {
       list_jobs(service::locate_service(std::nullopt, config)).jobs;
   const auto found = std::ranges::find(jobs, job, &service::JobUsage::job);
   if (found == jobs.end()) return;
+  double streams = 0;
   int held = 0;
   int awaited = 0;
   for (const service::Rates& rates : found->rates) {
+    if (!rates.storage.empty()) streams += rates.streams;
     held += rates.slots_held;
     awaited += rates.slots_awaited;
   }
+  report.set("streams", streams);
   report.set("slots_held", held);
   report.set("slots_awaited", awaited);
   report.set("paused", found->paused.now);

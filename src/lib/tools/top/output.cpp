@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "common/util/table.hpp"
@@ -25,6 +26,9 @@ Json weight_json(std::optional<double> weight) { return weight ? Json(rounded(*w
 
 Json to_json(const Row& row, Grouping grouping) {
   const JobDetails& details = row.details;
+  const auto if_live = [&](const Json& value) {
+    return row.source == Source::kLive ? value : Json();
+  };
   Json json = Json::object();
   if (grouping == Grouping::kJob) {
     json = Json::object(
@@ -42,14 +46,15 @@ Json to_json(const Row& row, Grouping grouping) {
   json.set("streams", rounded(row.rates.streams));
   json.set("metadata_streams", rounded(row.rates.metadata_streams));
   json.set("requests_per_second", rounded(row.rates.requests_per_second));
-  json.set("wait_share", rounded(row.rates.waiting));
+  json.set("wait_share", if_live(rounded(row.rates.waiting)));
   json.set("declared_weight", weight_json(details.declared_weight));
   json.set("measured_weight", weight_json(row.measured_weight));
-  json.set("slots_held", row.rates.slots_held);
-  json.set("slots_awaited", row.rates.slots_awaited);
-  json.set("paused_seconds", rounded(row.paused.total.count()));
-  json.set("would_pause", row.would_pause.now);
-  json.set("would_pause_seconds", rounded(row.would_pause.total.count()));
+  json.set("slots_held", if_live(row.rates.slots_held));
+  json.set("slots_awaited", if_live(row.rates.slots_awaited));
+  json.set("paused_seconds",
+           row.source != Source::kSums ? Json(rounded(row.paused.total.count())) : Json());
+  json.set("would_pause", if_live(row.would_pause.now));
+  json.set("would_pause_seconds", if_live(rounded(row.would_pause.total.count())));
   return json;
 }
 
@@ -74,6 +79,10 @@ std::string pauses(const Row& row) {
   return would > Seconds(0) ? fmt::format("({:.0f}s)", would.count()) : "-";
 }
 
+std::string wait_share(const Row& row) {
+  return row.source == Source::kLive ? fmt::format("{:.0f}%", 100 * row.rates.waiting) : "-";
+}
+
 std::string state(const Row& row) { return row.would_pause.now ? "(paused)" : row.state(); }
 
 std::vector<Column> columns_for(Grouping grouping) {
@@ -88,7 +97,7 @@ std::vector<Column> columns_for(Grouping grouping) {
       {"WRITE/s", true, [](const Row& r) { return abridged(r.rates.write_bytes_per_second); }},
       {"REQ/s", true, [](const Row& r) { return abridged(r.rates.requests_per_second); }},
       {"STREAMS", true, [](const Row& r) { return fmt::format("{:.1f}", r.rates.streams); }},
-      {"WAIT", true, [](const Row& r) { return fmt::format("{:.0f}%", 100 * r.rates.waiting); }},
+      {"WAIT", true, wait_share},
       {"DECLARED", true, [](const Row& r) { return weight(r.details.declared_weight); }},
       {"MEASURED", true, [](const Row& r) { return weight(r.measured_weight); }},
       {"STATE", false, state},
@@ -108,6 +117,20 @@ Json to_json(std::span<const Row> rows, Grouping grouping) {
   Json all = Json::array();
   for (const Row& row : rows) all.push(to_json(row, grouping));
   return all;
+}
+
+Json to_json(const View& view, Grouping grouping) {
+  constexpr std::array kKeys{"jobs", "users", "accounts"};
+  Json document =
+      Json::object({{kKeys.at(static_cast<std::size_t>(grouping)), to_json(view.rows, grouping)},
+                    {"interval", view.interval.count()},
+                    {"only_own_jobs", view.only_own},
+                    {"notes", view.notes}});
+  if (view.since) {
+    document.set("since", unix_seconds(*view.since));
+    document.set("until", unix_seconds(*view.since + view.interval));
+  }
+  return document;
 }
 
 std::string table(std::span<const Row> rows, Grouping grouping) {

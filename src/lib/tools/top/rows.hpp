@@ -26,6 +26,9 @@ using JobDirectory = std::map<std::uint32_t, JobDetails>;
 
 enum class Grouping { kJob, kUser, kAccount };
 
+/// The record has no shares of waiting and no transfer slots, and its sums have no pauses either.
+enum class Source { kLive, kRecord, kSums };
+
 /// The traffic of one job, user or account with one SE.
 struct Row {
   /// Of several jobs, only the user or the account is set, and `cpus` is the sum.
@@ -40,9 +43,22 @@ struct Row {
   /// Of whole jobs, whichever SE they were paused for.
   service::Pauses paused{};
   service::Pauses would_pause{};
+  Source source = Source::kLive;
 
   /// "paused", "waiting", "moving" or "quiet": the first that holds for any of its jobs.
   const char* state() const;
+};
+
+/// All that iogate top shows at once.
+struct View {
+  std::vector<Row> rows{};
+  /// The time over which the rates are means.
+  Seconds interval{0};
+  /// PrivateData has kept it to the user's own jobs.
+  bool only_own = false;
+  /// When that time began, if it is in the past.
+  std::optional<WallTime> since{};
+  std::vector<std::string> notes{};
 };
 
 /// Most streams first, and traffic that is no SE's last. A job with no traffic at all has one row
