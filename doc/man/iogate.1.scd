@@ -40,8 +40,8 @@ steers the gate, and runs the monitor that reads the storage's load.
 	its SE. *iogate match* reads them.
 
 *IOGATE_SERVICE*
-	The job service's address. *top*, *transfer* and *match* use it where
-	iogate.conf gives none, unless they run as root.
+	The job service's address. *top*, *explain*, *transfer* and *match* use it
+	where iogate.conf gives none, unless they run as root.
 
 *IOGATE_SERVICE_USERS*, *IOGATE_SERVICE_AUTH*
 	The users that the job service may run as, and Slurm's AuthInfo. Root ignores

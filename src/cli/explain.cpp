@@ -128,13 +128,14 @@ void add_site_view(const Job& job, std::optional<CostAnswer> answer,
     add_activity(static_cast<JobId>(parse_number(job.number).value_or(0)), config, report);
 }
 
-/// `id` may be that of the whole array, of which `job` is a task.
-Json receipt_of(const Job& job, const std::string& id) {
+/// Without a job service, a site keeps no record.
+Json receipt_of(const std::string& id, std::optional<std::uint32_t> owner) {
   const Config config = service::config_if_any();
-  if (!config.resources.empty() && config.job_service.addresses.empty()) return {};
-  return fetch_receipt(config, id, static_cast<std::uint32_t>(parse_number(job.uid).value_or(0)));
+  if (config.job_service.addresses.empty() && variable("IOGATE_SERVICE").empty()) return {};
+  return fetch_receipt(config, id, owner);
 }
 
+/// `id` may be that of the whole array, of which `job` is a task.
 Json examine(const Job& job, const std::string& id) {
   Json report = Json::object({{"job", job.id},
                               {"state", job.state},
@@ -160,8 +161,9 @@ Json examine(const Job& job, const std::string& id) {
   }
   const std::string problem = failure_of([&] { add_site_view(job, answer, status, report); });
   if (!problem.empty()) problems.push_back(problem);
+  const auto owner = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
   Json receipt;
-  const std::string unrecorded = failure_of([&] { receipt = receipt_of(job, id); });
+  const std::string unrecorded = failure_of([&] { receipt = receipt_of(id, owner); });
   // The job service's failure is told once.
   if (!unrecorded.empty() && unrecorded != problem) problems.push_back(unrecorded);
   add_receipt(receipt, report);
@@ -174,8 +176,7 @@ Json examine(const Job& job, const std::string& id) {
 /// For a job that slurmctld does not show. `problem` is why it could not be asked, if so.
 Json examine_record(const std::string& id, const std::string& problem) {
   Json receipt;
-  const std::string unrecorded =
-      failure_of([&] { receipt = fetch_receipt(service::config_if_any(), id, std::nullopt); });
+  const std::string unrecorded = failure_of([&] { receipt = receipt_of(id, std::nullopt); });
   if (receipt.is_null() && !problem.empty()) throw Error("{}", problem);
   if (receipt.is_null() && !unrecorded.empty())
     throw Error("job {} is not in the queue, or you may not see it; and for its record, {}", id,
@@ -227,11 +228,12 @@ void print_place(const Json& report) {
 }
 
 const char* class_text(const Job& job, const Json& report) {
-  if (report["class"].text() == "io") return "IO-bound";
+  if (job.has_ended()) return "";
+  if (report["class"].text() == "io") return ": IO-bound";
   if (is_measured_reader(report) || report["streams"].number() > kNegligibleStreams)
-    return "never held for load, though it is measured to use the storage";
+    return ": never held for load, though it is measured to use the storage";
   // The figures of a job that has started may not have arrived yet.
-  return job.is_pending() ? "CPU-bound, never held for load" : "never held for load";
+  return job.is_pending() ? ": CPU-bound, never held for load" : ": never held for load";
 }
 
 void print_weight(double weight, const Job& job, const Json& report) {
@@ -244,7 +246,7 @@ void print_weight(double weight, const Job& job, const Json& report) {
     fmt::print("  it started with IO weight {:g} on {}\n", weight, cpus);
   } else {
     const std::optional<std::string> rule = report["rule"].text();
-    fmt::print("  IO weight {:g} ({}{}) on {}: {}\n", weight, source, rule ? " " + *rule : "", cpus,
+    fmt::print("  IO weight {:g} ({}{}) on {}{}\n", weight, source, rule ? " " + *rule : "", cpus,
                class_text(job, report));
   }
 }
@@ -279,7 +281,8 @@ void print_text(const Job& job, const Json& report) {
     fmt::print("Job {} is {}.\n", job.id, lower(job.state));
   }
   fmt::print("{}{}", receipt_text(report), activity_text(report));
-  if (!job.is_pending() && !report["cost_from_gate"].is_true())
+  if (!job.is_pending() && !report["cost_from_gate"].is_true() &&
+      !report["learned_weight_hidden"].is_true())
     fmt::print("By its tag and the rules now:\n");
   if (const auto verdict = report["would_hold"].text())
     fmt::print("  enforce mode would hold it. {}\n", *verdict);

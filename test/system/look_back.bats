@@ -18,7 +18,7 @@ start() {
   slowfs_mount "$BATS_FILE_TMPDIR/slowfs" se1 20 10
   truncate -s 100G store/big
   create_measured --iogate "StorageName=se1 Default=yes Slots=8 Mount=$PWD/se1" "$@"
-  printf '#!/bin/sh\nexec dd if=se1/big of=/dev/null bs=1M count=$1 status=none\n' >read_mib
+  printf '#!/bin/sh\nexec dd if=se1/big of=/dev/null bs=128k count=$(($1 * 8)) status=none\n' >read_mib
   printf '#!/bin/sh\nfor n in $(seq $1); do [ ! -e se1/absent$n ]; done\n' >look_up
   chmod +x read_mib look_up
   cluster_boot
@@ -33,7 +33,7 @@ is_forgotten() { [[ -z $(squeue -h -t all -o %i) ]]; }
 
 @test "top tells who it was, to root from the file and to users through the service" {
   start
-  reader=$(job_of user1 -A one -J $'a\e[2Jb' read_mib 30)
+  reader=$(job_of user1 -A one -J $'a\e[2Jb' read_mib 24)
   finder=$(job_of user2 -A two -d "afterany:$reader" look_up 400)
   wait_until tells root '.ended and .usage[0].requests > 0' explain "$finder"
   wait_until steps_have_reported
@@ -49,7 +49,7 @@ is_forgotten() { [[ -z $(squeue -h -t all -o %i) ]]; }
     tells $user '.jobs == [] and (.notes[0] | test("no use"))' top --since 2h --until 1h
   done
   wait_until tells user3 '.interval * (.users[] | select(.user == "user1").read_bytes_per_second) /
-    (30 * 1048576) - 1 | fabs < 0.1' top --since 10m --by user
+    (24 * 1048576) - 1 | fabs < 0.1' top --since 10m --by user
   iogate top --at "$reading" | grep -E "^$reader +user1 +se1 .* moving +- +a\?\[2Jb$"
 
   run -1 iogate top --at yesterdayish
@@ -95,9 +95,7 @@ is_forgotten() { [[ -z $(squeue -h -t all -o %i) ]]; }
   wait_until steps_have_reported
   wait_until tells user2 '.ended and .class == "io"' explain "$finder"
 
-  # slurmctld purges ended jobs once a minute, and at its start.
-  forgets() { is_forgotten || { sleep 2 && ctld_restart && false; }; }
-  wait_until forgets
+  wait_until is_forgotten
   tells user1 '.state == "ENDED" and .tasks == 3 and .held_seconds >= 2 and .paused_seconds == 0 and
     .waited_seconds == 0 and .time_given_back_seconds == 0 and .advice == null and
     (.usage[0] | .storage == "se1" and (.read_bytes / (36 * 1048576) - 1 | fabs) < 0.1)' explain "$array"
