@@ -111,7 +111,7 @@ void time_top(const Config& config, WallTime last) {
                                           {"a moment of an earlier day", days(4), Seconds(1)},
                                           {"three minutes", hours(8), minutes(3)},
                                           {"an hour", hours(7), hours(1)},
-                                          {"four hours of an earlier day", days(3), hours(4)},
+                                          {"three hours of an earlier day", days(3), hours(3)},
                                           {"a day", {}, days(1)},
                                           {"a week", {}, days(7)}}) {
     const WallTime until = last - ago - Seconds(77);

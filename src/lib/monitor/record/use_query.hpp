@@ -20,7 +20,7 @@ struct UseScope {
   std::optional<std::uint32_t> uid{};
   /// Up to so many of the runs' minutes and hours are read one by one. Past that, the answer comes
   /// from the sums by user, or from a search for the heaviest runs.
-  int few_periods = 50'000;
+  int few_periods = 40'000;
 };
 
 enum class UseBy { kJob, kUser, kAccount };
