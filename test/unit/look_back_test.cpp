@@ -314,9 +314,9 @@ TEST(look_back, users_take_turns_at_the_record_and_one_cannot_queue_without_end)
   std::string order;
   for (const char user : {'a', 'a', 'a', 'b', 'c', 'b'})
     turns.add(user, [&order, user] { order += user; });
-  ASSERT_TEXT(order, "a");
+  ck_assert_str_eq(order.c_str(), "a");
   for (int count = 0; count < 6; ++count) turns.done();
-  ASSERT_TEXT(order, "abcaba");
+  ck_assert_str_eq(order.c_str(), "abcaba");
   for (std::size_t count = 0; count <= service::UserTurns::kWaitingPerUser; ++count)
     turns.add(1, [] {});
   ASSERT_CONTAINS(unit::error_of([&] { turns.add(1, [] {}); }), "too many questions");
