@@ -111,6 +111,11 @@ in *SchedulerParameters*:
 *HistoryInterval*, *HistorySize*
 	How often the monitor records the gate's state, and how many bytes it keeps.
 
+*IncidentCommand*
+	A program and its arguments, which the monitor runs without a shell when an
+	overload begins and when it ends. It gets the facts as one line of JSON on its
+	input, and is killed after 30 seconds.
+
 # STORAGE ELEMENTS
 
 *StorageName*=_name_ starts a line that defines an SE.

@@ -13,9 +13,11 @@ SlurmAccess slurm_access(const SlurmConf& slurm) {
   const std::vector<std::string> controllers = slurm.controllers();
   // Slurm looks for these words anywhere in the value.
   const std::string hidden = lower(slurm.get("PrivateData").text);
-  return {munge_socket_in(slurm.get("AuthInfo").text), user.empty() ? "root" : user,
-          hidden.find("job") != hidden.npos || hidden.find("all") != hidden.npos,
-          controllers.empty() ? "localhost" : controllers.front()};
+  const auto hides = [&hidden](const char* word) {
+    return hidden.find(word) != hidden.npos || hidden.find("all") != hidden.npos;
+  };
+  return {munge_socket_in(slurm.get("AuthInfo").text), user.empty() ? "root" : user, hides("job"),
+          controllers.empty() ? "localhost" : controllers.front(), hides("usage")};
 }
 
 SlurmAccess slurm_access() {

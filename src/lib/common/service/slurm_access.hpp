@@ -16,6 +16,8 @@ struct SlurmAccess {
   bool private_jobs = true;
   /// The first SlurmctldHost.
   std::string controller = "localhost";
+  /// PrivateData hides what other users have used.
+  bool private_usage = true;
 };
 
 SlurmAccess slurm_access(const SlurmConf& slurm);

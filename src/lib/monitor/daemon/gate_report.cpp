@@ -9,6 +9,9 @@
 namespace iogate {
 namespace {
 
+/// The accounts' counters are most of a record, and would crowd out older records.
+constexpr int kRecordsPerAccounts = 12;
+
 Status silent_gate(const Config& config, const Snapshot& snapshot) {
   Status status;
   status.mode = config.settings.mode;
@@ -54,10 +57,25 @@ const ResourceStatus* GateReport::resource(const std::string& name) const {
   return found != status_->resources.end() ? &*found : nullptr;
 }
 
-Status GateReport::with_readings(const Config& config, const Snapshot& snapshot) const {
+Status GateReport::next_record(const Config& config, const Snapshot& snapshot,
+                               const Steering& steering) {
   Status status = status_ ? *status_ : silent_gate(config, snapshot);
   status.time = wall_now();
+  if (!status_) {
+    records_ = 0;
+  } else if (records_++ % kRecordsPerAccounts != 0) {
+    status.accounts.clear();
+  } else if (status.accounts.empty()) {
+    // A reader must know that the counters stood at 0, or it would miss the first starts.
+    status.accounts.emplace_back();
+  }
   for (ResourceStatus& resource : status.resources) {
+    if (const auto figures = steering(resource.name); !figures.name.empty()) {
+      resource.steered = {.transfers_held = figures.recently_held,
+                          .paused_for = figures.paused_for,
+                          .would_pause_for = figures.would_pause_for,
+                          .waited_for = figures.waited_for};
+    }
     const SnapshotEntry* entry = entry_for(resource.name, snapshot);
     if (entry == nullptr) continue;
     resource.load = entry->room.load;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -7,6 +8,7 @@
 #include "common/state/snapshot.hpp"
 #include "common/state/status.hpp"
 #include "monitor/sources/samples.hpp"
+#include "monitor/steer/storage_streams.hpp"
 
 namespace iogate {
 
@@ -25,13 +27,19 @@ class GateReport {
   /// Null then too.
   const ResourceStatus* resource(const std::string& name) const;
 
-  /// The gate's status with the monitor's own readings, or those alone if it is not reporting.
-  Status with_readings(const Config& config, const Snapshot& snapshot) const;
+  /// What the transfer slots and the brake do on a resource. It has no name if they do not watch
+  /// it.
+  using Steering = std::function<service::StorageStreams::Figures(const std::string&)>;
+  /// For the history: the gate's status with the monitor's own figures, or those alone if the gate
+  /// is not reporting.
+  Status next_record(const Config& config, const Snapshot& snapshot, const Steering& steering);
 
  private:
   std::string text_;
   std::optional<Status> status_;
   Freshness freshness_;
+  /// Those since the gate began to report.
+  std::uint64_t records_ = 0;
 };
 
 }  // namespace iogate

@@ -74,6 +74,7 @@ void JobWatch::configure(const std::shared_ptr<const Config>& shared,
     return;
   }
   slurm_user_ = find_uid(access.slurm_user);
+  may_name_users_ = !access.private_jobs && !access.private_usage;
   warn_if_untrusted(config, slurm_user_);
   names_ = UnixNames(config, names_);
   if (record_keeper_ && record_keeper_->state_dir() == config.state_dir) {
@@ -121,6 +122,8 @@ void JobWatch::publish(const Config& config) {
   const service::JobServer::Health health = server_->health();
   record_keeper_->conclude(summary.live, {health.refusals, health.distrusts});
   metrics_ = sum_up(summary, health);
+  users_.update(summary.jobs);
+  if (may_name_users_) users_.add_to(*metrics_);
   replace_private_file(live_jobs_path(config.state_dir), encode_live_jobs(summary.live),
                        slurm_user_);
 }

@@ -5,6 +5,7 @@
 
 #include "common/config/config.hpp"
 #include "monitor/daemon/delay_files.hpp"
+#include "monitor/daemon/heavy_users.hpp"
 #include "monitor/daemon/mode_watch.hpp"
 #include "monitor/daemon/record_keeper.hpp"
 #include "monitor/jobs/job_server.hpp"
@@ -34,6 +35,8 @@ class JobWatch {
   void exchange(const Config& config);
   /// As of the last publish(). Empty without JobService.
   const std::optional<JobMetrics>& metrics() const { return metrics_; }
+  /// The same. Null without JobService.
+  const HeavyUsers* users() const { return server_ ? &users_ : nullptr; }
 
  private:
   DetachedThreads threads_;
@@ -50,6 +53,8 @@ class JobWatch {
   UnixNames names_;
   std::map<std::string, service::StorageStreams::Figures> figures_;
   std::optional<JobMetrics> metrics_;
+  HeavyUsers users_{threads_};
+  bool may_name_users_ = false;
 };
 
 /// What nodes need to know of the configuration.

@@ -58,6 +58,7 @@ Service::Service(Config config, const DetachedThreads& threads)
     log_line(fmt::format("the controllers start afresh: controllers.json: {}", error.what()));
   }
   install(std::move(config), learned);
+  incidents_.resume(*config_);
   for (const ResourceConfig& resource : config_->resources)
     nodes_.restore(resource.name, learned[resource.name + kSpeedsKey]);
   for (ResourceMonitor& monitor : monitors_) {
@@ -201,12 +202,12 @@ void Service::read_wanted_files() {
 }
 
 void Service::record(Time now) {
+  const Status status = gate_.next_record(
+      *config_, snapshot_, [this](const std::string& name) { return jobs_.figures_of(name); });
+  log_.attempt(
+      "IncidentCommand", [&] { incidents_.take(*config_, status, jobs_.users()); }, now);
   const std::size_t size = config_->service.history_size;
   if (size == 0) return;
-  Status status = gate_.with_readings(*config_, snapshot_);
-  // The accounts' counters are most of a record, and would crowd out older records.
-  constexpr int kRecordsPerAccounts = 12;
-  if (records_++ % kRecordsPerAccounts != 0) status.accounts.clear();
   log_.attempt(
       "history", [&] { append_history(config_->state_dir, status, size); }, now);
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "monitor/daemon/gate_report.hpp"
+#include "monitor/daemon/incident_command.hpp"
 #include "monitor/daemon/job_watch.hpp"
 #include "monitor/daemon/prestage.hpp"
 #include "monitor/daemon/resource_monitor.hpp"
@@ -58,11 +59,11 @@ class Service {
   std::vector<PrivateStatus::File> wanted_files_;
   Prestager prestager_;
   JobWatch jobs_;
+  IncidentCommand incidents_{threads_};
   std::unique_ptr<WebServer> web_;
   Time next_round_;
   Time next_record_;
   Time next_save_;
-  std::uint64_t records_ = 0;
 };
 
 }  // namespace iogate

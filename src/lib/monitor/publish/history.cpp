@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <utility>
 
 #include "common/util/error.hpp"
 #include "common/util/file.hpp"
@@ -67,6 +69,15 @@ off_t open_log(Descriptor& file, const std::string& path) {
 
 }  // namespace
 
+bool has_gate(const Status& record) { return record.sweeps > 0 || record.problem.empty(); }
+
+double Growth::add(double value) {
+  const double before = std::exchange(last, value).value_or(value);
+  const double growth = value >= before ? value - before : value;
+  total += growth;
+  return growth;
+}
+
 std::vector<Status> read_history(const std::string& path,
                                  const std::function<void(double)>& progress) {
   std::vector<std::string> files{path};
@@ -79,6 +90,26 @@ std::vector<Status> read_history(const std::string& path,
   for (std::size_t i = 0; i < files.size(); ++i) {
     read_records(files[i], records, [&](double done) {
       if (progress) progress((static_cast<double>(i) + done) / static_cast<double>(files.size()));
+    });
+  }
+  return records;
+}
+
+std::vector<Status> read_latest_history(const std::string& state_dir, std::size_t bytes) {
+  std::string text;
+  for (const char* name : {kNewerFile, kOlderFile}) {
+    const Descriptor file(
+        open((state_dir + name).c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    const off_t size = std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0);
+    const off_t wanted = std::min(size, static_cast<off_t>(bytes - text.size()));
+    text.insert(0, read_at(file, size - wanted, static_cast<std::size_t>(wanted)));
+  }
+  std::vector<Status> records;
+  for (const std::string_view line : split(text, '\n')) {
+    // The first line is cut, and a header has no resources.
+    failure_of([&] {
+      if (Status record = decode_status(line); !record.resources.empty())
+        records.push_back(std::move(record));
     });
   }
   return records;

@@ -1,0 +1,313 @@
+#include "monitor/publish/incidents.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "common/util/quantile.hpp"
+#include "monitor/slowdown/felt.hpp"
+
+namespace iogate {
+namespace {
+
+/// Fewer troubled records than this are a blip.
+constexpr int kRecordsToBegin = 3;
+/// An incident ends after so many quiet records, or twice its longest lull if that is more.
+constexpr int kRecordsToEnd = 12;
+/// An incident that follows another within so many records counts that time as a lull. So even a
+/// slow flicker makes only two incidents.
+constexpr int kLongestLull = 120;
+/// A step between records is a gap if it is longer than this, and far longer than the one before.
+constexpr Seconds kShortestGap = std::chrono::minutes(5);
+
+/// Full transfer slots take the load up to this multiple of High.
+constexpr double kFullSlots = 1.1;
+/// Records have slowdowns to two decimals.
+constexpr double kRounding = 0.011;
+/// The cluster accounts for an overload with this part of all clients' streams, in this part of the
+/// records.
+constexpr double kTellingPart = 1.0 / 3;
+/// A culprit has this part of the cluster's streams, and half as many as the heaviest user.
+constexpr double kLeastShare = 0.2;
+
+constexpr std::string_view kMetadataSuffix = ".metadata";
+
+double rounded(double value) { return std::round(value * 100) / 100; }
+
+bool stems_from(double load, double slowdown) { return std::abs(load + 1 - slowdown) < kRounding; }
+
+void add_to(Incident::Response& sum, const Incident::Response& more) {
+  sum.most_held = std::max(sum.most_held, more.most_held);
+  sum.waited += more.waited;
+  sum.paused += more.paused;
+  sum.most_would_hold = std::max(sum.most_would_hold, more.most_would_hold);
+  sum.starts_would_hold += more.starts_would_hold;
+  sum.would_pause += more.would_pause;
+}
+
+Json to_json(Work work) {
+  if (work == Work::kAny) return {};
+  return work == Work::kData ? "data" : "metadata";
+}
+
+std::string_view name_of(Incident::Origin origin) {
+  constexpr std::array<std::string_view, 3> kNames{"unknown", "cluster", "elsewhere"};
+  return kNames.at(static_cast<std::size_t>(origin));
+}
+
+Json users_json(const Incident& incident, const NameOfUser& name_of_user) {
+  Json users = Json::array();
+  for (const Culprit& culprit : culprits_of(incident)) {
+    users.push(Json::object({{"name", name_of_user(culprit.uid)},
+                             {"uid", culprit.uid},
+                             {"share", rounded(culprit.share)}}));
+  }
+  return users;
+}
+
+}  // namespace
+
+double part_for(Work work, double all, double metadata) {
+  if (work == Work::kAny) return all;
+  return work == Work::kMetadata ? metadata : std::max(all - metadata, 0.0);
+}
+
+std::optional<MeasuredWork> measured_work(const Config& config, const std::string& name,
+                                          Work work) {
+  const std::optional<ResourceId> id = config.find_resource(name);
+  if (!id || config.resources[*id].is_storage()) return MeasuredWork{name, work};
+  const std::optional<ResourceId> storage = config.resources[*id].metadata_of;
+  if (!storage) return std::nullopt;
+  return MeasuredWork{config.resources[*storage].name, Work::kMetadata};
+}
+
+std::vector<Culprit> culprits_of(const Incident& incident) {
+  if (incident.origin != Incident::Origin::kCluster || !incident.use) return {};
+  double total = incident.use->others;
+  double most = 0;
+  for (const auto& [uid, amount] : incident.use->users) {
+    total += amount;
+    most = std::max(most, amount);
+  }
+  std::vector<Culprit> culprits;
+  for (const auto& [uid, amount] : incident.use->users) {
+    if (amount > 0 && amount >= std::max(kLeastShare * total, most / 2))
+      culprits.push_back({uid, amount / total});
+  }
+  std::ranges::stable_sort(culprits, std::greater(), &Culprit::share);
+  return culprits;
+}
+
+std::string symptom_of(const Incident& incident) {
+  if (incident.slowdown >= kClearSlowdown) {
+    Slowdowns slowdowns;
+    (incident.work == Work::kMetadata ? slowdowns.metadata : slowdowns.data) = *incident.slowdown;
+    return describe(slowdowns);
+  }
+  return incident.load ? fmt::format("load {:.3g}", *incident.load) : "overloaded";
+}
+
+Json to_json(const Incident& incident, const NameOfUser& name_of_user) {
+  const Incident::Response& response = incident.response;
+  const bool has_ended = incident.end != Incident::End::kNotYet;
+  return Json::object({{"storage", incident.storage},
+                       {"resource", incident.resource},
+                       {"began", unix_seconds(incident.began)},
+                       {"ended", has_ended ? Json(unix_seconds(incident.until)) : Json()},
+                       {"seconds", rounded(incident.length().count())},
+                       {"recovered", incident.end == Incident::End::kCalm},
+                       {"symptom", symptom_of(incident)},
+                       {"work", to_json(incident.work)},
+                       {"slowdown", incident.slowdown ? Json(rounded(*incident.slowdown)) : Json()},
+                       {"load", incident.load},
+                       {"origin", name_of(incident.origin)},
+                       {"users", users_json(incident, name_of_user)},
+                       {"mode", name_of(incident.mode)},
+                       {"most_held", response.most_held},
+                       {"waited_seconds", rounded(response.waited.count())},
+                       {"paused_seconds", rounded(response.paused.count())},
+                       {"most_would_hold", response.most_would_hold},
+                       {"starts_would_hold", std::llround(response.starts_would_hold)},
+                       {"would_pause_seconds", rounded(response.would_pause.count())}});
+}
+
+bool is_overloaded(const ResourceStatus& resource) {
+  const bool has_full_slots = resource.steered && resource.steered->transfers_held > 0 &&
+                              resource.load < kFullSlots * resource.high;
+  return resource.state == LoadState::kOverloaded && !has_full_slots;
+}
+
+std::vector<Incident> IncidentDetector::add(const Status& status, const Users& users) {
+  std::vector<Incident> news;
+  if (follows_gap(status.time)) {
+    for (auto& [name, watch] : watches_) watch.close(news);
+    watches_.clear();
+  }
+  ++records_;
+  for (const ResourceStatus& resource : status.resources) {
+    Watch& watch = watches_[resource.name];
+    watch.seen_in = records_;
+    watch.slowdowns = resource.slowdowns;
+    watch.add(reading_of(status, resource), users, news);
+  }
+  for (auto& [name, watch] : watches_) {
+    if (watch.seen_in != records_) watch.miss(news);
+  }
+  return news;
+}
+
+std::vector<Incident> IncidentDetector::ongoing() const {
+  std::vector<Incident> all;
+  for (const auto& [name, watch] : watches_) {
+    if (const Incident* incident = watch.ongoing()) all.push_back(*incident);
+  }
+  return all;
+}
+
+bool IncidentDetector::follows_gap(WallTime time) {
+  const std::optional<WallTime> before = std::exchange(latest_, time);
+  if (!before) return false;
+  const Seconds step = time - *before;
+  const Seconds usual = std::exchange(step_, step).value_or(step);
+  return step > std::max(kShortestGap, kRecordsToEnd * usual);
+}
+
+IncidentDetector::Reading IncidentDetector::reading_of(const Status& status,
+                                                       const ResourceStatus& resource) const {
+  Reading reading{status, resource, resource.name};
+  if (!resource.load) return reading;
+  if (const std::optional<Slowdowns>& felt = resource.slowdowns) {
+    // The load is of the data alone if the look-ups have a resource of their own.
+    const bool is_data = stems_from(*resource.load, felt->data) || felt->data >= felt->metadata;
+    reading.work = is_data ? Work::kData : Work::kMetadata;
+    reading.slowdown = is_data ? felt->data : felt->metadata;
+  } else if (resource.name.ends_with(kMetadataSuffix)) {
+    // Its SE comes before it in the record.
+    const auto storage =
+        watches_.find(resource.name.substr(0, resource.name.size() - kMetadataSuffix.size()));
+    if (storage == watches_.end() || !storage->second.slowdowns) return reading;
+    const double slowdown = storage->second.slowdowns->metadata;
+    reading.storage = storage->first;
+    reading.work = Work::kMetadata;
+    if (stems_from(*resource.load, slowdown)) reading.slowdown = slowdown;
+  }
+  return reading;
+}
+
+void IncidentDetector::Watch::add(const Reading& reading, const Users& users,
+                                  std::vector<Incident>& news) {
+  const Incident::Response response = response_in(reading);
+  const bool is_high = is_overloaded(reading.resource);
+  if (is_high) {
+    note_overload(reading, users);
+  } else if (reading.resource.state != LoadState::kUnknown) {
+    note_calm(reading);
+  }
+  if (open_) add_to(open_->incident.response, response);
+  if (!is_high && !(open_ && response.paused > Seconds(0))) return miss(news);
+
+  open_->longest_lull = std::max(open_->longest_lull, std::exchange(quiet_, 0));
+  if (++open_->troubled == kRecordsToBegin) {
+    if (since_incident_) open_->longest_lull = std::max(open_->longest_lull, *since_incident_);
+    news.push_back(open_->incident);
+  }
+  if (ongoing() != nullptr) since_incident_ = 0;
+}
+
+void IncidentDetector::Watch::miss(std::vector<Incident>& news) {
+  if (since_incident_ && ++*since_incident_ > kLongestLull) since_incident_.reset();
+  if (!open_) return;
+  const int lull = ongoing() != nullptr ? std::min(open_->longest_lull, kLongestLull) : 0;
+  if (++quiet_ >= std::max(kRecordsToEnd, 2 * lull)) close(news);
+}
+
+void IncidentDetector::Watch::close(std::vector<Incident>& news) {
+  if (ongoing() != nullptr) {
+    open_->incident.end = open_->was_calm_since ? Incident::End::kCalm : Incident::End::kUnseen;
+    news.push_back(std::move(open_->incident));
+  }
+  open_.reset();
+  quiet_ = 0;
+}
+
+const Incident* IncidentDetector::Watch::ongoing() const {
+  return open_ && open_->troubled >= kRecordsToBegin ? &open_->incident : nullptr;
+}
+
+/// What iogate has done since the record before.
+Incident::Response IncidentDetector::Watch::response_in(const Reading& reading) {
+  Incident::Response response;
+  if (const std::optional<Steered>& steered = reading.resource.steered) {
+    response.waited = Seconds(waited_.add(steered->waited_for.count()));
+    response.paused = Seconds(paused_.add(steered->paused_for.count()));
+    response.would_pause = Seconds(would_pause_.add(steered->would_pause_for.count()));
+  }
+  if (!has_gate(reading.status)) return response;
+  const Usage& usage = reading.resource.usage;
+  response.starts_would_hold = would_hold_.add(static_cast<double>(usage.would_hold));
+  (reading.status.mode == Mode::kObserve ? response.most_would_hold : response.most_held) =
+      usage.held;
+  return response;
+}
+
+void IncidentDetector::Watch::note_calm(const Reading& reading) {
+  if (open_) {
+    if (!std::exchange(open_->was_calm_since, true))
+      open_->incident.until = std::max(open_->incident.until, reading.status.time);
+    return;
+  }
+  const ResourceStatus& resource = reading.resource;
+  if (reading.slowdown ? *reading.slowdown >= kClearSlowdown : !has_gate(reading.status)) return;
+  if (calm_streams_.size() == kRecordsToEnd) calm_streams_.erase(calm_streams_.begin());
+  calm_streams_.push_back(reading.own_streams());
+  calm_budget_ = resource.usage.slots;
+}
+
+void IncidentDetector::Watch::note_overload(const Reading& reading, const Users& users) {
+  const ResourceStatus& resource = reading.resource;
+  const WallTime time = reading.status.time;
+  if (!open_) open_ = Open{{resource.name, reading.storage, time, time}};
+  Incident& incident = open_->incident;
+  open_->was_calm_since = false;
+  incident.until = std::max(incident.until, time);
+  incident.mode = reading.status.mode;
+  if (resource.load > incident.load) {
+    incident.storage = reading.storage;
+    incident.work = reading.work;
+    incident.load = resource.load;
+    incident.slowdown = reading.slowdown;
+    incident.streams = reading.own_streams();
+  }
+  if (const std::optional<bool> is_own = is_own_load(reading)) {
+    ++open_->judged;
+    if (*is_own) ++open_->own;
+    incident.origin = open_->own >= kTellingPart * open_->judged ? Incident::Origin::kCluster
+                                                                 : Incident::Origin::kElsewhere;
+  }
+  if (!users) return;
+  if (const std::optional<ByUser> now = users(reading.storage, reading.work)) {
+    if (!incident.use) incident.use = Incident::Use{};
+    for (const auto& [uid, streams] : *now) incident.use->users[uid] += streams;
+  }
+}
+
+/// Empty if the record cannot tell.
+std::optional<bool> IncidentDetector::Watch::is_own_load(const Reading& reading) const {
+  const ResourceStatus& resource = reading.resource;
+  const double streams = reading.own_streams();
+  if (!reading.slowdown) {
+    if (!has_gate(reading.status) || (resource.is_storage && !resource.steered))
+      return std::nullopt;
+    if (resource.streams > 0) return streams >= kTellingPart * *resource.streams;
+    // A controller lowers the budget whoever causes the load.
+    if (streams >= kOverfull * std::max({calm_budget_, resource.usage.slots, 1.0})) return true;
+  }
+  if (streams <= slowdown::kFewStreams) return false;
+  if (calm_streams_.empty()) return std::nullopt;
+  return streams >= kOverfull * quantile(calm_streams_, 0.5);
+}
+
+}  // namespace iogate

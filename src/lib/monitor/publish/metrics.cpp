@@ -52,6 +52,12 @@ void add_reading(MetricsPage& page, const SnapshotEntry& entry) {
   page.add("iogate_streams", "Open streams of all clients.", entry.streams, labels);
   page.add("iogate_controller_slots", "The budget that the controller advises.", entry.room.budget,
            labels);
+  if (!entry.slowdowns) return;
+  for (const auto& [work, factor] : {std::pair("data", entry.slowdowns->data),
+                                     std::pair("metadata", entry.slowdowns->metadata)}) {
+    page.add("iogate_slowdown", "How many times as long as usual the streams take.", factor,
+             {labels.front(), label("work", work)});
+  }
 }
 
 void add_usage(MetricsPage& page, const Usage& usage, const std::vector<std::string>& labels) {
@@ -141,6 +147,10 @@ void add_jobs(MetricsPage& page, const JobMetrics& jobs) {
                                           std::pair("write", sum.write_bytes_per_second)}) {
       page.add("iogate_measured_bytes_per_second", "Throughput of running jobs.", rate,
                {name, label("direction", direction)});
+    }
+    for (const auto& [user, streams] : sum.heavy_users) {
+      page.add("iogate_user_streams", "The streams of the heaviest users.", streams,
+               {name, label("user", user)});
     }
   }
 }

@@ -17,7 +17,7 @@ struct PrestageCount {
   std::uint64_t failed = 0;
 };
 
-/// What the job service sees. Anyone may read metrics, so they name no job and no user.
+/// What the job service sees. Anyone may read metrics, so they name no job.
 struct JobMetrics {
   struct Storage {
     int jobs = 0;
@@ -25,6 +25,8 @@ struct JobMetrics {
     double read_bytes_per_second = 0;
     double write_bytes_per_second = 0;
     service::StorageStreams::Figures steered{};
+    /// Streams by name. Empty under PrivateData.
+    std::map<std::string, double> heavy_users{};
   };
 
   bool listening = false;
