@@ -42,6 +42,29 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.resource }} has been overloaded for an hour"
+      - alert: IogateSlow
+        # A mean, so that a slowdown that comes in waves counts too.
+        expr: avg_over_time(iogate_slowdown[5m]) >= 3
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.resource }} is {{ $value | printf "%.0f" }} times slower than usual
+            for {{ $labels.work }}
+      - alert: IogateHeavyUser
+        # A user with a few streams is more likely a victim than a cause.
+        expr: >-
+          (iogate_user_streams > 4) > ignoring (user) group_left iogate_measured_streams / 2
+          and ignoring (user, work) (
+            avg_over_time(iogate_slowdown[5m]) >= 3
+            or avg_over_time(iogate_load[5m]) >= 2 * iogate_load_high
+          )
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.resource }} is overloaded, and {{ $labels.user }} has most of the cluster's
+            streams on it
       - alert: IogateNothingStarts
         # Nothing is meant to start on a closed SE.
         expr: >-

@@ -110,3 +110,41 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, resource: se1, state: closed}
             exp_annotations: {summary: se1 has been closed for a day; iogate override says why}
+
+  # se1 is slow in waves, and se2 has a high load. se3 is slow only for a moment.
+  - interval: 1m
+    input_series:
+      - {series: 'iogate_slowdown{resource="se1",work="data"}', values: 1x30}
+      - series: 'iogate_slowdown{resource="se1",work="metadata"}'
+        values: 1x9 11 1 11 1 11 1 11 1 11 1 11 1 11 1 11 1 6 6 6 6 6 6
+      - {series: 'iogate_slowdown{resource="se3",work="data"}', values: 1x23 9x2 1x4}
+      - {series: 'iogate_slowdown{resource="se4",work="data"}', values: 4x31}
+      - {series: 'iogate_load{resource="se2"}', values: 5x31}
+      - {series: 'iogate_load_high{resource="se2"}', values: 1x31}
+      - {series: 'iogate_measured_streams{resource="se1"}', values: 50x31}
+      - {series: 'iogate_measured_streams{resource="se2"}', values: 50x31}
+      - {series: 'iogate_measured_streams{resource="se3"}', values: 50x31}
+      - {series: 'iogate_measured_streams{resource="se4"}', values: 2x31}
+      - {series: 'iogate_user_streams{resource="se1",user="ann"}', values: 40x31}
+      - {series: 'iogate_user_streams{resource="se1",user="bo"}', values: 10x31}
+      - {series: 'iogate_user_streams{resource="se2",user="cy"}', values: 30x31}
+      - {series: 'iogate_user_streams{resource="se3",user="ann"}', values: 50x31}
+      - {series: 'iogate_user_streams{resource="se4",user="bo"}', values: 2x31}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: IogateSlow}
+      - eval_time: 31m
+        alertname: IogateSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: se1, work: metadata}
+            exp_annotations: {summary: se1 is 6 times slower than usual for metadata}
+          - exp_labels: {severity: warning, resource: se4, work: data}
+            exp_annotations: {summary: se4 is 4 times slower than usual for data}
+      - eval_time: 31m
+        alertname: IogateHeavyUser
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: se1, user: ann}
+            exp_annotations:
+              summary: se1 is overloaded, and ann has most of the cluster's streams on it
+          - exp_labels: {severity: warning, resource: se2, user: cy}
+            exp_annotations:
+              summary: se2 is overloaded, and cy has most of the cluster's streams on it

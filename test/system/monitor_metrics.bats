@@ -3,6 +3,7 @@
 
 load helpers
 load monitor
+load job_service
 
 SHIPPED=$IOGATE_SOURCE/etc/monitoring
 
@@ -11,17 +12,23 @@ names() { grep -Eoh 'iogate_[a-z_]+' "$@" | sort -u; }
 
 # Starts a monitor that has something to say for every metric.
 monitor_with_everything() {
+  cluster_create
+  munge_start
   configure Listen=9477 "MetricsFile=$PWD/iogate.prom" JobService=ctl1:7700 \
-    "StorageName=se2 Controller=score" \
+    "StorageName=se2 Controller=score" "StorageName=se3 Mount=/se3" \
     "StorageName=se1 Slots=8 Brake=yes PrestageCommand=true $(load_source se1) \\" \
     "  ThroughputPath=/bytes StreamsPath=/streams"
   load_set se1 '{"load": 1.3, "bytes": 5e9, "streams": 40}'
   gate_says '{name: "se2"}, {name: "se1", state: "overloaded", slots: 8, held: 600,
     causes: {load: 600}, vos: [{name: "a\"b\\", held: 600}]}'
-  monitor_start
+  service_start
+  greet root report
+  # It ends with the monitor.
+  { while step 1 user1 $((++wall)) 3; do sleep 0.2; done; } >/dev/null 2>&1 3>&- &
   wait_until exports 'iogate_load{resource="se1"} 1.3'
   wait_until exports 'iogate_jobs_held{resource="se1"} 600'
   wait_until grep -q '^iogate_controller_slots' iogate.prom
+  wait_until exports 'iogate_user_streams{resource="se1",user="user1"} 3'
 }
 
 @test "the metrics pass promtool, and are those that the manual, alerts and dashboard name" {
@@ -30,6 +37,7 @@ monitor_with_everything() {
   promtool check metrics <page
   promtool check metrics <iogate.prom
   exports 'iogate_state{resource="se1",state="overloaded"} 1'
+  exports 'iogate_slowdown{resource="se3",work="metadata"} 1'
   diff <(names page) <(names "$IOGATE_SOURCE/doc/metrics.md")
   [[ -z $(comm -13 <(names page) <(names "$SHIPPED"/*)) ]]
 
@@ -37,8 +45,11 @@ monitor_with_everything() {
   wait_until exports 'iogate_source_up{resource="se1"} 0'
   exports 'iogate_load{resource="se1"} 1.3'
   sed -i s/StaleAfter=20/StaleAfter=1/ "$CLUSTER_DIR/iogate.conf"
-  has_load() { get /metrics | grep '^iogate_load{' >/dev/null; }
+  has_load() { get /metrics | grep '^iogate_load{resource="se1"' >/dev/null; }
   wait_until refute has_load
+  cluster_set PrivateData=usage
+  wait_until refute exports 'iogate_user_streams{resource="se1",user="user1"} 3'
+  wait_until exports 'iogate_measured_streams{resource="se1"} 3'
 }
 
 @test "every panel of the dashboard gets data from a real Prometheus" {
