@@ -1,12 +1,16 @@
 #include "tools/report/report.hpp"
 
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 
 #include "cli/recorded.hpp"
+#include "common/config/locate.hpp"
 #include "common/util/error.hpp"
 #include "common/util/file.hpp"
 #include "common/util/text.hpp"
+#include "common/util/users.hpp"
+#include "tools/report/story.hpp"
 
 namespace iogate {
 namespace {
@@ -30,6 +34,30 @@ report::Report read_simulation(const std::string& path) {
   }
 }
 
+/// The record of jobs lies beside the history. A history from elsewhere is not this cluster's, so
+/// its job service is not asked.
+Config config_for(const Recorded& recorded) {
+  if (!recorded.history) return load_site_config(recorded.config);
+  std::error_code ignored;
+  std::filesystem::path folder = std::filesystem::absolute(*recorded.history, ignored);
+  if (!std::filesystem::is_directory(folder, ignored)) folder = folder.parent_path();
+  Config config;
+  failure_of([&] { config = load_site_config(recorded.config); });
+  if (!std::filesystem::equivalent(folder, config.state_dir, ignored)) config.job_service = {};
+  config.state_dir = folder;
+  return config;
+}
+
+report::Report read_story(const Recorded& recorded) {
+  report::Report report = recorded.read();
+  const Config config = config_for(recorded);
+  UserNames names;
+  report::add_users(
+      report, config, [&](const UseByUserQuestion& asked) { return use_by_user(config, asked); },
+      [&](std::uint32_t uid) { return names.of(uid); });
+  return report;
+}
+
 /// Writes in place, since the path may be a device or a link into a web server's folder.
 void write_page(const std::string& path, const std::string& page) {
   std::FILE* file = path == "-" ? stdout : std::fopen(path.c_str(), "we");
@@ -49,7 +77,7 @@ int run(const Options& options) {
     throw UsageError{"--json and --output - both want standard output"};
   }
   const report::Report report =
-      options.simulation ? read_simulation(*options.simulation) : recorded.read();
+      options.simulation ? read_simulation(*options.simulation) : read_story(recorded);
   write_page(options.output, report::to_html(report));
   if (options.json) {
     Json json = report::to_json(report);
@@ -62,7 +90,8 @@ int run(const Options& options) {
 }
 
 const Subcommand kReport(
-    "report", "Chart the history or a simulation on one HTML page", [](Command command) {
+    "report", "Show the incidents and chart the history, or a simulation, on one HTML page",
+    [](Command command) {
       const auto options = std::make_shared<Options>();
       options->recorded.define(command);
       command.option("--simulation", options->simulation,

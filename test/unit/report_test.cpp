@@ -1,6 +1,9 @@
 #include "tools/report/report.hpp"
 
+#include "common/util/error.hpp"
+#include "common/util/text.hpp"
 #include "tools/report/chart.hpp"
+#include "tools/report/story.hpp"
 #include "tools/sim/compare.hpp"
 #include "tools/sim/scenarios/catalogue.hpp"
 #include "unit.hpp"
@@ -37,6 +40,36 @@ int count_of(std::string_view text, std::string_view part) {
   return count;
 }
 
+/// Ten minutes, in which the brake meets a storm of 50 s that begins after 100 s.
+std::vector<Status> storm() {
+  std::vector<Status> history;
+  for (int i = 0; i <= 120; ++i) {
+    const bool rages = i >= 20 && i < 30;
+    ResourceStatus& storage = history.emplace_back(record(5 * i, rages ? 4 : 0)).resources[0];
+    storage.slowdowns = Slowdowns{rages ? 5.0 : 1.0, 1};
+    storage.streams = rages ? 30 : 4;
+    storage.usage.held = rages ? 44 : 0;
+    storage.steered = {.paused_for = Seconds(10 * std::clamp(i - 20, 0, 9))};
+  }
+  return history;
+}
+
+/// The users 1 to 9 have a stream each, and user 10 has the storm. It is the least use of all.
+UseByUser use_in_storm(const UseByUserQuestion& question) {
+  UseByUser use;
+  for (std::uint32_t uid = 1; uid <= 10; ++uid) {
+    const bool is_storm = uid == 10 && question.parts == 1;
+    use.users.push_back({uid, is_storm ? 91.0 : 1.0, 0, std::vector<double>(question.parts, 1)});
+  }
+  return use;
+}
+
+Report story_of(const std::vector<Status>& history, const AskRecord& ask = use_in_storm) {
+  Report report = from_history(history);
+  add_users(report, {}, ask, [](std::uint32_t uid) { return fmt::format("<u{}>", uid); });
+  return report;
+}
+
 }  // namespace
 
 TEST(report, times_leave_out_gaps_in_the_record) {
@@ -63,12 +96,14 @@ TEST(report, counters_survive_a_restart_and_a_silent_gate) {
     ResourceStatus& storage = status.resources[0];
     storage.usage.started = started;
     storage.usage.would_hold = started / 5;
+    storage.usage.held = 3;
     storage.vos = {{"atlas", 0, 3, started, Seconds(30 * started)}};
   }
   history.back().resources[0].vos.push_back({"cms", 0, 0, 2, Seconds(8)});
   const Json summary = summary_of(history);
   ck_assert_double_eq(summary["started"].number().value(), 25);
   ck_assert_double_eq(summary["would_hold"].number().value(), 5);
+  ck_assert_double_eq(summary["most_held"].number().value(), 0);
   const std::vector<Json> vos = summary["vos"].items();
   ck_assert_double_eq(vos.at(0)["mean_wait"].number().value(), 30);
   ck_assert_double_eq(vos.at(1)["mean_wait"].number().value(), 4);
@@ -113,7 +148,7 @@ TEST(report, odd_records_draw_no_odd_numbers) {
   }
   Status silent = record(0, 1);
   silent.resources[0].throughput.reset();
-  ck_assert_int_gt(count_of(to_html(from_history({silent})), "Not recorded"), 0);
+  ck_assert_int_eq(count_of(to_html(from_history({silent})), "<b>Throughput"), 0);
   ASSERT_CONTAINS(unit::error_of([] { from_history({}); }), "no record");
   ASSERT_CONTAINS(unit::error_of([&] { from_history(history, {"se9", {}}); }), "it has se1");
 }
@@ -137,7 +172,7 @@ TEST(report, reads_what_the_simulator_writes) {
   ck_assert_double_eq_tol(track.vos.at(0).longest.value(), licences.waits.longest.count(), 1e-6);
   const std::string page = to_html(report);
   ck_assert_int_eq(count_of(page, "<svg"), 7);
-  ck_assert_int_eq(count_of(page, "Not recorded"), 0);
+  ck_assert_int_eq(count_of(page, "Incidents"), 0);
   ASSERT_CONTAINS(unit::error_of([] { from_simulation(R"({"version": 1})"); }), "contenders");
 }
 
@@ -161,4 +196,92 @@ TEST(report, each_mode_has_its_own_figures) {
   ck_assert(figure(1, "most_held") == 219 && !figure(1, "most_would_hold"));
   ck_assert_double_eq_tol(figure(1, "cpu_use").value(), 0.9, 1e-9);
   ck_assert(parts.at(0).accounts.at(0).mean == 0 && parts.at(1).accounts.at(0).mean == 30);
+}
+
+TEST(report, counts_the_starts_of_a_slurmctld_that_restarted_between_two_records) {
+  std::vector<Status> history{record(0, 1), record(5, 1), record(10, 1)};
+  history[0].sweeps = history[1].sweeps = 900;
+  history[1].resources[0].usage.started = 4;
+  history[2].resources[0].usage.started = 25;
+  ck_assert_double_eq(summary_of(history)["started"].number().value(), 29);
+}
+
+TEST(report, opens_with_the_incidents) {
+  const Report report = story_of(storm());
+  const std::string page = to_html(report);
+  const std::string opening = page.substr(0, page.find("<svg")).substr(page.find("<h1>"));
+  for (const char* part :
+       {"2027-01-15 08:01:40", "reads and writes 5 times slower", "Held up to 44 jobs",
+        "<b>&#60;u10&#62;</b>, with 91% of", "The brake paused steps for 90 s", "After 50 s"})
+    ASSERT_CONTAINS(opening, part);
+  ck_assert_int_eq(count_of(page, "<u1"), 0);
+  ck_assert_uint_lt(page.find("Times slower than usual"), page.find("Streams by user"));
+  const Json json = to_json(report);
+  ck_assert(json["incidents"].items().at(0)["users"].items().at(0)["uid"].number() == 10);
+  ck_assert(json["storage"].items().at(0)["modes"]["enforce"]["paused"].number() == 90);
+}
+
+TEST(report, the_chart_of_users_has_the_culprit_and_every_stream) {
+  const std::vector<UserStreams> users = story_of(storm()).sections.at(0).users;
+  ck_assert_uint_eq(users.size(), 7);
+  ck_assert(users.front().name == "<u10>" && users.back().name.empty());
+  ck_assert_double_eq(users.back().streams.at(0), 4);
+  const std::string chart =
+      stacked_chart({{{1, 0}, 0}, {{1, 10}, 2}}, {Seconds(0), Seconds(100)}, {});
+  ASSERT_CONTAINS(chart, R"(c2" d="M66 156V126.8H595V10.0H1124V156z"/><path class="area c0")");
+}
+
+TEST(report, nobody_is_blamed_without_grounds) {
+  std::vector<Status> outside = storm();
+  for (Status& status : outside) status.resources[0].streams = 4;
+  const auto only_own = [](const UseByUserQuestion& question) {
+    return UseByUser{{use_in_storm(question).users.back()}, {}, true};
+  };
+  const auto fails = [](const UseByUserQuestion&) -> UseByUser { throw Error("no <record>"); };
+  for (const auto& [report, words] :
+       {std::pair(story_of(outside), "Its jobs do not account for the load"),
+        std::pair(story_of(storm(), only_own), "PrivateData lets you see only your own"),
+        std::pair(story_of(storm(), fails), "cannot name the users: no &#60;record")}) {
+    const std::string page = to_html(report);
+    ck_assert_int_eq(count_of(page, words), 1);
+    ck_assert_int_eq(count_of(page, "of the streams"), 0);
+    ck_assert(to_json(report)["incidents"].items().at(0)["users"].items().empty());
+  }
+}
+
+TEST(report, a_young_storm_is_not_put_down_to_the_few_jobs_that_the_record_has) {
+  std::vector<Status> young = storm();
+  young.resize(30);
+  const auto culprits = [&](double stream_seconds) {
+    const auto ask = [&](const UseByUserQuestion&) { return UseByUser{{{7, stream_seconds}}, {}}; };
+    return culprits_of(story_of(young, ask).incidents.at(0)).size();
+  };
+  ck_assert(culprits(45) == 0 && culprits(900) == 1);
+}
+
+TEST(report, a_selection_changes_no_incident_and_the_page_has_the_longest) {
+  const std::vector<Incident> cut = from_history(storm(), {{}, Seconds(460)}).incidents;
+  ck_assert(cut.at(0).length() == Seconds(50) && cut.at(0).origin == Incident::Origin::kCluster);
+  ck_assert(from_history(storm(), {{}, Seconds(400)}).incidents.empty());
+  std::vector<Status> history;
+  for (int i = 0; i < 200 * 30; ++i)
+    history.push_back(record(5 * i, i % 200 < (i < 200 ? 30 : 5) ? 2 : 0.5));
+  const std::string page = to_html(from_history(history));
+  ck_assert_int_eq(count_of(page, "After 25 s"), 19);
+  ck_assert_int_eq(count_of(page, "After 150 s") + count_of(page, "the 20 longest of 30"), 2);
+}
+
+TEST(report, charts_without_data_are_left_out) {
+  ck_assert_int_eq(count_of(to_html(from_history({record(0, 0), record(5, 0)})), "<figure"), 0);
+  const std::string page = to_html(from_history(storm()));
+  ck_assert_int_eq(count_of(page, "<b>The brake</b>") + count_of(page, "<b>Held jobs</b>"), 2);
+  ck_assert_int_eq(count_of(page, "Waiting transfers") + count_of(page, "Running jobs"), 0);
+}
+
+TEST(report, opens_the_history_of_a_release) {
+  const std::string folder = std::string(variable("IOGATE_SOURCE")) + "/test/stored/0f3a6e7";
+  const auto never = [](const UseByUserQuestion&) -> UseByUser { throw Error("it was asked"); };
+  const Report report = story_of(read_history(folder), never);
+  ck_assert(report.sections.size() == 3 && report.users_note.empty());
+  ck_assert_int_eq(count_of(to_html(report), "<b>Load</b>"), 3);
 }

@@ -5,16 +5,20 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 namespace iogate::report {
 namespace {
 
-constexpr double kWidth = 560;
-constexpr double kHeight = 230;
+struct Size {
+  double width = 0;
+  double height = 0;
+};
+
+constexpr Size kHalfPage{560, 230};
+constexpr Size kWholePage{1152, 180};
 constexpr double kLeft = 66;
-constexpr double kRight = kWidth - 28;
 constexpr double kTop = 10;
-constexpr double kBottom = kHeight - 24;
 /// Pixels that are drawn as one point.
 constexpr double kLineGrain = 2;
 constexpr double kDotGrain = 4;
@@ -47,7 +51,7 @@ Axis value_axis(double most, Unit unit) {
   return axis;
 }
 
-Axis time_axis(const TimeSpan& span) {
+Axis time_axis(const TimeSpan& span, int most_steps = 6) {
   if (!span.calendar) {
     Axis axis = value_axis(span.until.count(), Unit::kSeconds);
     axis.most = std::max(span.until.count(), axis.ticks[1].value);
@@ -57,9 +61,9 @@ Axis time_axis(const TimeSpan& span) {
   constexpr double kDay = 86400;
   Axis axis{span.from.count(), std::max(span.until.count(), span.from.count() + 1)};
   const double length = axis.most - axis.least;
-  double step = std::ceil(length / 6 / kDay) * kDay;
+  double step = std::ceil(length / most_steps / kDay) * kDay;
   for (const int round : {43200, 21600, 10800, 3600, 1800, 900, 300, 120, 60, 30, 15, 5, 1}) {
-    if (length / round <= 6) step = round;
+    if (length / round <= most_steps) step = round;
   }
   const char* format = step < 60 ? "%H:%M:%S" : length < kDay ? "%H:%M" : "%d %b %H:%M";
   if (step >= kDay) format = length < 300 * kDay ? "%d %b" : "%Y-%m-%d";
@@ -69,8 +73,8 @@ Axis time_axis(const TimeSpan& span) {
   return axis;
 }
 
-std::string svg(double height, const std::string& content) {
-  return fmt::format("<svg viewBox=\"0 0 {} {}\">{}</svg>\n", kWidth, height, content);
+std::string svg(Size size, const std::string& content) {
+  return fmt::format("<svg viewBox=\"0 0 {} {}\">{}</svg>\n", size.width, size.height, content);
 }
 
 std::string text_at(double x, double y, std::string_view style, std::string_view markup) {
@@ -84,12 +88,38 @@ std::string path(std::string_view style, std::size_t colour, std::string_view st
 struct Frame {
   Axis across;
   Axis up;
+  Size size = kHalfPage;
 
-  double x(double value) const { return kLeft + across.part(value) * (kRight - kLeft); }
-  double y(double value) const { return kBottom - up.part(value) * (kBottom - kTop); }
+  double right() const { return size.width - 28; }
+  double bottom() const { return size.height - 24; }
+  double x(double value) const { return kLeft + across.part(value) * (right() - kLeft); }
+  double y(double value) const { return bottom() - up.part(value) * (bottom() - kTop); }
 
   std::string rule(std::string_view style, double value) const {
-    return fmt::format(R"(<path class="{}" d="M{} {:.1f}H{}"/>)", style, kLeft, y(value), kRight);
+    return fmt::format(R"(<path class="{}" d="M{} {:.1f}H{}"/>)", style, kLeft, y(value), right());
+  }
+
+  std::string rules(const std::vector<Level>& levels) const {
+    std::string out;
+    for (const Level& level : levels) {
+      out += rule("level", level.y) +
+             text_at(size.width, y(level.y) + 4, "end halo", escaped(level.label));
+    }
+    return out;
+  }
+
+  /// Each is wide enough to be seen. They must be in order of their start.
+  std::string shades(const std::vector<TimeSpan>& marked) const {
+    std::string steps;
+    double reached = kLeft;
+    for (const TimeSpan& span : marked) {
+      const double from = std::floor(x(span.from.count()));
+      const double until = std::max(std::ceil(x(span.until.count())), from + kDotGrain);
+      if (until <= reached) continue;
+      const double left = std::max(from, std::exchange(reached, until));
+      steps += fmt::format("M{0} {2}H{1}V{3}H{0}z", left, until, kTop, bottom());
+    }
+    return fmt::format(R"(<path class="marked" d="{}"/>)", steps);
   }
 
   std::string grid() const {
@@ -98,8 +128,8 @@ struct Frame {
       out += rule("grid", tick.value) + text_at(kLeft - 6, y(tick.value) + 4, "end", tick.text);
     }
     for (const Tick& tick : across.ticks) {
-      out += fmt::format(R"(<path class="grid" d="M{:.1f} {}v5"/>)", x(tick.value), kBottom) +
-             text_at(x(tick.value), kBottom + 18, "middle", tick.text);
+      out += fmt::format(R"(<path class="grid" d="M{:.1f} {}v5"/>)", x(tick.value), bottom()) +
+             text_at(x(tick.value), bottom() + 18, "middle", tick.text);
     }
     return out;
   }
@@ -132,57 +162,99 @@ std::vector<Column> columns_of(const Series& line, const Frame& frame) {
   return columns;
 }
 
-std::string draw_line(const Series& line, const Frame& frame, bool with_range) {
-  std::string mean;
+/// What a line shows of the values that fall on one point.
+enum class Shown { kMean, kMeanAndRange, kHighest };
+
+std::string draw_line(const Series& line, const Frame& frame, Shown shown) {
+  std::string steps;
   std::string range;
   for (const Column& column : columns_of(line, frame)) {
+    const double value = shown == Shown::kHighest ? column.most : column.sum / column.count;
     // "h0" leaves a dot where a value stands alone.
-    mean += fmt::format("{}{} {:.1f}{}", column.after_gap ? "M" : "L", column.x,
-                        frame.y(column.sum / column.count), column.after_gap ? "h0" : "");
-    if (!with_range || frame.y(column.least) - frame.y(column.most) < 3) continue;
+    steps += fmt::format("{}{} {:.1f}{}", column.after_gap ? "M" : "L", column.x, frame.y(value),
+                         column.after_gap ? "h0" : "");
+    if (shown != Shown::kMeanAndRange || frame.y(column.least) - frame.y(column.most) < 3) continue;
     range +=
         fmt::format("M{} {:.0f}V{:.0f}", column.x, frame.y(column.least), frame.y(column.most));
   }
   return path("range", line.colour, range) +
-         path(line.dashed ? "line dashed" : "line", line.colour, mean);
+         path(line.dashed ? "line dashed" : "line", line.colour, steps);
 }
 
-/// Empty if there are no values.
-std::optional<double> largest(const std::vector<Series>& all, double Series::Value::*coordinate) {
-  std::optional<double> most;
+/// The area under its values.
+std::string draw_layer(const Layer& layer, const Frame& frame) {
+  const double width = (frame.right() - kLeft) / static_cast<double>(layer.values.size());
+  std::string steps = fmt::format("M{} {}", kLeft, frame.bottom());
+  double x = kLeft;
+  for (const double value : layer.values)
+    steps += fmt::format("V{:.1f}H{:.0f}", frame.y(value), x += width);
+  return path("area", layer.colour, steps + fmt::format("V{}z", frame.bottom()));
+}
+
+/// 0 if there are no values.
+double largest(const std::vector<Series>& all, double Series::Value::*coordinate) {
+  double most = 0;
   for (const Series& series : all) {
-    for (const Series::Value& value : series.values) {
-      most = std::max(most.value_or(0), value.*coordinate);
-    }
+    for (const Series::Value& value : series.values) most = std::max(most, value.*coordinate);
   }
   return most;
 }
 
-std::string blank() { return svg(40, text_at(kWidth / 2, 24, "middle", "Not recorded")); }
+double with_room_for(const std::vector<Level>& levels, double most) {
+  for (const Level& level : levels) most = std::max(most, 1.1 * level.y);
+  return most;
+}
+
+Frame wide_frame(const TimeSpan& span, double most) {
+  return {time_axis(span, 12), value_axis(most, Unit::kNumber), kWholePage};
+}
 
 }  // namespace
 
 std::string line_chart(const std::vector<Series>& lines, const TimeSpan& span, Unit unit,
                        const std::vector<Level>& levels) {
-  std::optional<double> most = largest(lines, &Series::Value::y);
-  if (!most) return blank();
-  for (const Level& level : levels) most = std::max(*most, 1.1 * level.y);
-  const Frame frame{time_axis(span), value_axis(*most, unit)};
+  const double most = largest(lines, &Series::Value::y);
+  if (most == 0) return "";
+  const Frame frame{time_axis(span), value_axis(with_room_for(levels, most), unit)};
   const bool alone = lines.front().colour == lines.back().colour;
   std::string out = frame.grid();
-  for (const Series& line : lines) out += draw_line(line, frame, alone && !line.dashed);
-  for (const Level& level : levels) {
-    out += frame.rule("level", level.y) +
-           text_at(kWidth, frame.y(level.y) + 4, "end halo", escaped(level.label));
+  for (const Series& line : lines)
+    out += draw_line(line, frame, alone && !line.dashed ? Shown::kMeanAndRange : Shown::kMean);
+  return svg(frame.size, out + frame.rules(levels));
+}
+
+std::string peak_chart(const std::vector<Series>& lines, const TimeSpan& span,
+                       const std::vector<Level>& levels, const std::vector<TimeSpan>& marked) {
+  const double most = largest(lines, &Series::Value::y);
+  if (most == 0) return "";
+  const Frame frame = wide_frame(span, with_room_for(levels, most));
+  std::string out = frame.shades(marked) + frame.grid();
+  for (const Series& line : lines) out += draw_line(line, frame, Shown::kHighest);
+  return svg(frame.size, out + frame.rules(levels));
+}
+
+std::string stacked_chart(std::vector<Layer> layers, const TimeSpan& span,
+                          const std::vector<TimeSpan>& marked) {
+  if (layers.empty() || layers.front().values.empty()) return "";
+  for (std::size_t i = 1; i < layers.size(); ++i) {
+    std::vector<double>& tops = layers[i].values;
+    std::ranges::transform(tops, layers[i - 1].values, tops.begin(), std::plus());
   }
-  return svg(kHeight, out);
+  const double most = std::ranges::max(layers.back().values);
+  if (most == 0) return "";
+  const Frame frame = wide_frame(span, most);
+  std::string out = frame.shades(marked) + frame.grid();
+  // Each layer hides the lower part of the one above it.
+  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer)
+    out += draw_layer(*layer, frame);
+  return svg(frame.size, out);
 }
 
 std::string scatter_chart(const std::vector<Series>& clouds, Unit unit) {
-  const std::optional<double> most = largest(clouds, &Series::Value::y);
-  if (!most) return blank();
-  const Frame frame{value_axis(largest(clouds, &Series::Value::x).value(), Unit::kNumber),
-                    value_axis(*most, unit)};
+  const double most = largest(clouds, &Series::Value::y);
+  const double widest = largest(clouds, &Series::Value::x);
+  if (most == 0 || widest == 0) return "";
+  const Frame frame{value_axis(widest, Unit::kNumber), value_axis(most, unit)};
   const auto snapped = [](double pixel) { return std::round(pixel / kDotGrain) * kDotGrain; };
   std::string out = frame.grid();
   for (const Series& cloud : clouds) {
@@ -197,13 +269,13 @@ std::string scatter_chart(const std::vector<Series>& clouds, Unit unit) {
     }
     out += path("dots", cloud.colour, dots);
   }
-  return svg(kHeight, out);
+  return svg(frame.size, out);
 }
 
 std::string bar_chart(const std::vector<Bar>& bars) {
   constexpr double kStart = 120;
   constexpr double kLongest = 190;
-  if (bars.empty()) return blank();
+  if (bars.empty()) return "";
   double most = 1e-9;
   for (const Bar& bar : bars) most = std::max(most, bar.value);
   std::string out;
@@ -215,7 +287,7 @@ std::string bar_chart(const std::vector<Bar>& bars) {
            path("bar", bar.colour, fmt::format("M{} {}h{:.1f}", kStart, y - 4, length)) +
            text_at(kStart + length + 6, y, "start", escaped(bar.text));
   }
-  return svg(y + 10, out);
+  return svg({kHalfPage.width, y + 10}, out);
 }
 
 }  // namespace iogate::report

@@ -7,7 +7,7 @@ namespace iogate::report {
 void ModeTally::add(const Status& status, const ResourceStatus& resource, bool gate_reports,
                     Seconds span) {
   recorded_ += span;
-  overloaded_.add(resource.state == LoadState::kOverloaded ? 1 : 0, span.count());
+  overloaded_.add(is_overloaded(resource) ? 1 : 0, span.count());
   if (const std::optional<double> rate = plausible(resource.throughput))
     throughput_.add(*rate, span.count());
   if (!gate_reports) return;
@@ -28,17 +28,22 @@ Part ModeTally::finish(Mode mode) const {
   const auto if_observing = [mode](bool wanted, double value) {
     return (mode == Mode::kObserve) == wanted ? std::optional(value) : std::nullopt;
   };
-  Part part{mode,
-            {{"recorded", "Time recorded", recorded_.count(), Unit::kSeconds},
-             {"overloaded", "Time overloaded", overloaded_.sum, Unit::kSeconds},
-             {"overloaded_part", "Part of the time overloaded", overloaded_.get(), Unit::kPart},
-             {"throughput", "Mean throughput", throughput_.get(), Unit::kRate},
-             {"cpu_use", "CPUs in use, whole cluster", cpu_use_.get(), Unit::kPart},
-             {"mean_wait", "Mean wait, all jobs", wait_.get(), Unit::kSeconds},
-             {"started", "IO-bound jobs started", started},
-             {"most_held", "Most jobs held", if_observing(false, most_held_)},
-             {"most_would_hold", "Most jobs it would hold", if_observing(true, most_held_)},
-             {"would_hold", "Starts it would have held", if_observing(true, would_hold)}}};
+  const auto if_any = [](double time) { return time > 0 ? std::optional(time) : std::nullopt; };
+  Part part{
+      mode,
+      {{"recorded", "Time recorded", recorded_.count(), Unit::kSeconds},
+       {"overloaded", "Time overloaded", overloaded_.sum, Unit::kSeconds},
+       {"overloaded_part", "Part of the time overloaded", overloaded_.get(), Unit::kPart},
+       {"throughput", "Mean throughput", throughput_.get(), Unit::kRate},
+       {"cpu_use", "CPUs in use, whole cluster", cpu_use_.get(), Unit::kPart},
+       {"mean_wait", "Mean wait, all jobs", wait_.get(), Unit::kSeconds},
+       {"started", "IO-bound jobs started", started},
+       {"most_held", "Most jobs held", if_observing(false, most_held_)},
+       {"most_would_hold", "Most jobs it would hold", if_observing(true, most_held_)},
+       {"would_hold", "Starts it would have held", if_observing(true, would_hold)},
+       {"waited", "Transfers kept waiting, in all", if_any(transfers_waited), Unit::kSeconds},
+       {"paused", "Steps paused by the brake, in all", if_any(paused), Unit::kSeconds},
+       {"would_pause", "Pauses the brake would have made", if_any(would_pause), Unit::kSeconds}}};
   for (const auto& [name, wait] : accounts_)
     part.accounts.push_back({name.empty() ? "(no account)" : name, wait.weight, wait.get()});
   double total = 0;

@@ -18,6 +18,10 @@ class ModeTally {
   /// The IO-bound jobs that started, and those of them that enforce mode would have held.
   double started = 0;
   double would_hold = 0;
+  /// Seconds, summed over transfers and over steps.
+  double transfers_waited = 0;
+  double paused = 0;
+  double would_pause = 0;
 
  private:
   struct Mean {

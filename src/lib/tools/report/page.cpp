@@ -5,11 +5,11 @@
 #include "tools/report/chart.hpp"
 #include "tools/report/comparison.hpp"
 #include "tools/report/report.hpp"
+#include "tools/report/story.hpp"
 
 namespace iogate::report {
 namespace {
 
-constexpr std::size_t kMostSections = 24;
 constexpr std::size_t kMostBars = 12;
 
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
@@ -19,9 +19,11 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <title>iogate report</title>
 <style>
 :root { color-scheme: light dark; --paper: #fff; --ink: #1f2328; --soft: #59636e; --rule: #d8dee4;
-  --blue: #0072b2; --grey: #818b98; --orange: #d57a00; --green: #009e73 }
+  --blue: #0072b2; --grey: #818b98; --orange: #d57a00; --green: #009e73; --pink: #cc79a7;
+  --sky: #7cc7f0; --yellow: #d9c520; --red: #cf222e }
 @media (prefers-color-scheme: dark) { :root { --paper: #0d1117; --ink: #e6edf3; --soft: #a3abb5;
-  --rule: #30363d; --blue: #56b4e9; --orange: #f0a830; --green: #2fc79b } }
+  --rule: #30363d; --blue: #3f9be0; --orange: #f0a830; --green: #2fc79b; --sky: #b0e0fa;
+  --red: #ff7b72 } }
 body { margin: 0 auto; padding: 1rem 1.5rem; max-width: 76rem; background: var(--paper);
   color: var(--ink); font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere }
 h2 { margin: 2rem 0 0; padding-top: 1rem; border-top: 1px solid var(--rule) }
@@ -36,6 +38,9 @@ th, td { padding: .25rem 1.4rem .25rem 0; text-align: right; border-bottom: 1px 
 thead th { font-weight: 400; font-size: 13px }
 tr > :first-child { text-align: left; white-space: nowrap }
 .reason { text-align: left; overflow-wrap: anywhere }
+.incidents { width: 100%; min-width: 50rem; margin-top: .5rem }
+.incidents th, .incidents td { text-align: left; vertical-align: top }
+.story { margin: 1rem 0 } .story svg { min-width: 50rem }
 .charts { display: grid; gap: 1.5rem 2rem; margin: 1.5rem 0;
   grid-template-columns: repeat(auto-fill, minmax(min(28rem, 100%), 1fr)) }
 figure { margin: 0 }
@@ -47,24 +52,29 @@ path { fill: none; stroke: currentColor }
 .line { stroke-width: 1.6; stroke-linejoin: round; stroke-linecap: round }
 .dashed { stroke-dasharray: 5 5 } .range { stroke-width: 2; opacity: .2 }
 .dots { stroke-width: 4; stroke-linecap: round; opacity: .7 } .bar { stroke-width: 12 }
+.area { fill: currentColor; stroke: none } .marked { fill: var(--red); stroke: none; opacity: .13 }
 .c0 { color: var(--blue) } .c1 { color: var(--grey) }
-.c2 { color: var(--orange) } .c3 { color: var(--green) }
+.c2 { color: var(--orange) } .c3 { color: var(--green) } .c4 { color: var(--pink) }
+.c5 { color: var(--sky) } .c6 { color: var(--yellow) } .c7 { color: var(--ink) }
+.c8 { color: var(--red) }
 </style></head><body>
 <h1>iogate report</h1>
 )";
+
+constexpr const char* kHowToRead =
+    "<p>Times are UTC. Where readings are dense, the slowdown and the load show the worst of them. "
+    "Any other line is their mean, and its shade their range.</p>\n";
 
 using Field = std::optional<double> Point::*;
 
 class SectionWriter {
  public:
-  SectionWriter(const Section& section, bool simulated) : section_(section), simulated_(simulated) {
-    span_ = {Seconds::max(), Seconds(0), !simulated};
-    for (const Track& track : section.tracks) {
-      drawn_.push_back(&track);
-      if (track.points.empty()) continue;
-      span_.from = std::min(span_.from, track.points.front().time);
-      span_.until = std::max(span_.until, track.points.back().time);
-    }
+  SectionWriter(const Report& report, const Section& section)
+      : report_(report),
+        section_(section),
+        simulated_(report.simulated),
+        span_(span_of(section, !simulated_)) {
+    for (const Track& track : section.tracks) drawn_.push_back(&track);
     // iogate's own lines lie on top.
     std::stable_partition(drawn_.begin(), drawn_.end(),
                           [this](const Track* track) { return colour_of(*track) != 0; });
@@ -73,7 +83,8 @@ class SectionWriter {
   std::string html(std::size_t index) const {
     std::string out = fmt::format("<h2 id=\"s{}\">{}</h2>\n<p>{}</p>\n", index,
                                   escaped(section_.name, 80), escaped(section_.summary));
-    out += simulated_ ? figures() : comparison_html(section_.parts);
+    out +=
+        simulated_ ? figures() : story_charts(report_, section_) + comparison_html(section_.parts);
     return out + "<div class=\"charts\">\n" + charts() + "</div>\n" + changes();
   }
 
@@ -105,6 +116,7 @@ class SectionWriter {
   }
 
   std::string figure(std::string_view title, std::string_view note, const std::string& svg) const {
+    if (svg.empty()) return "";
     std::string legend;
     for (const Track& track : section_.tracks) {
       if (simulated_) legend += name_of(track) + " &nbsp; ";
@@ -119,42 +131,35 @@ class SectionWriter {
                         const std::vector<Level>& levels = {}) const {
     std::vector<Series> lines;
     for (const Track* track : drawn_) {
-      const Seconds longest = longest_step(track->points);
-      for (const Field field : fields) {
-        Series& line = lines.emplace_back(Series{{}, colour_of(*track), field == &Point::budget});
-        const Point* before = nullptr;
-        for (const Point& point : track->points) {
-          const bool joined = before && before->*field && point.time - before->time <= longest;
-          if (point.*field) line.values.push_back({point.time.count(), *(point.*field), !joined});
-          before = &point;
-        }
-      }
+      for (const Field field : fields) lines.push_back(line_of(*track, field, colour_of(*track)));
     }
     return line_chart(lines, span_, unit, levels);
   }
 
-  std::string charts() const {
-    std::vector<Level> levels;
-    if (section_.low) levels.push_back({"Low", *section_.low});
-    if (section_.high) levels.push_back({simulated_ ? "1.0" : "High", *section_.high});
+  /// A history's load is among the charts of its story.
+  std::string simulated_load() const {
+    if (!simulated_) return "";
     return figure("Load", "1.0 is the storage's optimum",
-                  over_time({&Point::load}, Unit::kNumber, levels)) +
+                  over_time({&Point::load}, Unit::kNumber, {{"1.0", 1}}));
+  }
+
+  std::string charts() const {
+    return simulated_load() +
            figure("Budget", "Slots allowed (dashed) and in use (solid)",
                   over_time({&Point::slots_used, &Point::budget})) +
            figure("Running jobs", "Those that are IO-bound", over_time({&Point::running})) +
-           held("Held jobs", "Waiting for admission", &Point::held) +
-           held("Jobs that would have been held", "In observe mode, which holds nothing",
-                &Point::would_hold) +
-           figure("Throughput", "All clients together",
+           figure("Held jobs", "Waiting for admission", over_time({&Point::held})) +
+           figure("Jobs that would have been held", "In observe mode, which holds nothing",
+                  over_time({&Point::would_hold})) +
+           figure("Waiting transfers", "The slots that they wait for",
+                  over_time({&Point::awaited})) +
+           figure("The brake", "Steps that are paused", over_time({&Point::paused})) +
+           figure("Steps that the brake would have paused", "In observe mode, which pauses nothing",
+                  over_time({&Point::would_pause})) +
+           figure("Throughput",
+                  section_.is_felt ? "Of this cluster's jobs" : "All clients together",
                   over_time({&Point::throughput}, Unit::kRate)) +
            curve() + waits() + causes();
-  }
-
-  std::string held(std::string_view title, std::string_view note, Field field) const {
-    const auto has_it = [field](const Point& point) { return (point.*field).has_value(); };
-    return std::ranges::any_of(section_.tracks.front().points, has_it)
-               ? figure(title, note, over_time({field}))
-               : "";
   }
 
   std::string curve() const {
@@ -239,6 +244,7 @@ class SectionWriter {
     return out + "</table></div>\n";
   }
 
+  const Report& report_;
   const Section& section_;
   bool simulated_;
   TimeSpan span_;
@@ -250,8 +256,7 @@ class SectionWriter {
 std::string to_html(const Report& report) {
   std::string out(kHead);
   out += report.simulated ? "<p>A simulation: every figure here comes from modelled storage.</p>\n"
-                          : "<p>The monitor's history. Times are UTC. Where readings are dense, a "
-                            "line is their mean and its shade their range.</p>\n";
+                          : incidents_html(report) + kHowToRead;
   const std::size_t count = std::min(report.sections.size(), kMostSections);
   for (std::size_t i = 0; count > 1 && i < count; ++i) {
     out += fmt::format("<a href=\"#s{}\">{}</a>\n", i, escaped(report.sections[i].name, 40));
@@ -261,7 +266,7 @@ std::string to_html(const Report& report) {
                        report.sections.size() - count);
   }
   for (std::size_t i = 0; i < count; ++i) {
-    out += SectionWriter(report.sections[i], report.simulated).html(i);
+    out += SectionWriter(report, report.sections[i]).html(i);
   }
   return out + "</body></html>\n";
 }

@@ -97,7 +97,6 @@ Report from_simulation(std::string_view text) {
       json["cores"].count<int>() * std::max<std::int64_t>(json["clusters"].count<int>(), 1),
       json["seed"].count<std::uint64_t>(), shown(figure(json["peak_throughput"]), Unit::kRate),
       shown(figure(json["optimum_streams"]), Unit::kNumber));
-  section.high = 1;
   for (const Json& contender : contenders) section.tracks.push_back(track_of(contender));
   return {true, {std::move(section)}};
 }
@@ -111,9 +110,13 @@ Json to_json(const Report& report) {
       tracks.push(json);
     }
   }
-  return Json::object({{"version", 1},
-                       {"source", report.simulated ? "simulation" : "history"},
-                       {report.simulated ? "contenders" : "storage", tracks}});
+  if (report.simulated)
+    return Json::object({{"version", 1}, {"source", "simulation"}, {"contenders", tracks}});
+  Json incidents = Json::array();
+  for (const Incident& incident : report.incidents)
+    incidents.push(to_json(incident, [&](std::uint32_t uid) { return report.names.at(uid); }));
+  return Json::object(
+      {{"version", 1}, {"source", "history"}, {"incidents", incidents}, {"storage", tracks}});
 }
 
 }  // namespace iogate::report

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/state/status.hpp"
+#include "monitor/publish/incidents.hpp"
 #include "tools/report/units.hpp"
 
 namespace iogate::report {
@@ -16,6 +18,10 @@ struct Point {
   std::optional<double> load{}, throughput{}, streams{}, budget{}, slots_used{}, running{}, held{};
   /// In observe mode this stands in place of `held`.
   std::optional<double> would_hold{};
+  std::optional<double> data_slowdown{}, metadata_slowdown{};
+  /// Means since the reading before: the steps that the brake paused or would have, and the slots
+  /// that transfers waited for.
+  std::optional<double> paused{}, would_pause{}, awaited{};
 };
 
 struct Figure {
@@ -59,6 +65,13 @@ struct Part {
   std::vector<std::pair<std::string, double>> causes{};
 };
 
+struct UserStreams {
+  /// Empty for all further users together.
+  std::string name;
+  /// The means in equal parts of the section's time.
+  std::vector<double> streams;
+};
+
 /// Tracks that share their charts.
 struct Section {
   std::string name;
@@ -69,11 +82,25 @@ struct Section {
   std::vector<Part> parts{};
   /// The latest few.
   std::vector<BudgetChange> changes{};
+  /// Its figures are what the nodes feel.
+  bool is_felt = false;
+  /// The job service watched it.
+  bool is_measured = false;
+  std::vector<UserStreams> users{};
 };
+
+/// A page shows no more.
+inline constexpr std::size_t kMostSections = 24;
 
 struct Report {
   bool simulated = false;
   std::vector<Section> sections;
+  /// In the order in which they began.
+  std::vector<Incident> incidents{};
+  /// Of their culprits, by uid.
+  std::map<std::uint32_t, std::string> names{};
+  /// Why users are missing, if they are.
+  std::string users_note{};
 };
 
 struct Selection {
@@ -83,7 +110,7 @@ struct Selection {
   std::optional<Seconds> last;
 };
 
-/// One section for each resource. Throws Error if nothing is selected.
+/// One section for each resource, and no word of any user. Throws Error if nothing is selected.
 Report from_history(std::vector<Status> history, const Selection& selection = {});
 
 /// Reads what `iogate simulate --json` prints. Throws Error for any other document.
