@@ -51,10 +51,14 @@ Config config_for(const Recorded& recorded) {
 report::Report read_story(const Recorded& recorded) {
   report::Report report = recorded.read();
   const Config config = config_for(recorded);
+  const auto ask = [&](const UseByUserQuestion& question) {
+    // A job's environment would name a service.
+    if (config.job_service.addresses.empty() && !can_read_record(config))
+      throw Error("{} has no record.db that you may read", config.state_dir);
+    return use_by_user(config, question);
+  };
   UserNames names;
-  report::add_users(
-      report, config, [&](const UseByUserQuestion& asked) { return use_by_user(config, asked); },
-      [&](std::uint32_t uid) { return names.of(uid); });
+  report::add_users(report, config, ask, [&](std::uint32_t uid) { return names.of(uid); });
   return report;
 }
 

@@ -114,3 +114,51 @@ status_says() { iogate status | grep -Eq "$1"; }
   monitor_kill
   wait_until status_says 'Warning: no job is measured, because the job service is silent'
 }
+
+@test "a storm is told to IncidentCommand, the metrics and the report, which name its user" {
+  create 40,2,0.8 5 Slots=12
+  install -m 666 /dev/null told
+  gate_set HistoryInterval=0.5 Listen=9477 "IncidentCommand=\"tee -a $PWD/told\""
+  boot
+  as_user user2 sbatch -Qo /dev/null -J light --wrap "./work light $READ"
+  as_user user1 sbatch -Qo /dev/null -J skim --wrap "./work calm $READ"
+  wait_until se_is se1 '.streams > 1.5'
+  sleep 6
+  as_user user1 sbatch -Qo /dev/null -J skim -a 1-20 --comment=IOWeight=1 --wrap "./work storm $READ"
+  told() { jq -se "$1" told >/dev/null; }
+  # exceeds SERIES NUMBER
+  exceeds() {
+    curl -fsS localhost:9477/metrics | awk -v name="$1" -v least="$2" \
+      '$1 == name && $2 > least { found = 1 } END { exit !found }'
+  }
+  wait_until told 'length == 1'
+  told '.[0] | .version == 1 and .event == "begin" and .storage == "se1" and .ended == null and
+    .work == "data" and .slowdown >= 2 and .origin == "cluster" and [.users[].name] == ["user1"]'
+  wait_until exceeds 'iogate_slowdown{resource="se1",work="data"}' 2
+  wait_until exceeds 'iogate_user_streams{resource="se1",user="user1"}' 6
+  exceeds 'iogate_user_streams{resource="se1",user="user2"}' 0.5
+  wait_until se_is se1 '.held > 0'
+
+  scancel -u user1
+  wait_until told 'length == 2'
+  told '.[0].began == .[1].began and (.[1] | .event == "end" and .recovered and .most_held > 0 and
+    [.users[].name] == ["user1"])'
+  # same_story [USER]: the report has that one incident, with the same facts.
+  same_story() {
+    as_user "${1:-root}" iogate report --json -o "${1:-root}.html" >story.json &&
+      jq -e --slurpfile told told 'def facts: del(.version, .event, .users[].share) |
+        (.began, .ended, .seconds) |= 0; (.incidents[0].seconds - $told[1].seconds | fabs) < 0.1 and
+        (.incidents | map(facts)) == [$told[1] | facts]' story.json >/dev/null
+  }
+  wait_until same_story
+  grep -q '<b>user1</b>, with .*Held up to' root.html
+  same_story user3
+
+  cluster_set PrivateData=jobs
+  wait_until refute exceeds 'iogate_user_streams{resource="se1",user="user2"}' 0
+  exceeds 'iogate_measured_streams{resource="se1"}' 0.5
+  as_user user2 iogate report -o user2.html
+  grep -q 'PrivateData lets you see only your own jobs' user2.html
+  refute grep -q user1 user2.html
+  same_story
+}
