@@ -24,9 +24,9 @@ ConfigFile::Fingerprint ConfigFile::fingerprint() const {
   try {
     const Settings settings = load_site_config(path_).settings;
     const service::SlurmAccess access = service::slurm_access();
-    return {settings,
-            fmt::format("{} {} {} {}", access.munge_socket, access.slurm_user, access.private_jobs,
-                        read_file(path_.value_or(iogate_conf_path()), kStateFileLimit))};
+    return {settings, fmt::format("{} {} {} {} {}", access.munge_socket, access.slurm_user,
+                                  access.private_jobs, access.private_usage,
+                                  read_file(path_.value_or(iogate_conf_path()), kStateFileLimit))};
   } catch (const std::exception& error) {
     return {{}, error.what()};
   }
