@@ -151,7 +151,7 @@ status_says() { iogate status | grep -Eq "$1"; }
         (.incidents | map(facts)) == [$told[1] | facts]' story.json >/dev/null
   }
   wait_until same_story
-  grep -q '<b>user1</b>, with .*Held up to' root.html
+  grep -q '<b>user1</b>.*Held up to' root.html
   same_story user3
 
   cluster_set PrivateData=jobs

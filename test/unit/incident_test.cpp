@@ -52,7 +52,7 @@ struct Feed {
   Feed& add(int count, const std::vector<ResourceStatus>& resources) {
     for (int i = 0; i < count; ++i) {
       for (const Incident& incident : detector.add(next(resources), users))
-        (incident.end == Incident::End::kNotYet ? begun : ended).push_back(incident);
+        (incident.has_ended ? ended : begun).push_back(incident);
     }
     return *this;
   }
@@ -141,7 +141,7 @@ TEST(incident, has_its_times_and_its_worst_reading) {
   ck_assert(feed.begun.size() == 1 && feed.ended.empty() && feed.detector.ongoing().size() == 1);
   const Incident incident = feed.add(1, felt(1, 4)).ended.at(0);
   ck_assert(incident.began == from_unix(kStart + 50) && incident.length() == Seconds(30));
-  ck_assert(incident.end == Incident::End::kCalm && feed.detector.ongoing().empty());
+  ck_assert(incident.has_recovered && feed.detector.ongoing().empty());
   ASSERT_TEXT(symptom_of(incident), "reads and writes 6 times slower than usual");
   ASSERT_TEXT(symptom_of(Feed().add(3, site(5.25)).begun.at(0)), "load 5.25");
 }
@@ -180,7 +180,7 @@ TEST(incident, an_end_that_no_reading_shows_is_no_recovery) {
   stopped.add(3, site(2));
   for (const Feed* feed : {&blind, &removed, &stopped}) {
     const Incident& incident = feed->ended.at(0);
-    ck_assert(incident.end == Incident::End::kUnseen && incident.length() == Seconds(20));
+    ck_assert(!incident.has_recovered && incident.length() == Seconds(20));
   }
   ck_assert_uint_eq(stopped.begun.size(), 2);
 }
@@ -271,6 +271,18 @@ TEST(incident, only_users_who_stand_out_are_blamed) {
   ASSERT_TEXT(culprits_among({{{1, 0}}}), "");
   ASSERT_TEXT(culprits_among({{{1, 100}}}, Origin::kElsewhere), "");
   ASSERT_TEXT(culprits_among({{{1, 100}}}, Origin::kUnknown), "");
+}
+
+TEST(incident, a_steady_reader_is_not_blamed_beside_a_storm_that_the_brake_keeps_small) {
+  Feed feed;
+  ByUser streams{{1, 3}};
+  feed.users = [&](const std::string&, Work) { return streams; };
+  feed.add(20, felt(1, 3));
+  streams[2] = 2;
+  feed.add(3, felt(4, 5));
+  ASSERT_TEXT(culprits_among(feed.begun.at(0).use.value()), "2");
+  // But a little that comes on top does not excuse a heavy user.
+  ASSERT_TEXT(culprits_among({{{1, 40}, {2, 6}}, 0, {{1, 40}}}), "1");
 }
 
 TEST(incident, metrics_name_the_five_heaviest_users) {

@@ -212,7 +212,7 @@ TEST(report, opens_with_the_incidents) {
   const std::string opening = page.substr(0, page.find("<svg")).substr(page.find("<h1>"));
   for (const char* part :
        {"2027-01-15 08:01:40", "reads and writes 5 times slower", "Held up to 44 jobs",
-        "<b>&#60;u10&#62;</b>, with 91% of", "The brake paused steps for 90 s", "After 50 s"})
+        "<b>&#60;u10&#62;</b><small>91% of", "The brake paused steps for 90 s", "After 50 s"})
     ASSERT_CONTAINS(opening, part);
   ck_assert_int_eq(count_of(page, "<u1"), 0);
   ck_assert_uint_lt(page.find("Times slower than usual"), page.find("Streams by user"));
@@ -239,14 +239,25 @@ TEST(report, nobody_is_blamed_without_grounds) {
   };
   const auto fails = [](const UseByUserQuestion&) -> UseByUser { throw Error("no <record>"); };
   for (const auto& [report, words] :
-       {std::pair(story_of(outside), "Its jobs do not account for the load"),
+       {std::pair(story_of(outside), "jobs do not account for it"),
         std::pair(story_of(storm(), only_own), "PrivateData lets you see only your own"),
         std::pair(story_of(storm(), fails), "cannot name the users: no &#60;record")}) {
     const std::string page = to_html(report);
     ck_assert_int_eq(count_of(page, words), 1);
-    ck_assert_int_eq(count_of(page, "of the streams"), 0);
+    ck_assert_int_eq(count_of(page, "% of the cluster"), 0);
     ck_assert(to_json(report)["incidents"].items().at(0)["users"].items().empty());
   }
+}
+
+TEST(report, a_user_who_read_as_much_before_the_storm_is_not_named) {
+  const auto ask = [](const UseByUserQuestion& question) {
+    const double length = (question.until - question.since).count();
+    UseByUser use{{{1, 3 * length}}, {}};
+    if (question.since == from_unix(kStart + 100)) use.users.push_back({2, 2 * length});
+    return use;
+  };
+  const std::vector<Culprit> culprits = culprits_of(story_of(storm(), ask).incidents.at(0));
+  ck_assert(culprits.size() == 1 && culprits[0].uid == 2);
 }
 
 TEST(report, a_young_storm_is_not_put_down_to_the_few_jobs_that_the_record_has) {

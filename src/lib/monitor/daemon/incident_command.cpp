@@ -23,9 +23,7 @@ struct Call {
   std::vector<std::string> command;
   Incident incident;
 
-  std::string_view event() const {
-    return incident.end == Incident::End::kNotYet ? "begin" : "end";
-  }
+  std::string_view event() const { return incident.has_ended ? "end" : "begin"; }
 
   /// It asks the name service.
   std::string input() const {

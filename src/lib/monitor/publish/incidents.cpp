@@ -30,8 +30,11 @@ constexpr double kRounding = 0.011;
 /// The cluster accounts for an overload with this part of all clients' streams, in this part of the
 /// records.
 constexpr double kTellingPart = 1.0 / 3;
-/// A culprit has this part of the cluster's streams, and half as many as the heaviest user.
+/// A culprit has this part of the cluster's streams.
 constexpr double kLeastShare = 0.2;
+/// Streams that a user already had in the calm weigh only this much. Otherwise a steady reader
+/// would be blamed beside a storm that the brake keeps small.
+constexpr double kWeightOfUsual = 0.2;
 
 constexpr std::string_view kMetadataSuffix = ".metadata";
 
@@ -86,18 +89,19 @@ std::optional<MeasuredWork> measured_work(const Config& config, const std::strin
 
 std::vector<Culprit> culprits_of(const Incident& incident) {
   if (incident.origin != Incident::Origin::kCluster || !incident.use) return {};
-  double total = incident.use->others;
-  double most = 0;
-  for (const auto& [uid, amount] : incident.use->users) {
-    total += amount;
-    most = std::max(most, amount);
+  const Incident::Use& use = *incident.use;
+  double total = use.others;
+  for (const auto& [uid, amount] : use.users) total += amount;
+  std::multimap<double, Culprit, std::greater<>> by_weight;
+  for (const auto& [uid, amount] : use.users) {
+    if (amount <= 0 || amount < kLeastShare * total) continue;
+    const double usual = use.usual.contains(uid) ? std::min(use.usual.at(uid), amount) : 0;
+    by_weight.emplace(amount - usual + kWeightOfUsual * usual, Culprit{uid, amount / total});
   }
   std::vector<Culprit> culprits;
-  for (const auto& [uid, amount] : incident.use->users) {
-    if (amount > 0 && amount >= std::max(kLeastShare * total, most / 2))
-      culprits.push_back({uid, amount / total});
+  for (const auto& [weight, culprit] : by_weight) {
+    if (weight >= by_weight.begin()->first / 2) culprits.push_back(culprit);
   }
-  std::ranges::stable_sort(culprits, std::greater(), &Culprit::share);
   return culprits;
 }
 
@@ -112,17 +116,16 @@ std::string symptom_of(const Incident& incident) {
 
 Json to_json(const Incident& incident, const NameOfUser& name_of_user) {
   const Incident::Response& response = incident.response;
-  const bool has_ended = incident.end != Incident::End::kNotYet;
   return Json::object({{"storage", incident.storage},
                        {"resource", incident.resource},
                        {"began", unix_seconds(incident.began)},
-                       {"ended", has_ended ? Json(unix_seconds(incident.until)) : Json()},
+                       {"ended", incident.has_ended ? Json(unix_seconds(incident.until)) : Json()},
                        {"seconds", rounded(incident.length().count())},
-                       {"recovered", incident.end == Incident::End::kCalm},
+                       {"recovered", incident.has_recovered},
                        {"symptom", symptom_of(incident)},
                        {"work", to_json(incident.work)},
                        {"slowdown", incident.slowdown ? Json(rounded(*incident.slowdown)) : Json()},
-                       {"load", incident.load},
+                       {"load", incident.load ? Json(rounded(*incident.load)) : Json()},
                        {"origin", name_of(incident.origin)},
                        {"users", users_json(incident, name_of_user)},
                        {"mode", name_of(incident.mode)},
@@ -204,7 +207,7 @@ void IncidentDetector::Watch::add(const Reading& reading, const Users& users,
   if (is_high) {
     note_overload(reading, users);
   } else if (reading.resource.state != LoadState::kUnknown) {
-    note_calm(reading);
+    note_calm(reading, users);
   }
   if (open_) add_to(open_->incident.response, response);
   if (!is_high && !(open_ && response.paused > Seconds(0))) return miss(news);
@@ -226,7 +229,7 @@ void IncidentDetector::Watch::miss(std::vector<Incident>& news) {
 
 void IncidentDetector::Watch::close(std::vector<Incident>& news) {
   if (ongoing() != nullptr) {
-    open_->incident.end = open_->was_calm_since ? Incident::End::kCalm : Incident::End::kUnseen;
+    open_->incident.has_ended = true;
     news.push_back(std::move(open_->incident));
   }
   open_.reset();
@@ -253,26 +256,36 @@ Incident::Response IncidentDetector::Watch::response_in(const Reading& reading) 
   return response;
 }
 
-void IncidentDetector::Watch::note_calm(const Reading& reading) {
+void IncidentDetector::Watch::note_calm(const Reading& reading, const Users& users) {
   if (open_) {
-    if (!std::exchange(open_->was_calm_since, true))
+    if (!std::exchange(open_->incident.has_recovered, true))
       open_->incident.until = std::max(open_->incident.until, reading.status.time);
     return;
   }
   const ResourceStatus& resource = reading.resource;
   if (reading.slowdown ? *reading.slowdown >= kClearSlowdown : !has_gate(reading.status)) return;
-  if (calm_streams_.size() == kRecordsToEnd) calm_streams_.erase(calm_streams_.begin());
-  calm_streams_.push_back(reading.own_streams());
+  if (calms_.size() == kRecordsToEnd) calms_.erase(calms_.begin());
+  Calm& calm = calms_.emplace_back(Calm{reading.status.time, reading.own_streams(), reading.work});
+  if (users) calm.users = users(reading.storage, reading.work).value_or(ByUser{});
   calm_budget_ = resource.usage.slots;
+}
+
+void IncidentDetector::Watch::open(const Reading& reading) {
+  open_ = Open{{reading.resource.name, reading.storage, reading.status.time, reading.status.time}};
+  open_->incident.calm_since = calms_.empty() ? reading.status.time : calms_.front().time;
+  for (const Calm& calm : calms_) {
+    if (calm.work != reading.work) continue;
+    for (const auto& [uid, streams] : calm.users)
+      open_->usual[uid] += streams / static_cast<double>(calms_.size());
+  }
 }
 
 void IncidentDetector::Watch::note_overload(const Reading& reading, const Users& users) {
   const ResourceStatus& resource = reading.resource;
-  const WallTime time = reading.status.time;
-  if (!open_) open_ = Open{{resource.name, reading.storage, time, time}};
+  if (!open_) open(reading);
   Incident& incident = open_->incident;
-  open_->was_calm_since = false;
-  incident.until = std::max(incident.until, time);
+  incident.has_recovered = false;
+  incident.until = std::max(incident.until, reading.status.time);
   incident.mode = reading.status.mode;
   if (resource.load > incident.load) {
     incident.storage = reading.storage;
@@ -291,6 +304,7 @@ void IncidentDetector::Watch::note_overload(const Reading& reading, const Users&
   if (const std::optional<ByUser> now = users(reading.storage, reading.work)) {
     if (!incident.use) incident.use = Incident::Use{};
     for (const auto& [uid, streams] : *now) incident.use->users[uid] += streams;
+    for (const auto& [uid, streams] : open_->usual) incident.use->usual[uid] += streams;
   }
 }
 
@@ -306,8 +320,8 @@ std::optional<bool> IncidentDetector::Watch::is_own_load(const Reading& reading)
     if (streams >= kOverfull * std::max({calm_budget_, resource.usage.slots, 1.0})) return true;
   }
   if (streams <= slowdown::kFewStreams) return false;
-  if (calm_streams_.empty()) return std::nullopt;
-  return streams >= kOverfull * quantile(calm_streams_, 0.5);
+  if (calms_.empty()) return std::nullopt;
+  return streams >= kOverfull * quantile(calms_, 0.5, &Calm::streams).streams;
 }
 
 }  // namespace iogate

@@ -34,7 +34,6 @@ using ByUser = std::map<std::uint32_t, double>;
 
 /// One overload of one resource, with the short calms inside it.
 struct Incident {
-  enum class End { kNotYet, kCalm, kUnseen };
   enum class Origin { kUnknown, kCluster, kElsewhere };
 
   /// What iogate did, or in observe mode would have done.
@@ -50,6 +49,8 @@ struct Incident {
   struct Use {
     ByUser users{};
     double others = 0;
+    /// What they would have done at their pace of just before.
+    ByUser usual{};
   };
 
   std::string resource;
@@ -58,7 +59,11 @@ struct Incident {
   WallTime began{};
   /// The calm record after the last overloaded one. Without such a record, that last one.
   WallTime until{};
-  End end = End::kNotYet;
+  /// There is such a record. An incident ends without one if the readings stop.
+  bool has_recovered = false;
+  bool has_ended = false;
+  /// The first of the few calm records with which it is compared.
+  WallTime calm_since{};
   /// These four are of the record with the highest load.
   Work work = Work::kAny;
   std::optional<double> load{};
@@ -81,7 +86,7 @@ struct Culprit {
   double share = 0;
 };
 
-/// The heaviest first. Nobody is blamed for an overload that the cluster does not account for, or
+/// The main one first. Nobody is blamed for an overload that the cluster does not account for, or
 /// that many users made together.
 std::vector<Culprit> culprits_of(const Incident& incident);
 
@@ -99,7 +104,7 @@ class IncidentDetector {
   /// The users' present streams. Empty if jobs are not measured.
   using Users = std::function<std::optional<ByUser>(const std::string& storage, Work work)>;
 
-  /// Returns the incidents that begin or end with this record. One that ends has its `end` set.
+  /// Returns the incidents that begin or end with this record.
   std::vector<Incident> add(const Status& status, const Users& users = {});
   /// Those that have begun and not ended.
   std::vector<Incident> ongoing() const;
@@ -141,13 +146,22 @@ class IncidentDetector {
       /// Overloaded records that tell whose the load is, and those in which it is the cluster's.
       int judged = 0;
       int own = 0;
-      bool was_calm_since = false;
       /// The longest calm, in records, after which the overload came back.
       int longest_lull = 0;
+      /// The users' mean streams in the calm before it.
+      ByUser usual{};
+    };
+    /// What the cluster did in a calm record.
+    struct Calm {
+      WallTime time;
+      double streams = 0;
+      Work work = Work::kAny;
+      ByUser users{};
     };
 
     Incident::Response response_in(const Reading& reading);
-    void note_calm(const Reading& reading);
+    void note_calm(const Reading& reading, const Users& users);
+    void open(const Reading& reading);
     void note_overload(const Reading& reading, const Users& users);
     std::optional<bool> is_own_load(const Reading& reading) const;
 
@@ -155,8 +169,8 @@ class IncidentDetector {
     /// Records since the last troubled one, and since the last that was part of an incident.
     int quiet_ = 0;
     std::optional<int> since_incident_;
-    /// The cluster's streams in the latest calm records, and the budget in the last.
-    std::vector<double> calm_streams_;
+    /// The latest few, and the budget in the last.
+    std::vector<Calm> calms_;
     double calm_budget_ = 0;
     Growth waited_, paused_, would_pause_, would_hold_;
   };

@@ -200,7 +200,7 @@ std::vector<Incident> incidents_in(const std::vector<Status>& history, const Sel
   std::vector<Incident> incidents;
   for (const Status& status : history) {
     for (Incident& incident : detector.add(status)) {
-      if (incident.end != Incident::End::kNotYet) incidents.push_back(std::move(incident));
+      if (incident.has_ended) incidents.push_back(std::move(incident));
     }
   }
   std::ranges::move(detector.ongoing(), std::back_inserter(incidents));

@@ -40,6 +40,7 @@ tr > :first-child { text-align: left; white-space: nowrap }
 .reason { text-align: left; overflow-wrap: anywhere }
 .incidents { width: 100%; min-width: 50rem; margin-top: .5rem }
 .incidents th, .incidents td { text-align: left; vertical-align: top }
+.whole { white-space: nowrap }
 .story { margin: 1rem 0 } .story svg { min-width: 50rem }
 .charts { display: grid; gap: 1.5rem 2rem; margin: 1.5rem 0;
   grid-template-columns: repeat(auto-fill, minmax(min(28rem, 100%), 1fr)) }
@@ -62,7 +63,8 @@ path { fill: none; stroke: currentColor }
 )";
 
 constexpr const char* kHowToRead =
-    "<p>Times are UTC. Where readings are dense, the slowdown and the load show the worst of them. "
+    "<p>Times are UTC. Waits and pauses are sums over all transfers and steps. Where readings are "
+    "dense, the slowdown and the load show the worst of them. "
     "Any other line is their mean, and its shade their range.</p>\n";
 
 using Field = std::optional<double> Point::*;

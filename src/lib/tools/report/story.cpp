@@ -43,7 +43,7 @@ std::vector<std::size_t> shown_incidents(const std::vector<Incident>& incidents)
 bool lacks_running_jobs(const Incident& incident, const Incident::Use& use) {
   constexpr Seconds kYouth = std::chrono::minutes(2);
   constexpr double kLeastPart = 0.25;
-  if (incident.end != Incident::End::kNotYet || incident.length() > kYouth) return false;
+  if (incident.has_ended || incident.length() > kYouth) return false;
   double recorded = use.others;
   for (const auto& [uid, stream_seconds] : use.users) recorded += stream_seconds;
   return recorded < kLeastPart * incident.streams * incident.length().count();
@@ -58,19 +58,11 @@ class UserFinder {
     const std::optional<MeasuredWork> measured =
         measured_work(config_, incident.storage, incident.work);
     if (incident.origin != Incident::Origin::kCluster || !measured) return;
-    const UseByUser answer = ask({.storage = measured->storage,
-                                  .since = incident.began,
-                                  .until = incident.until,
-                                  .most_users = kUsersAsked,
-                                  .by_metadata = measured->work == Work::kMetadata});
-    // Among the reader's own jobs, the reader would always be the heaviest.
-    if (answer.only_own || answer.users.empty()) return;
-    const auto amount = [&](const UseByUser::User& user) {
-      return part_for(measured->work, user.stream_seconds, user.metadata_seconds);
-    };
-    Incident::Use use{.others = amount(answer.others)};
-    for (const UseByUser::User& user : answer.users) use.users[user.uid] = amount(user);
-    if (lacks_running_jobs(incident, use)) return;
+    Incident::Use use = use_of(*measured, incident.began, incident.until);
+    if (use.users.empty() || lacks_running_jobs(incident, use)) return;
+    const WallTime since = incident.calm_since;
+    for (const auto& [uid, amount] : use_of(*measured, since, incident.began).users)
+      use.usual[uid] = amount * (incident.length() / (incident.began - since));
     incident.use = std::move(use);
     for (const Culprit& culprit : culprits_of(incident)) {
       report_.names[culprit.uid] = name_of_user_(culprit.uid);
@@ -105,6 +97,24 @@ class UserFinder {
   }
 
  private:
+  /// In stream-seconds.
+  Incident::Use use_of(const MeasuredWork& measured, WallTime since, WallTime until) {
+    if (until <= since) return {};
+    const UseByUser answer = ask({.storage = measured.storage,
+                                  .since = since,
+                                  .until = until,
+                                  .most_users = kUsersAsked,
+                                  .by_metadata = measured.work == Work::kMetadata});
+    // Among the reader's own jobs, the reader would always be the heaviest.
+    if (answer.only_own) return {};
+    const auto amount = [&](const UseByUser::User& user) {
+      return part_for(measured.work, user.stream_seconds, user.metadata_seconds);
+    };
+    Incident::Use use{.others = amount(answer.others)};
+    for (const UseByUser::User& user : answer.users) use.users[user.uid] = amount(user);
+    return use;
+  }
+
   UseByUser ask(const UseByUserQuestion& question) {
     UseByUser answer = ask_(question);
     if (answer.only_own) report_.users_note = "PrivateData lets you see only your own jobs.";
@@ -128,14 +138,14 @@ std::string counted(double count, std::string_view noun) {
 std::string cause_html(const Report& report, const Incident& incident) {
   if (incident.origin == Incident::Origin::kUnknown) return "Not known";
   if (incident.origin == Incident::Origin::kElsewhere)
-    return "Not this cluster<small>Its jobs do not account for the load</small>";
+    return "Something else<small>The cluster's jobs do not account for it</small>";
   if (!incident.use) return "This cluster's jobs";
   std::vector<std::string> users;
   for (const Culprit& culprit : culprits_of(incident)) {
-    users.push_back(fmt::format("<b>{}</b>, with {:.0f}% of the streams",
+    users.push_back(fmt::format("<b>{}</b><small>{:.0f}% of the cluster's streams</small>",
                                 escaped(report.names.at(culprit.uid), 40), 100 * culprit.share));
   }
-  return users.empty() ? "Many users together" : join(users, "<br>");
+  return users.empty() ? "Many users together" : join(users, "");
 }
 
 std::string response_html(const Incident& incident) {
@@ -143,11 +153,11 @@ std::string response_html(const Incident& incident) {
   std::vector<std::string> lines;
   if (did.most_held > 0) lines.push_back("Held up to " + counted(did.most_held, "job"));
   if (did.waited > Seconds(0))
-    lines.push_back(fmt::format("Kept transfers waiting for {} in all", time_text(did.waited)));
+    lines.push_back(fmt::format("Kept transfers waiting for {}", time_text(did.waited)));
   if (did.paused > Seconds(0))
-    lines.push_back(fmt::format("The brake paused steps for {} in all", time_text(did.paused)));
+    lines.push_back(fmt::format("The brake paused steps for {}", time_text(did.paused)));
   if (did.most_would_hold > 0)
-    lines.push_back("Would have held up to " + counted(did.most_would_hold, "waiting job"));
+    lines.push_back("Would have held up to " + counted(did.most_would_hold, "job"));
   if (did.starts_would_hold > 0)
     lines.push_back("Would have delayed " + counted(did.starts_would_hold, "start"));
   if (did.would_pause > Seconds(0))
@@ -160,8 +170,11 @@ std::string response_html(const Incident& incident) {
 
 std::string end_html(const Incident& incident) {
   const std::string length = time_text(incident.length());
-  if (incident.end == Incident::End::kCalm) return "After " + length;
-  if (incident.end == Incident::End::kUnseen)
+  if (incident.has_recovered) {
+    return fmt::format("<span class=\"whole\">After {}</span>{}", length,
+                       incident.has_ended ? "" : "<small>If it stays calm</small>");
+  }
+  if (incident.has_ended)
     return fmt::format("Not seen<small>The readings stop after {}</small>", length);
   return fmt::format("Not yet<small>{} so far</small>", length);
 }
@@ -263,7 +276,8 @@ std::string incidents_html(const Report& report) {
   } else {
     out +=
         "<div class=\"wide\"><table class=\"incidents\"><thead><tr><th>Began, UTC</th>"
-        "<th>Storage</th><th>At its worst</th><th>Caused by</th><th>What iogate did</th>"
+        "<th>Storage</th><th>At its worst</th><th>Caused by</th>"
+        "<th>What iogate did</th>"
         "<th>Ended</th></tr></thead>\n";
     for (const std::size_t index : chosen) {
       const Incident& incident = report.incidents[index];
