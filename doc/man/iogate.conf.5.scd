@@ -155,6 +155,9 @@ in *SchedulerParameters*:
 *Shares*
 	_vo_:_percent_ pairs, which bind only under contention.
 
+*UserShares*
+	*no* keeps Slurm's order at the gate, in place of equal shares for users (yes).
+
 *AllowVos*
 	The VOs that may name this SE in their tags (all).
 

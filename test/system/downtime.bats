@@ -37,6 +37,19 @@ local_time() { date -d "@$1" +%FT%T; }
   is "$(start_times after) >= $from + 6"
 }
 
+@test "a closure holds untagged jobs that work on the SE, and no others" {
+  mkdir -m 777 far near
+  gate_start "Slots=8 Mount=$PWD/far" 0.2
+  iogate override se1 --close
+  wait_until se_is se1 '.state == "closed"'
+  there=$(submit -D "$PWD/far" --wrap 'sleep 600')
+  elsewhere=$(submit -D "$PWD/near" --wrap 'sleep 600')
+  wait_until job_is "$elsewhere" RUNNING
+  wait_until reason_matches "$there" '^iogate: se1 closed'
+  iogate override se1 --clear
+  wait_until job_is "$there" RUNNING
+}
+
 @test "a budget does not reopen a closed SE, which shows as closed" {
   gate_start Slots=8 0.2 --iogate Listen=9477
   iogate override se1 --close

@@ -98,6 +98,23 @@ status_says() { iogate status | grep -Eq "$1"; }
   wait_until reason_matches 1 "iogate: se1 the user's first 4 new jobs are being measured"
   wait_until started 32 first
   wait_until status_says 'Warning: jobs have run that no node has measured'
+  scancel -u user1
+  run -1 iogate check --job
+  [[ $output == *'that no node has measured'*'has not reported it; see spank_iogate.so'* ]]
+}
+
+@test "the nodes stand in for a site's monitor that reads 0 through a storm" {
+  create 40,4,0.8 5 "Slots=32 $(load_source se1)"
+  load_set se1 0
+  boot
+  submit -J skim --wrap "./work calm $READ"
+  wait_until se_is se1 '.streams > 0.5 or .slots_used > 0.5'
+  sleep 6
+  as_user user1 sbatch -Qo /dev/null -J skim -a 1-200 --wrap "./work storm $READ count=20"
+  wait_until se_is se1 '.held > 0 and .slots < 12 and (.note | test("missed an overload"))'
+  few_run() { (($(squeue -h -t R | wc -l) < 12)); }
+  wait_until -t 90 few_run
+  stays 6 few_run
 }
 
 @test "beside fixed Slots, the nodes' figures show an overload and hold no job" {

@@ -101,7 +101,8 @@ files() {
   cluster_boot
   monitor_start
   await_port monitor 'sport = :7700'
-  iogate check
+  iogate check --job | grep -E '^ok +job [0-9]+ ran on .*, which has reported it'
+  wait_until eval 'iogate check | grep -E "^ok +1 node reports"'
   iogate status --json | jq -e '.mode == "observe"'
   job=$(as_user user1 sbatch --parsable -o /dev/null --wrap \
     'for _ in 1 2 3 4 5 6; do cat far-disk/input; sleep 0.5; done 3<far-disk/input')

@@ -135,6 +135,7 @@ TEST(auto, never_lowers_the_budget_of_an_underused_se) {
 TEST(auto, lets_in_jobs_that_are_not_reading_yet) {
   Site site(0);
   site.peak = 14;
+  site.noise = 0.01;
   site.own().demand = 2;
   site.run(10);
   site.own().demand = 62;
@@ -143,6 +144,28 @@ TEST(auto, lets_in_jobs_that_are_not_reading_yet) {
     site.own().poll(site.read(2), site.now += Seconds(5));
   }
   ck_assert_double_eq(site.own().jobs, 62);
+}
+
+TEST(auto, does_not_run_away_on_figures_that_are_stuck) {
+  for (int seed = 1; seed <= kSeeds; ++seed) {
+    Site site(seed);
+    const Observation stuck = site.read(seed % 2 == 0 ? 0 : site.peak / 10);
+    for (int poll = 0; poll < 48; ++poll) {
+      site.own().admit();
+      site.own().poll(stuck, site.now += Seconds(5));
+    }
+    ck_assert_double_lt(site.own().budget(), 12);
+  }
+}
+
+TEST(auto, does_not_overshoot_far_on_figures_that_are_a_minute_late) {
+  for (int seed = 1; seed <= kSeeds; ++seed) {
+    Site site(seed);
+    site.peak = 8;
+    site.lag = 12;
+    site.run(600, [&] { ck_assert_double_le(site.own().jobs, 3 * site.peak); });
+    ck_assert_double_gt(site.run(300), 0.8);
+  }
 }
 
 TEST(auto, soon_stops_being_the_limit_on_ample_storage_and_then_stops_growing) {

@@ -11,6 +11,7 @@ using namespace iogate;
 namespace {
 using Wait = JobView::Wait;
 constexpr std::size_t kPassDepth = 100;
+constexpr std::uint32_t kAllTiers = 1 << 16;
 constexpr Seconds kStep{0.1};
 }  // namespace
 
@@ -55,9 +56,7 @@ void FakeCluster::update(JobId id, const std::function<void(FakeJob&)>& change) 
   pass();
 }
 
-void FakeCluster::close_storage() {
-  inputs_.overrides.entries.push_back({"se1", Overrides::Action::kClose});
-}
+void FakeCluster::order(const Overrides::Entry& entry) { inputs_.overrides.add(entry, wall()); }
 
 void FakeCluster::step() {
   const Time end = now_ + kStep;
@@ -88,9 +87,10 @@ double FakeCluster::slots_in_use() const {
 void FakeCluster::poll() {
   next_poll_ = now_ + config_.poll_interval;
   if (load) {
-    room_ =
-        next_room(config_, 0, room_,
-                  {.load = load, .orders = inputs_.overrides.by_resource(config_, wall()).front()});
+    room_ = next_room(config_, 0, room_,
+                      {.load = *load + (optimum ? slots_in_use() / *optimum : 0),
+                       .orders = inputs_.overrides.by_resource(config_, wall()).front(),
+                       .own_streams = optimum ? slots_in_use() : 0});
     inputs_.readings = {{{"se1", wall(), room_}, now_}};
   }
   if (measures) {
@@ -194,7 +194,7 @@ void FakeCluster::pass() {
   std::copy_if(waiting_.begin(), waiting_.end(), std::back_inserter(queue),
                [this](JobId id) { return jobs[id].wait != Wait::kParked; });
   const auto key = [this](JobId id) {
-    return std::pair(jobs[id].is_reserved, jobs[id].priority + jobs[id].boost);
+    return std::tuple(jobs[id].is_reserved, jobs[id].tier, jobs[id].priority + jobs[id].boost);
   };
   std::stable_sort(queue.begin(), queue.end(), [&](JobId a, JobId b) { return key(a) > key(b); });
   queue.resize(std::min(queue.size(), kPassDepth));
@@ -251,17 +251,19 @@ JobView FakeCluster::view_of(JobId id) const {
   const FakeJob& job = jobs[id];
   const Phase begun = job.ended ? Phase::kSucceeded : Phase::kRunning;
   const Seconds since = job.started.value_or(job.submitted).time_since_epoch();
-  return {.id = id,
-          .first_id = job.array.value_or(id),
-          .fingerprint = job.weight > 0 ? 1U + job.updates : 0U,
-          .rank = {(job.is_reserved ? std::uint64_t{1} << 32 : 0) + job.priority, id},
-          .since = from_unix(std::floor(since.count())),
-          .time_limit = job.time_limit,
-          .cpus = job.cpus,
-          .boost = job.boost,
-          .phase = job.started ? begun : Phase::kWaiting,
-          .wait = job.wait,
-          .is_reserved = job.is_reserved};
+  return {
+      .id = id,
+      .first_id = job.array.value_or(id),
+      .fingerprint = job.weight > 0 ? 1U + job.updates : 0U,
+      .rank = {(std::uint64_t{job.is_reserved ? kAllTiers : job.tier} << 32) + job.priority, id},
+      .since = from_unix(std::floor(since.count())),
+      .time_limit = job.time_limit,
+      .cpus = job.cpus,
+      .boost = job.boost,
+      .phase = job.started ? begun : Phase::kWaiting,
+      .wait = job.wait,
+      .is_reserved = job.is_reserved,
+      .is_pinned = job.is_pinned};
 }
 
 std::vector<JobId> FakeCluster::list_jobs() {
@@ -286,6 +288,8 @@ Classification FakeCluster::weigh(JobId id) {
   }
   Classification weighed;
   weighed.demand.storage = 0;
+  weighed.demand.user = job.uid;
+  weighed.demand.account = account_key(job.account);
   weighed.demand.weight = static_cast<float>(job.weight);
   if (job.weight == 0) return weighed;
   weighed.demand.claims = {{0, job.weight > config_.settings.cpu_bound, false,
@@ -298,10 +302,10 @@ Obstacle FakeCluster::probe(JobId id) {
   return jobs[id].cpus <= idle_ ? Obstacle::kNone : Obstacle::kBusyNodes;
 }
 
-void FakeCluster::hold(JobId id, Wait wait, const Verdict& verdict, const Demand& /*demand*/) {
+void FakeCluster::hold(JobId id, Wait wait, const Verdict& verdict, const Demand& demand) {
   now_ += cost_per_job;
   jobs[id].wait = wait;
-  jobs[id].reason = describe(verdict, config_);
+  jobs[id].reason = describe(verdict, config_, engine_.gate().limit_behind(verdict, demand, now_));
 }
 
 void FakeCluster::release(JobId id) {

@@ -20,6 +20,9 @@ struct FakeJob {
   Seconds runtime{10};
   Seconds time_limit = Seconds::max();
   std::uint32_t priority = 1;
+  /// That of its partition.
+  std::uint32_t tier = 0;
+  bool is_pinned = false;
   bool is_reserved = false;
   /// The scheduler cannot start it, as for want of a licence.
   bool is_blocked = false;
@@ -29,6 +32,7 @@ struct FakeJob {
   std::optional<std::string> name{};
   std::string comment{};
   std::uint32_t uid = 0;
+  std::string account{};
   /// The id of its array's first task.
   std::optional<JobId> array{};
   /// What its node reports while it runs.
@@ -68,7 +72,9 @@ class FakeCluster final : private iogate::Host {
   void set_blocked(JobId id, bool is_blocked);
   /// As "scontrol update" does to a waiting job: it is no longer parked, and Slurm tries it.
   void update(JobId id, const std::function<void(FakeJob&)>& change);
-  void close_storage();
+  /// As "iogate override" does.
+  void order(const iogate::Overrides::Entry& entry);
+  void close_storage() { order({"se1", iogate::Overrides::Action::kClose}); }
   /// Advances the clock by a tenth of a second.
   void step();
   void run(Seconds duration);
@@ -85,6 +91,8 @@ class FakeCluster final : private iogate::Host {
   std::deque<FakeJob> jobs;
   /// What the monitor reads, once a second. Empty while it is dead.
   std::optional<double> load = 0.7;
+  /// If set, `load` is that of other clients, and so many slots in use add 1 to it.
+  std::optional<double> optimum;
   /// Whether the job service writes its file.
   bool measures = false;
   /// Beyond so many streams, each is served in proportion.

@@ -1,5 +1,7 @@
 #include "gate/policy/gate.hpp"
 
+#include <fmt/core.h>
+
 #include <deque>
 #include <map>
 #include <random>
@@ -343,9 +345,14 @@ TEST(gate, the_boost_pauses_until_others_have_had_their_turn) {
 }
 
 TEST(gate, random_workloads_keep_the_budget_and_all_run) {
-  for (unsigned seed = 0; seed < 20; ++seed) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
     std::mt19937 random(seed);
-    Bench bench("Slots=8 Shares=a:30\nStorageName=se2 Slots=8\nResourceName=m Tag=M Slots=8",
+    // With shares, a light user may pass the budget by the other's excess. No share is under 2.4.
+    const bool has_user_shares = seed >= 20;
+    const double most = has_user_shares ? 8 + (8 - 2.4) : 8;
+    Bench bench(fmt::format("Slots=8 Shares=a:30 UserShares={}\nStorageName=se2 "
+                            "Slots=8\nResourceName=m Tag=M Slots=8",
+                            has_user_shares ? "yes" : "no"),
                 "iogate_max_wait=30,iogate_same_file=2,iogate_same_file_window=3");
     const std::array<std::string, 4> extras{"", "M=1", R"(InputData={"/a","/b"})",
                                             R"(InputData="/a")"};
@@ -365,7 +372,8 @@ TEST(gate, random_workloads_keep_the_budget_and_all_run) {
       while (!ends.empty() && ends.begin()->first <= bench.now)
         bench.finish(ends.extract(ends.begin()).mapped());
       for (const JobId id : bench.pass()) ends.emplace(bench.now + Seconds(1 + random() % 6), id);
-      for (ResourceId id = 0; id < 3; ++id) ck_assert(fits(bench.gate.account(id).used, 8));
+      for (ResourceId id = 0; id < 3; ++id)
+        ck_assert(fits(bench.gate.account(id).used, id == 0 ? most : 8));
     }
     for (ResourceId id = 0; id < 3; ++id) ck_assert_double_eq(bench.gate.account(id).used, 0);
   }

@@ -103,7 +103,7 @@ TEST(readings, auto_is_given_no_reading_twice) {
   const SnapshotEntry silent = se.poll(125, {{{}, {}, 4, ""}});
   ck_assert(silent.room.budget == budget);
   ASSERT_TEXT(silent.problem, "the reply gives no load");
-  ck_assert(se.poll(129, {quiet}).room.budget > budget);
+  ck_assert(se.poll(129, {{0.11, 1.1e6, 4, ""}}).room.budget > budget);
 }
 
 TEST(readings, score_goes_on_counting_while_one_stands) {

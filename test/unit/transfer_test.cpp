@@ -156,7 +156,8 @@ TEST(transfer, readers_do_not_pile_up_on_a_file_that_has_slowed_down) {
 }
 
 TEST(transfer, an_idle_holder_lends_its_slot_to_other_users_first) {
-  SteeredSite site("Slots=2", "iogate_max_wait=200");
+  // With shares, the other user would not have to wait for a loan.
+  SteeredSite site("Slots=2 UserShares=no", "iogate_max_wait=200");
   const ClientId idle = site.ask(1);
   site.ask(1);
   const ClientId own = site.ask(1);
@@ -201,10 +202,15 @@ TEST(transfer, a_transfer_says_nothing_about_another_users_job) {
 }
 
 TEST(transfer, random_requests_keep_the_limit_and_are_all_served_in_time) {
-  for (unsigned seed = 0; seed < 30; ++seed) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
     std::mt19937 random(seed);
     const int slots = 1 + static_cast<int>(random() % 8);
-    SteeredSite site(fmt::format("Slots={} Shares=a:90,b:10", slots), "iogate_same_file_running=2");
+    const bool has_user_shares = seed >= 30;
+    SteeredSite site(fmt::format("Slots={} Shares=a:90,b:10 UserShares={}", slots,
+                                 has_user_shares ? "yes" : "no"),
+                     "iogate_same_file_running=2");
+    // Light users may pass the limit by the others' excess, which is under what those could hold.
+    const int excess = has_user_shares ? std::max(slots, 5) - 1 : 0;
     std::set<ClientId> open;
     for (int round = 0; round < 150 || !open.empty(); ++round, site.run(0.25)) {
       ck_assert_msg(round < 2000, "seed %u: %zu transfers are stuck", seed, open.size());
@@ -213,7 +219,7 @@ TEST(transfer, random_requests_keep_the_limit_and_are_all_served_in_time) {
                                             .streams = random() % 8 == 0 ? 5 : 1,
                                             .account = random() % 2 == 0 ? "a" : "b"}));
       }
-      ck_assert(site.figures().held <= slots || site.granted.size() == 1);
+      ck_assert(site.figures().held <= slots + excess || site.granted.size() == 1);
       const std::set<ClientId> leaving = random() % 20 == 0 ? open : site.granted;
       if (leaving.empty() || random() % 3 == 0) continue;
       const ClientId id = *std::next(leaving.begin(), static_cast<int>(random() % leaving.size()));

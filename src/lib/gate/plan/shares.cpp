@@ -39,7 +39,7 @@ Levels Shares::divide(ResourceId id) {
   const Limits& limits = judge_->limits(id);
   if (contest.parts.size() == 0 || (limits.load_blocks() && !limits.is_own_load)) return {};
   judge_->ledger.accounts[id].tenants.parties().for_each([&](const Tenants::Held& held) {
-    if (held.jobs == 0) return;
+    if (held.slots == 0) return;
     Part& part = contest.parts[key_of(held.party)];
     part.party = held.party;
     part.wanted += held.slots;
@@ -57,7 +57,13 @@ Levels Shares::divide(ResourceId id) {
                  {part.wanted, judge_->config.resources[id].share_of(part.party.vo)});
     ++contest.parties[part.party.vo];
   });
-  return {division.levels(all), all};
+  Levels levels{division.levels(all), all};
+  contest.parts.for_each([&](const Part& part) {
+    if (!fits(part.wanted, levels.of(part.party)))
+      levels.wanting_more.push_back(key_of(part.party));
+  });
+  std::ranges::sort(levels.wanting_more);
+  return levels;
 }
 
 Shares::Part* Shares::part_of(ResourceId id, const Demand& demand) {

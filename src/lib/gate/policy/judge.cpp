@@ -68,6 +68,15 @@ double spared_slots(const Judge& judge, const Demand& demand, ResourceId id, dou
   return judge.ledger.accounts[id].tenants.excess_of_others(party_of(resource, demand), slots);
 }
 
+/// The same for the load and the streams. A second flood must not double an overload, so this is
+/// only for a light user.
+double spared_load(const Judge& judge, const Demand& demand, ResourceId id, double slots) {
+  const double spared = judge.limits(id).is_own_load ? spared_slots(judge, demand, id, slots) : 0;
+  if (spared == 0) return 0;
+  const Party party = party_of(judge.config.resources[id], demand);
+  return judge.ledger.accounts[id].tenants.is_light(party) ? spared : 0;
+}
+
 Verdict check_load(const Judge& judge, const Request& job, const Claim& claim) {
   const ResourceId id = claim.resource;
   const Limits& limits = judge.limits(id);
@@ -75,7 +84,7 @@ Verdict check_load(const Judge& judge, const Request& job, const Claim& claim) {
   if (job.overdue && judge.now >= account.next_overdue) return {};
   const double load = limits.load.value_or(0);
   if (limits.load_blocks()) {
-    const double spared = limits.is_own_load ? spared_slots(judge, job.demand, id, claim.slots) : 0;
+    const double spared = spared_load(judge, job.demand, id, claim.slots);
     if (spared > 0 && fits(account.used - spared + claim.slots, account.tenants.levels().all))
       return {};
     return hold(kLoad, id, load, 0, limits.blocked_from.value_or(0));
@@ -122,8 +131,8 @@ Verdict check_opening(const Judge& judge, const Demand& demand) {
   const Opening& opening = demand.opening;
   const Limits& limits = judge.limits(opening.resource);
   const Account& account = judge.ledger.accounts[opening.resource];
-  const double spared = spared_slots(judge, demand, opening.resource, opening.streams);
-  const bool is_blocked = limits.load_blocks() && !(limits.is_own_load && spared > 0);
+  const double spared = spared_load(judge, demand, opening.resource, opening.streams);
+  const bool is_blocked = limits.load_blocks() && spared == 0;
   const double free = is_blocked ? 0 : limits.budget - account.used + spared;
   const double limit = std::max(free, kLeastForOpenings * limits.budget);
   if (account.opening == 0 || account.opening + opening.streams <= limit + kStreamRounding)
@@ -160,7 +169,8 @@ Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, d
   // Only the job's first stream must fit, or a wide job would never start.
   if (!limits.occupancy || job.overdue || !judge.config.resources[id].counts_streams()) return {};
   const double room = limits.occupancy->room;
-  const double own_room = spared > 0 && limits.is_own_load ? std::max(room, 0.0) + spared : room;
+  const double lent = spared_load(judge, job.demand, id, claim.slots);
+  const double own_room = lent > 0 ? std::max(room, 0.0) + lent : room;
   if (account.unseen + 1 <= own_room + kStreamRounding) return {};
   return hold(kUnseenStreams, id, account.unseen, 0, std::max(room, 0.0));
 }

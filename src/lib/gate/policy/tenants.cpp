@@ -41,6 +41,10 @@ double Tenants::slots_under(const PartyLimit& limit) const {
   return slots_in(owners_, limit.uid ? user_key(*limit.uid) : owning_account_key(limit.account));
 }
 
+bool Tenants::is_light(const Party& party) const {
+  return slots_of(party) == 0 || !std::ranges::binary_search(levels_.wanting_more, key_of(party));
+}
+
 double Tenants::excess_of_others(const Party& party, double more) const {
   if (fits(1 + excess_, 1)) return 0;
   return fits(slots_of(party) + more, levels_.of(party)) ? excess_ : 0;

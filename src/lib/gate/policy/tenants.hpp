@@ -24,6 +24,8 @@ struct Levels {
   std::vector<double> by_vo{};
   /// The slots that were divided.
   double all = 0;
+  /// The keys of the parties that want more than their shares, sorted.
+  std::vector<std::uint64_t> wanting_more{};
 
   /// However many parties there are, each may have one slot.
   double of(const Party& party) const {
@@ -52,6 +54,8 @@ class Tenants {
   /// The slots by which the others are over their shares, if this party is within its own with
   /// `more`. Otherwise 0.
   double excess_of_others(const Party& party, double more) const;
+  /// It holds nothing, or wants no more than its share.
+  bool is_light(const Party& party) const;
 
  private:
   static double slots_in(const FlatMap<Held>& all, std::uint64_t key) {

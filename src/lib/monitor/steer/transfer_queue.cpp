@@ -143,7 +143,9 @@ std::vector<ClientId> TransferQueue::light_waiters(int limit, const FileCheck& m
     const User& user = users_.at(party);
     const ClientId id = user.firsts.begin()->second;
     const int streams = request(id).streams;
-    if (!iogate::fits(wants_.at(party).streams + user.idle, level_of(party)) ||
+    // Slots that are free but kept for a wide request are nobody's excess.
+    if (held() + streams <= limit ||
+        !iogate::fits(wants_.at(party).streams + user.idle, level_of(party)) ||
         !iogate::fits(used + streams, limit) || transfers_.at(id).since > waited_from ||
         !is_ready(id, limit, may_read)) {
       continue;
