@@ -91,7 +91,8 @@ spaced() {
   AS=user1 jobs_of 8 one 600 'IOWeight=1; VirtualOrganisation="vo2"'
   wait_until started 4 'one.'
   AS=user2 job two 600 IOWeight=1 --array=1-8
-  wait_until se_is se1 '.held == 12'
+  wait_until started 3 two
+  wait_until se_is se1 '.held == 9'
   finish one1 one2 one3 one4
   wait_until started 8 'one.|two'
   stays 1 started 3 two

@@ -248,7 +248,7 @@ END
   iogate check >found
   grep 'warning .*service=ctl1:7701 is not JobService=0.0.0.0:7700' found
   grep 'warning .*se2 has neither Mount nor Hosts' found
-  refute grep 'se1 has neither' found
+  grep "warning .*se1 has neither .* and no mount's" found
   grep 'warning .*cannot reach JobService' found
   grep 'warning .*no user nobody-here' found
   grep 'warning .*job service at ctl1:7700: Connection refused' found

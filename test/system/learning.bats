@@ -27,8 +27,8 @@ is_held() { reason_matches "$1" '^iogate'; }
   for n in 1 2 3; do
     # On a fast disk and busy CPUs, one reader may wait for only two thirds of its time.
     submit_as user1 -J "skim_$n" --wrap './reader 1 & ./reader 1; wait'
-    submit_as user1 -J "simulate_$n" spinner 1
   done
+  for n in 1 2 3; do submit_as user1 -J "simulate_$n" spinner 1; done
   wait_until audited '[.top_consumers[] | select(.learned != null)] | length == 2'
   audited '.top_consumers[0] | .user == "user1" and .name == "skim_#" and .learned > 0.8'
   audited '.classes[0] | .declared == null and .tags == "untagged"'

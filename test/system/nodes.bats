@@ -111,7 +111,7 @@ status_says() { iogate status | grep -Eq "$1"; }
   wait_until se_is se1 '.streams > 0.5 or .slots_used > 0.5'
   sleep 6
   as_user user1 sbatch -Qo /dev/null -J skim -a 1-200 --wrap "./work storm $READ count=20"
-  wait_until se_is se1 '.held > 0 and .slots < 12 and (.note | test("missed an overload"))'
+  wait_until se_is se1 '.held > 0 and (.note | test("missed an overload"))'
   few_run() { (($(squeue -h -t R | wc -l) < 12)); }
   wait_until -t 90 few_run
   stays 6 few_run

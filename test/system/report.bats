@@ -36,7 +36,7 @@ passes_check() {
   jobs_of 3 io 600 IOWeight=1
   job cpu 600 IOWeight=0
   wait_until recorded '.started == 3 and .would_hold == 3'
-  grep -q 'Jobs that would have been held' iogate-report.html
+  grep -q 'Starts it would have held' iogate-report.html
 }
 
 @test "report names what is wrong with its input" {

@@ -38,7 +38,8 @@ load accounting
   run -2 iogate override se1 --user user1 --close
   iogate override se1 --user user1 --slots 2 --for 2h --reason 'too many small files'
   iogate override se1 --account physics --slots 1
-  wait_until eval 'iogate status | grep "too many small files"'
+  wait_until se_is se1 '.note | test("one user limited to 2 .*one account limited to 1")'
+  se_is se1 '.note | test("user1|physics|small files") | not'
   AS=user1 jobs_of 5 limited 600 IOWeight=1
   AS=user1 job computes 600 ''
   AS=user2 jobs_of 5 free 600 IOWeight=1
