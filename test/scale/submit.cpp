@@ -101,12 +101,15 @@ void churn(int count) {
   }
 }
 
-/// Jobs of ten files each, on one of 500 SEs and named for one of 1,000 rules. Each that runs adds
-/// a line to the file "started".
+/// Jobs of ten files each, on one of 500 SEs, named for one of 1,000 rules, and of one of about
+/// 5,000 users. Each that runs adds a line to the file "started".
 void submit_with_files(int count) {
   constexpr int kFiles = 10;
   constexpr int kPrefixes = 500;
   constexpr int kRules = 1000;
+  // A prime, so that each SE has many.
+  constexpr int kUsers = 5003;
+  constexpr int kFirstUid = 70000;
   const std::string folder = std::filesystem::current_path();
   std::string no_output = "/dev/null";
   for (int i = 0; i < count; ++i) {
@@ -121,6 +124,7 @@ void submit_with_files(int count) {
     Request request("plain", "", i);
     request.job.comment = comment.data();
     request.job.name = name.data();
+    request.job.user_id = kFirstUid + i % kUsers;
     request.job.std_out = no_output.data();
     request.script += fmt::format("echo >>{}/started\n", folder);
     request.submit();

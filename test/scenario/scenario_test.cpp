@@ -174,6 +174,14 @@ TEST(scenario, nodes_rein_in_the_first_storm) {
   }
 }
 
+TEST(scenario, nodes_do_not_take_the_floor_of_a_thrashing_cache_for_a_plateau) {
+  for (int seed = 1; seed <= 3; ++seed) {
+    Scenario scenario = undescribed("bench-steady", seed);
+    scenario.storage.curve = Curve({{7, 6.8}, {8, 4}, {9, 2}});
+    expect_nodes_within(scenario, simulate_licences(scenario, 7).makespan, 1.35, 1.2);
+  }
+}
+
 TEST(scenario, nodes_set_no_limit_on_healthy_storage_whatever_the_speeds_of_jobs) {
   for (int seed = 1; seed <= 3; ++seed) {
     Scenario scenario = undescribed("bench-ample-readers", seed);

@@ -26,7 +26,7 @@ no_holders() { ! pgrep -x iogate-slot; }
 }
 
 @test "a slot lasts as long as its command, however that ends, and a nested call does not wait" {
-  start Slots=2
+  start 'Slots=2 UserShares=no'
   hold a user1 --streams 2
   wait_until test -e a
   hold b user1
@@ -41,6 +41,21 @@ no_holders() { ! pgrep -x iogate-slot; }
   daemon_stop b
   run -0 transfer -- iogate transfer -- echo nested
   [[ $output == nested && ! -e gone ]]
+}
+
+@test "a light user does not wait for a heavy user's long transfers, and the heavy one then does" {
+  start Slots=2
+  hold a user1
+  hold b user1
+  wait_until slots 2 0
+  hold c user1
+  hold light user2
+  wait_until test -e light
+  daemon_stop a
+  wait_until slots 2 1
+  stays 2 test ! -e c
+  daemon_stop light
+  wait_until test -e c
 }
 
 @test "--max-wait runs the command after one warning, and it is counted" {
@@ -85,7 +100,7 @@ no_holders() { ! pgrep -x iogate-slot; }
 }
 
 @test "a holder that has moved nothing for a minute lends its slot, and one that moves does not" {
-  start Slots=2
+  start 'Slots=2 UserShares=no'
   hold idle user1
   daemon_start busy setpriv --reuid user1 iogate transfer -- \
     bash -c 'while head -c 100k /dev/zero >/dev/null; do read -rt 1 <>never; done'

@@ -184,6 +184,17 @@ TEST(slowdown, one_that_builds_up_slowly_never_becomes_usual) {
   });
 }
 
+TEST(slowdown, a_crowd_that_is_calm_only_until_the_cache_thrashes_stays_slowed) {
+  for_seeds([](Site& site) {
+    site.start(4);
+    site.run(2);
+    site.start(12);
+    site.run(1);
+    site.run(20, {.data = 6});
+    ck_assert_double_eq_tol(site.felt().slowdown, 6, 1.5);
+  });
+}
+
 TEST(slowdown, a_restarted_monitor_knows_a_collapse_at_its_first_reading) {
   for_seeds([](Site& before) {
     before.start(4);

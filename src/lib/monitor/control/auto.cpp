@@ -9,8 +9,7 @@
 namespace iogate::control {
 namespace {
 
-/// These stand for no limit and for nothing, and keep quotients finite.
-constexpr double kVast = 1e9;
+/// It stands for nothing, and keeps quotients finite.
 constexpr double kTiny = 1e-9;
 
 /// The budget rests on means with about this error, but none of more than a dozen readings.

@@ -9,8 +9,6 @@
 namespace iogate::control {
 namespace {
 
-/// It stands for no limit, and keeps quotients finite.
-constexpr double kVast = 1e9;
 /// Fewer streams than this have no speed to speak of.
 constexpr double kLeastStreams = 0.5;
 /// Calm streams double until a batch has so many. Jobs cannot be recalled, so from then on a batch
@@ -28,6 +26,9 @@ constexpr double kMarginGrowth = 1.1;
 /// The same for both, while the jobs use less than this part of their batch.
 constexpr double kUnusedGrowth = 2;
 constexpr double kUnused = 0.25;
+/// Logarithms of the optimum's growth in one interval.
+constexpr double kFirstRise = 0.03;
+constexpr double kFastestRise = 1;
 /// Without a slowdown, jobs are held for at most so many intervals to see what fewer streams do.
 constexpr double kLongestTrial = 12;
 
@@ -56,6 +57,7 @@ Advice NodesController::update(const Observation& observation, Time now) {
   mean_streams_ = std::lerp(mean_streams_, felt.streams, gain);
   mean_slots_ = std::lerp(mean_slots_, usage.slots_used, gain);
 
+  follow_optimum(felt, usage.held_for_budget > 0 ? part_of_interval : 0);
   const double best = aim(usage);
   const double batch = next_batch(best);
   const double streams = std::min(best, batch);
@@ -101,13 +103,24 @@ void NodesController::weigh_evidence(const slowdown::Felt& felt) {
   reached_ = std::max(reached_, felt.crowd);
 }
 
+/// A cache is fast for a while with too many readers, and the fit then loses the peak. So, as in
+/// TCP's CUBIC, a known peak is left slowly at first, and then ever faster.
+void NodesController::follow_optimum(const slowdown::Felt& felt, double part_of_interval) {
+  if (!has_slowed_) return;
+  const double estimate = std::min(estimator_.optimum(), kVast);
+  has_collapsed_ = optimum_ < kVast &&
+                   (has_collapsed_ || (felt.load() >= 1 && felt.crowd > kOverfull * estimate));
+  const double risen = has_collapsed_ ? optimum_ * std::exp(rise_ * part_of_interval) : kVast;
+  rise_ =
+      estimate > risen ? std::min(rise_ * std::exp2(part_of_interval), kFastestRise) : kFirstRise;
+  optimum_ = std::min(estimate, risen);
+}
+
 double NodesController::aim(const Usage& usage) const {
-  if (!has_slowed_) return kVast;
-  const double optimum = std::min(estimator_.optimum(), kVast);
-  if (!estimator_.is_probing()) return optimum;
+  if (!estimator_.is_probing() || optimum_ == kVast) return optimum_;
   // It must be enough for one more job, after rounding.
   const double job = mean_streams_ / std::max(usage.io_running, 1);
-  return std::max(kProbe * optimum, std::min(mean_streams_, optimum + job) + 0.75 * job);
+  return std::max(kProbe * optimum_, std::min(mean_streams_, optimum_ + job) + 0.75 * job);
 }
 
 double NodesController::next_batch(double aim) const {
@@ -139,8 +152,7 @@ void NodesController::follow_charges(const Usage& usage, double fill, bool is_un
 }
 
 std::string NodesController::explain(double aim, double batch) const {
-  if (aim <= batch)
-    return fmt::format("more than {:.1f} streams gain nothing", estimator_.optimum());
+  if (aim <= batch) return fmt::format("more than {:.1f} streams gain nothing", optimum_);
   if (batch < reached_)
     return fmt::format("trying whether {:.1f} streams are faster than {:.1f}", batch, reached_);
   return fmt::format("no peak is in reach, and up to {:.1f} streams are tried next", batch);
@@ -150,6 +162,7 @@ Json NodesController::save() const {
   return Json::object({{"controller", "nodes"},
                        {"reached", reached_},
                        {"has_slowed", has_slowed_},
+                       {"has_collapsed", has_collapsed_},
                        {"fewest_seen", fewest_seen_},
                        {"slots_per_stream", slots_per_stream_},
                        {"margin", margin_},
@@ -172,6 +185,8 @@ void NodesController::restore(const Json& saved) {
   slots_per_stream_ = figure("slots_per_stream").value_or(slots_per_stream_);
   margin_ = figure("margin").value_or(margin_);
   estimator_.restore(saved["curves"]);
+  has_collapsed_ = saved["has_collapsed"].is_true();
+  if (has_slowed_) optimum_ = std::min(estimator_.optimum(), kVast);
 }
 
 }  // namespace iogate::control

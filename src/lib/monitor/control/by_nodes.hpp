@@ -20,6 +20,7 @@ class NodesController final : public Controller {
  private:
   Advice wait_for_answers(const slowdown::Felt& felt, const Usage& usage, double part_of_interval);
   void weigh_evidence(const slowdown::Felt& felt);
+  void follow_optimum(const slowdown::Felt& felt, double part_of_interval);
   /// The streams that serve the cluster best. Infinite without a slowdown.
   double aim(const Usage& usage) const;
   /// The most streams that are safe to try next.
@@ -33,7 +34,12 @@ class NodesController final : public Controller {
   service::ReportPace pace_;
   /// On a plateau that others share, more streams win a larger part of it, though too little for a
   /// probe to show. So the optimum is where more of them lose.
-  Estimator estimator_{0};
+  Estimator estimator_{0, CurveFit::Shapes::kWithFloors};
+  /// The estimate, except that it rises only gradually, and by how much it may next.
+  double optimum_ = kVast;
+  double rise_ = 0;
+  /// Streams well past the optimum have taken twice their usual time, since it was last lost.
+  bool has_collapsed_ = false;
   std::optional<Time> updated_;
   /// The most streams that have been open. Any past the optimum count only while they are.
   double reached_ = 0;

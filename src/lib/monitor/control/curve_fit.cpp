@@ -28,17 +28,21 @@ double place_of(double streams) { return std::log(streams) / kStep; }
 class Shape {
  public:
   /// It levels off with `sharpness`. From `onset` times that knee on, it falls as the streams to
-  /// the power -`fall`.
-  Shape(double sharpness, double fall, double onset) {
+  /// the power -`fall`, until only the part `floor` is left.
+  Shape(double sharpness, double fall, double onset, double floor = 0) {
     const auto bend = [](double x, double power) { return std::log1p(std::pow(x, power)) / power; };
     const auto at = [&](double place) {
       const double x = std::exp(place * kStep);
-      return bend(x, sharpness) + fall * bend(x / onset, std::max(sharpness, 6.0));
+      const double kept = std::exp(-fall * bend(x / onset, std::max(sharpness, 6.0)));
+      return bend(x, sharpness) - std::log(std::lerp(kept, 1.0, floor));
     };
     double peak = -kMiddle;
     while (at(peak + 0.5) - at(peak - 0.5) < (1 - kGainAtPeak) * kStep) peak += 0.2;
     for (std::size_t i = 0; i < table_.size(); ++i)
       table_.at(i) = at(peak + static_cast<double>(i) - kMiddle);
+    if (floor == 0) return;
+    steepest_ = 0;
+    while (slope(steepest_ + 1) < slope(steepest_)) ++steepest_;
   }
 
   /// `place` counts from the peak. Past its ends, the table goes on straight.
@@ -47,15 +51,23 @@ class Shape {
     const auto i = static_cast<std::size_t>(below);
     return std::lerp(table_[i], table_[i + 1], place + kMiddle - below);
   }
+  /// It never rises with the place: to leave a floor gains as much as to leave the cliff before it.
   /// The bound keeps a few cliffs from outvoting all other candidates.
-  double gain(double place) const {
-    return std::max(1 - (slowdown(place + 0.5) - slowdown(place - 0.5)) / kStep, -1.0);
-  }
+  double gain(double place) const { return std::max(slope(std::min(place, steepest_)), -1.0); }
 
  private:
   static constexpr double kMiddle = 80;
+
+  double slope(double place) const {
+    return 1 - (slowdown(place + 0.5) - slowdown(place - 0.5)) / kStep;
+  }
+
+  double steepest_ = std::numeric_limits<double>::infinity();
   std::array<double, 2 * static_cast<std::size_t>(kMiddle) + 1> table_{};
 };
+
+/// The parts of the peak that are left after a steep cliff. These shapes come last.
+constexpr std::array kFloors{0.15, 0.3, 0.5};
 
 /// A gradual bend, a knee or a corner, and then a plateau, a slow or fast fall, or a late cliff.
 /// Saved state refers to them by index.
@@ -67,6 +79,7 @@ const std::vector<Shape>& shapes() {
           made.end(),
           {{sharpness, 0, 1}, {sharpness, 0.35, 1}, {sharpness, 0.8, 1}, {sharpness, 1.5, 1.5}});
     }
+    for (const double floor : kFloors) made.emplace_back(25, 8, 1.05, floor);
     return made;
   }();
   return all;
@@ -74,7 +87,9 @@ const std::vector<Shape>& shapes() {
 
 }  // namespace
 
-CurveFit::CurveFit() : candidates_(shapes().size() * kPerShape) {}
+CurveFit::CurveFit(Shapes wanted)
+    : candidates_((shapes().size() - (wanted == Shapes::kUsual ? kFloors.size() : 0)) * kPerShape) {
+}
 
 CurveFit::CurveFit(std::span<const Point> points) : CurveFit() {
   struct Seen {
@@ -147,7 +162,7 @@ void CurveFit::add(const Point& point) {
   const double place = place_of(point.streams);
   const double speed = std::log(point.throughput / point.streams);
   const double error = std::hypot(point.error, kShapeError);
-  const double any_shape = 1 / static_cast<double>(all.size());
+  const double any_shape = kPerShape / static_cast<double>(candidates_.size());
   double total = 0;
   for (std::size_t i = 0; i < candidates_.size(); ++i) {
     const double idle_speed = speed + all[i / kPerShape].slowdown(place - peak_of(i));

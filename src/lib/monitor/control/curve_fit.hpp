@@ -25,7 +25,11 @@ class CurveFit {
     std::optional<double> peak_by_load{};
   };
 
-  CurveFit();
+  /// A cliff that ends on a floor is how a cache thrashes. It is left out for a site's figures,
+  /// where two clusters then split an SE less evenly.
+  enum class Shapes { kUsual, kWithFloors };
+
+  explicit CurveFit(Shapes wanted = Shapes::kUsual);
   /// The fit to a curve that is the same for all `points`, of which there is at least one. Their
   /// loads do not count, and no place of the peak is likelier than another.
   explicit CurveFit(std::span<const Point> points);

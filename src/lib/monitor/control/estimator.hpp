@@ -5,6 +5,9 @@
 
 namespace iogate::control {
 
+/// It stands for no limit, and keeps quotients finite.
+inline constexpr double kVast = 1e9;
+
 /// Says how many streams an SE serves best. It averages readings into points, and fits a curve to
 /// them.
 class Estimator {
@@ -17,7 +20,9 @@ class Estimator {
   };
 
   /// See CurveFit::optimum().
-  explicit Estimator(double least_gain = kGainAtPeak) : least_gain_(least_gain) {}
+  explicit Estimator(double least_gain = kGainAtPeak,
+                     CurveFit::Shapes shapes = CurveFit::Shapes::kUsual)
+      : least_gain_(least_gain), fit_(shapes) {}
 
   /// `is_wanted` says that more streams would be opened if they were allowed.
   void add(const Reading& reading, bool is_wanted);

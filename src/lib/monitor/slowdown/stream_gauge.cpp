@@ -23,6 +23,8 @@ constexpr Seconds kShortestSpan{0.001};
 /// The usual speeds rise if the last few readings were faster by more than noise.
 constexpr double kRecentGain = 0.5;
 constexpr double kNoise = 0.05;
+/// In report intervals.
+constexpr double kCalmTrial = 2;
 /// A slowdown of no more streams than were once calm has its cause elsewhere, such as a failover.
 /// It becomes the usual speed in about this time.
 constexpr Seconds kForgettingTime = std::chrono::minutes(30);
@@ -135,12 +137,22 @@ void StreamGauge::compare_speeds(Seconds passed) {
   recent_shortfall_ = std::lerp(recent_shortfall_, shortfall_, kRecentGain);
 
   if (recent_shortfall_ < -kNoise) revise_usual(-recent_shortfall_ - kNoise);
-  if (std::max(shortfall_, recent_shortfall_) + forgotten_ < std::log(kCalm))
-    calm_streams_ = std::max(calm_streams_, reading_.crowd);
+  note_calm(passed);
   if (reading_.crowd > std::max(kCalm * calm_streams_, kFewStreams)) return;
   // The first readings are averaged, so that no single one decides what is usual.
   const double gain = std::max(passed / kForgettingTime, 1 / ++calm_readings_);
   if (shortfall_ > 0) revise_usual(-shortfall_ * gain);
+}
+
+/// A cache takes a while to thrash, so a larger crowd counts only once it has stayed calm.
+void StreamGauge::note_calm(Seconds passed) {
+  const bool is_calm = std::max(shortfall_, recent_shortfall_) + forgotten_ < std::log(kCalm);
+  if (is_calm && calm_streams_ == 0) calm_streams_ = reading_.crowd;
+  if (!is_calm || reading_.crowd <= calm_streams_) return trial_.reset();
+  if (!trial_) trial_ = {reading_.crowd, -passed};
+  trial_ = {std::min(trial_->streams, reading_.crowd), trial_->length + passed};
+  if (trial_->length >= kCalmTrial * pace_.interval)
+    calm_streams_ = std::exchange(trial_, std::nullopt)->streams;
 }
 
 void StreamGauge::revise_usual(double change) {

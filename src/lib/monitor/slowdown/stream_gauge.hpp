@@ -4,6 +4,7 @@
 // they are slowed. An SE has one gauge for its data and one for its metadata.
 
 #include <array>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -64,10 +65,17 @@ class StreamGauge {
     double stream_seconds = 0;
   };
 
+  /// More streams than were ever calm, and for how long they have been.
+  struct Trial {
+    double streams = 0;
+    Seconds length{0};
+  };
+
   void sample(StepId id, CostKey kind, const Work& work, Time now);
   double crowd_of_samples() const;
   void drop_steps(Time now);
   void compare_speeds(Seconds passed);
+  void note_calm(Seconds passed);
   void revise_usual(double change);
 
   service::ReportPace pace_;
@@ -92,6 +100,7 @@ class StreamGauge {
   double forgotten_ = 0;
   /// The most that have been served without a slowdown.
   double calm_streams_ = 0;
+  std::optional<Trial> trial_;
   /// The readings of no more streams than that.
   double calm_readings_ = 0;
   Felt reading_;
