@@ -130,9 +130,7 @@ class Planner {
   }
 
   void load_wrapper(const std::string& burst_buffer) {
-    constexpr bool kIsDefault = std::string_view(IOGATE_SLURM_VERSION) >= "23.11";
-    const std::string type = slurm_.get("SelectType").text;
-    if (type.empty() ? !kIsDefault : !names(type, "cons_tres")) {
+    if (!selects_by_cons_tres(slurm_)) {
       throw Error(
           "{}: {} has Slurm's one burst-buffer slot, and iogate's other way to hold jobs needs "
           "SelectType=select/cons_tres. Changing SelectType can lose jobs, so setup leaves it to "

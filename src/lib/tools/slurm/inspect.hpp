@@ -22,6 +22,8 @@ std::optional<Finding> ask_slurm_parser(const std::string& path);
 /// Lets Slurm's own parser judge the file, and looks for lines that undo earlier ones.
 std::vector<Finding> inspect_slurm_conf(const SlurmConf& slurm, const std::string& path);
 
+/// By its SelectType, or by this Slurm's default.
+bool selects_by_cons_tres(const SlurmConf& slurm);
 /// Whether slurm.conf makes slurmctld load the select wrapper.
 bool has_wrapper(const SlurmConf& slurm);
 /// Whether slurm.conf makes slurmctld load a plugin that can hold jobs.

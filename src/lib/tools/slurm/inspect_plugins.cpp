@@ -110,10 +110,15 @@ std::string library_of(const std::string& plugin, std::string_view folder) {
 
 }  // namespace
 
+bool selects_by_cons_tres(const SlurmConf& slurm) {
+  constexpr bool kIsDefault = std::string_view(IOGATE_SLURM_VERSION) >= "23.11";
+  const std::string type = slurm.get("SelectType").text;
+  return type.empty() ? kIsDefault : lower(type).ends_with("cons_tres");
+}
+
 bool has_wrapper(const SlurmConf& slurm) {
   const std::optional<std::string> path = find_plugin(slurm, "select_cons_tres.so");
-  const std::string type = slurm.get("SelectType").text;
-  return path && built_for(*path) && (type.empty() || type.ends_with("cons_tres"));
+  return path && built_for(*path) && selects_by_cons_tres(slurm);
 }
 
 bool loads_gate(const SlurmConf& slurm) {
