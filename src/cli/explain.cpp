@@ -137,13 +137,14 @@ Json receipt_of(const std::string& id, std::optional<std::uint32_t> owner) {
 
 /// `id` may be that of the whole array, of which `job` is a task.
 Json examine(const Job& job, const std::string& id) {
-  Json report = Json::object({{"job", job.id},
-                              {"state", job.state},
-                              {"held", job.is_held()},
-                              {"reason", job.reason},
-                              {"position", Json()},
-                              {"expected_start", Json()},
-                              {"cpus", static_cast<int>(parse_number(job.cpus).value_or(1))}});
+  Json report = Json::object(
+      {{"job", job.id},
+       {"state", job.state},
+       {"held", job.is_held()},
+       {"reason", job.has_ended() && job.reason.starts_with("iogate") ? "" : job.reason},
+       {"position", Json()},
+       {"expected_start", Json()},
+       {"cpus", static_cast<int>(parse_number(job.cpus).value_or(1))}});
   std::vector<std::string> problems;
   std::optional<Status> status;
   try {
@@ -182,7 +183,8 @@ Json examine_record(const std::string& id, const std::string& problem) {
     throw Error("job {} is not in the queue, or you may not see it; and for its record, {}", id,
                 unrecorded);
   if (receipt.is_null())
-    throw Error("job {} is not in the queue or in the record, or you may not see it", id);
+    throw Error(
+        "job {} is not in the queue or in the record of started jobs, or you may not see it", id);
   Json report = Json::object({{"job", id},
                               {"state", receipt["ended"].is_null() ? "UNKNOWN" : "ENDED"},
                               {"held", false},
@@ -216,13 +218,16 @@ void print_cost(const Json& cost) {
   fmt::print("{}\n", note.empty() ? "" : " (" + note + ")");
 }
 
-void print_place(const Json& report) {
+void print_place(const Job& job, const Json& report) {
   if (report["position"].is_null()) {
     if (!report["cost_from_gate"].is_true()) fmt::print("  its owner can see its place in line\n");
     return;
   }
   const std::optional<double> start = report["expected_start"].number();
-  fmt::print("  number {} in line; {}\n", report["position"].count<std::uint32_t>(),
+  // An array's tasks get numbers of their own only as they start.
+  const bool is_array = job.id.starts_with(job.number + '_');
+  fmt::print("  {}number {} in line; {}\n", is_array ? "the array's next task is " : "",
+             report["position"].count<std::uint32_t>(),
              start ? "expected to start at about " + local_time(from_unix(*start))
                    : "there is nothing to go by for when it will start");
 }
@@ -271,7 +276,7 @@ void print_text(const Job& job, const Json& report) {
   const std::string reason = printable(job.reason, 400);
   if (job.is_held()) {
     fmt::print("Job {} is held. {}\n", job.id, reason);
-    print_place(report);
+    print_place(job, report);
   } else if (job.is_pending()) {
     fmt::print("Job {} is not held by iogate. Slurm's reason: {}\n", job.id, reason);
   } else if (!report["tasks"].is_null()) {
@@ -281,6 +286,8 @@ void print_text(const Job& job, const Json& report) {
     fmt::print("Job {} is {}.\n", job.id, lower(job.state));
   }
   fmt::print("{}{}", receipt_text(report), activity_text(report));
+  // The SE's state now, and what such a job would cost now, are no part of a receipt.
+  if (job.has_ended() && report["measured_seconds"].number() > 0) return print_last_lines(report);
   if (!job.is_pending() && !report["cost_from_gate"].is_true() &&
       !report["learned_weight_hidden"].is_true())
     fmt::print("By its tag and the rules now:\n");

@@ -42,6 +42,8 @@ Overrides::Entry entry_for(const std::string& name, const Options& options, Wall
     entry.action = Action::kLimit;
     entry.party = options.user.value_or(options.account.value_or(""));
     if (trim(entry.party).empty()) throw Error("--user and --account need a name");
+    if (entry.party.find(',') != std::string::npos)
+      throw Error("give one name; each limit is for one user or account");
     if (options.user) entry.uid = find_uid(entry.party);
     if (options.user && !entry.uid) throw Error("there is no user {}", printable(entry.party));
   }
@@ -73,22 +75,24 @@ Overrides change(const Config& config, const Options& options) {
       entry_for(id ? config.resources[*id].name : options.name, options, now);
   return edit_overrides(config, [&](Overrides& overrides) {
     if (!options.clear) return overrides.add(entry, now);
-    std::erase_if(overrides.entries, [&](const auto& old) {
+    const std::size_t removed = std::erase_if(overrides.entries, [&](const auto& old) {
       return iequals(old.resource, entry.resource) &&
              (entry.party.empty() || old.is_for_same_party(entry));
     });
+    if (removed == 0 && !entry.party.empty())
+      throw Error("{} has no limit for {}", printable(entry.resource), printable(entry.party));
   });
 }
 
 int run(const Options& options) {
+  if ((options.user || options.account) && !options.slots && !options.clear)
+    throw UsageError{"--user and --account need --slots or --clear"};
+  if (options.user && options.account) throw UsageError{"give --user or --account, not both"};
   const std::array chosen{options.close, options.open, options.clear, options.slots.has_value()};
   if (std::count(chosen.begin(), chosen.end(), true) != (options.name.empty() ? 0 : 1)) {
     throw UsageError{"give an SE and one of --close, --open, --slots and --clear"};
   }
   if (options.from && !options.close) throw UsageError{"--from needs --close"};
-  if ((options.user || options.account) && !options.slots && !options.clear)
-    throw UsageError{"--user and --account need --slots or --clear"};
-  if (options.user && options.account) throw UsageError{"give --user or --account, not both"};
   const Config config = load_site_config();
   const Overrides overrides =
       options.name.empty() ? read_overrides(config) : change(config, options);

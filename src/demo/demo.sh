@@ -101,6 +101,14 @@ summarise() {
   jq -se 'all(.ok)' "$verdicts" >/dev/null
 }
 
+# The user's own jobs are measured, and se1 has a file for them to read.
+prepare_shell() {
+  start_site
+  head -c 20M /dev/urandom >"$CLUSTER_DIR/data/sample"
+  sed -i '/^ *StorageName=se1 /s/$/ Hosts=localhost:1094/' "$CLUSTER_DIR/iogate.conf"
+  start_job_service
+}
+
 open_shell() {
   cat <<END
 
@@ -109,6 +117,8 @@ The cluster stays up until you leave this shell. Try:
   load_set se2 1.5        # or 0.2: se2's load is whatever you say
   squeue -o '%.6i %.9T %r'
   iogate status
+  as_user user3 sbatch -a 1-40 -o /dev/null --wrap 'xrdcp -fs root://localhost:1094//sample /dev/null'
+  iogate top --by user
 END
   printf 'source %q\nPS1="iogate-demo# " HISTFILE=\n' "$here/cluster.sh" >"$CLUSTER_DIR/shell.rc"
   BASH_ENV=$CLUSTER_DIR/shell.rc env --default-signal bash --rcfile "$CLUSTER_DIR/shell.rc" || true
@@ -127,7 +137,7 @@ run_parts() {
     "part_${part//-/_}" </dev/null
     clear_queue
   done
-  if $keep; then start_site; fi
+  if $keep; then prepare_shell; fi
   trap - EXIT
   summarise || status=1
   if $keep; then unset SLURM_TIME_FORMAT && open_shell; fi

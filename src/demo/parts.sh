@@ -76,7 +76,12 @@ show_configuration() {
 start_measuring() {
   cp "$CLUSTER_DIR/iogate.conf" "$CLUSTER_DIR/iogate.conf.before"
   sed -i -E '/^(Storage|Resource)Name=/d' "$CLUSTER_DIR/iogate.conf"
-  gate_set JobService=127.0.0.1:7700 "$1"
+  gate_set "$1"
+  start_job_service
+}
+
+start_job_service() {
+  gate_set JobService=127.0.0.1:7700
   echo "optional $(cluster_plugins)/spank_iogate.so service=127.0.0.1:7700" >"$CLUSTER_DIR/plugstack.conf"
   ctld_reconfigure
   monitor_ensure

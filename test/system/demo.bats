@@ -42,6 +42,25 @@ no_daemons() { ! pgrep '^(slurm|munged|xrootd|xrdcp|nginx|curl|iogate)' >/dev/nu
   wait_until no_daemons
 }
 
+@test "on the kept cluster, a storm's user is seen, limited, and found afterwards" {
+  run -0 iogate demo none --keep <<'END'
+set -e
+read='xrdcp -fs root://localhost:1094//sample /dev/null'
+storm=$(as_user user3 sbatch --parsable -J storm -a 1-100 -o /dev/null --wrap "$read; $read")
+says() { "${@:2}" | grep -Eq "$1"; }
+wait_until says '^user3 +[0-9]+ +se1' iogate top --once --by user
+wait_until says '^iogate' squeue -h -u user3 -o %r
+as_user user1 sbatch --wait -o /dev/null --wrap "$read"
+iogate override se1 --user user3 --slots 2 --reason 'too many readers'
+wait_until says 'too many readers' squeue -h -u user3 -o %r
+scancel -u user3
+wait_until says 'on se1: read [0-9.]+ [MG]B' as_user user3 iogate explain "$storm"
+iogate top --since 5m --by user --json | jq -c '[.. | .user? // empty]'
+END
+  [[ $output == *'["user3","user1"]'* ]]
+  wait_until no_daemons
+}
+
 @test "the demo says why it cannot run" {
   run -2 iogate demo gates
   [[ $output == *"no part 'gates'"* ]]

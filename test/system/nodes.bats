@@ -55,6 +55,24 @@ status_says() { iogate status | grep -Eq "$1"; }
   (($(peak again) <= 10))
 }
 
+@test "a limit holds a user's jobs of new names too, and lets those that only compute start" {
+  create 40 5
+  boot
+  iogate override se1 --user user1 --slots 2
+  iogate override se1 --user user2 --slots 0
+  wait_until se_is se1 '.note | test("limited to 0")'
+  as_user user2 sbatch -Qo /dev/null -J skim --wrap "./work stopped $READ"
+  as_user user1 sbatch -Qo /dev/null -J skim -a 1-8 --wrap "./work skim $READ"
+  wait_until se_is se1 '.streams > 1.5'
+  as_user user1 sbatch -Qo /dev/null -J think -a 1-6 --wrap "./work think sleep 600"
+  wait_until started 6 think
+  for name in ant bee cod doe; do
+    as_user user1 sbatch -Qo /dev/null -J $name --wrap "./work named $READ"
+  done
+  wait_until started 1 named
+  stays 7 started 3 'stopped|skim|named'
+}
+
 @test "a storm of look-ups is named in the status, and holds no job that streams data" {
   create 40 20,3,0.8
   boot

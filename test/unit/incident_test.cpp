@@ -285,6 +285,12 @@ TEST(incident, a_steady_reader_is_not_blamed_beside_a_storm_that_the_brake_keeps
   ASSERT_TEXT(culprits_among({{{1, 40}, {2, 6}}, 0, {{1, 40}}}), "1");
 }
 
+TEST(incident, the_calm_that_it_is_compared_with_has_no_earlier_incident_in_it) {
+  Feed feed;
+  feed.add(20, felt(1, 3)).add(6, felt(4, 12)).add(13, felt(1, 3)).add(3, felt(4, 12));
+  ck_assert(feed.begun.at(1).calm_since >= feed.ended.at(0).until);
+}
+
 TEST(incident, metrics_name_the_five_heaviest_users) {
   const DetachedThreads threads;
   HeavyUsers users(threads);

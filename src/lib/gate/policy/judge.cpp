@@ -175,10 +175,20 @@ Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, d
   return hold(kUnseenStreams, id, account.unseen, 0, std::max(room, 0.0));
 }
 
-Verdict check_scouts(const Judge& judge, const Demand& demand) {
+/// Under an admin's limit, a scout counts as one slot. One may go beyond a full limit, or a user's
+/// CPU-bound jobs would never become known.
+Verdict check_scouts(const Judge& judge, const Request& job) {
+  const Demand& demand = job.demand;
   if (!demand.is_scout()) return {};
   const Scouts::Batch batch = judge.scouts.batch_of(demand, judge.resources, judge.now);
-  return batch.is_full() ? hold(kScouts, demand.scouts, batch.taken) : Verdict{};
+  bool is_full = batch.is_full() && !job.overdue;
+  for (const PartyLimit& limit : judge.limits(demand.scouts).orders.limits) {
+    if (!limit.covers(demand.user, demand.account)) continue;
+    const double used = judge.ledger.accounts[demand.scouts].tenants.slots_under(limit);
+    if (!limit.allows(used, 0)) return hold(kPartyLimit, demand.scouts, used, 1, limit.slots);
+    is_full = is_full || (batch.unmeasured > 0 && !limit.allows(used + batch.unmeasured, 1));
+  }
+  return is_full ? hold(kScouts, demand.scouts, batch.taken) : Verdict{};
 }
 
 /// How good a replica is for the job: the manual gives the formula.
@@ -240,8 +250,7 @@ Seconds overdue_interval(const Config& config) {
   if (!job.overdue && counts_opening(demand, resources, now)) {
     if (const Verdict verdict = check_opening(*this, demand); !verdict.admitted()) return verdict;
   }
-  if (const Verdict verdict = check_scouts(*this, demand); !job.overdue && !verdict.admitted())
-    return verdict;
+  if (const Verdict verdict = check_scouts(*this, job); !verdict.admitted()) return verdict;
   return {.overdue = job.overdue, .resource = storage};
 }
 

@@ -29,7 +29,7 @@ Scouts::Batch Scouts::batch_of(const Demand& demand, const std::vector<Resource>
     return {0, kFirstBatch};
   const User& user = found->second;
   Batch batch{static_cast<double>(user.unmeasured),
-              kFirstBatch + std::round(kGrowth * light_of(user, now))};
+              kFirstBatch + std::round(kGrowth * light_of(user, now)), user.unmeasured};
   // Jobs that each have a name of their own never become known, so the heavy ones stop the flood.
   for (const auto& [kind, heavy] : user.heavy) {
     if (batch.is_full()) break;

@@ -21,6 +21,7 @@ class Scouts {
   struct Batch {
     double taken = 0;
     double size = 0;
+    int unmeasured = 0;
 
     bool is_full() const { return taken + 1 > size; }
   };

@@ -230,6 +230,8 @@ void IncidentDetector::Watch::miss(std::vector<Incident>& news) {
 void IncidentDetector::Watch::close(std::vector<Incident>& news) {
   if (ongoing() != nullptr) {
     open_->incident.has_ended = true;
+    // What this one's culprit did must not pass for usual in the next.
+    for (Calm& calm : calms_) calm.time = open_->incident.until;
     news.push_back(std::move(open_->incident));
   }
   open_.reset();

@@ -214,7 +214,8 @@ std::string receipt_text(const Json& report) {
   if (const double held = figure(report, "held_seconds"); held > 0) {
     text += fmt::format("  iogate held it for {} {}\n", time_text(held),
                         figure(report, "runs") > 1 ? "in all" : "before it started");
-  } else if (figure(report, "waited_seconds") + figure(report, "paused_seconds") == 0) {
+  } else if (figure(report, "waited_seconds") + figure(report, "paused_seconds") == 0 &&
+             !report["held"].is_true()) {
     text += "  iogate has not held or slowed it\n";
   }
   return text;
