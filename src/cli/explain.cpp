@@ -200,10 +200,6 @@ Json examine_record(const std::string& id, const std::string& problem) {
   return report;
 }
 
-std::string counted(double number, std::string_view thing) {
-  return fmt::format("{:g} {}{}", number, thing, number == 1 ? "" : "s");
-}
-
 void print_cost(const Json& cost) {
   fmt::print("  {} {} on {}", cost["replica"].is_true() ? "may cost" : "costs",
              counted(cost["cost"].number().value_or(0), "slot"), cost["name"].text().value_or(""));

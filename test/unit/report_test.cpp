@@ -213,7 +213,7 @@ TEST(report, opens_with_the_incidents) {
   for (const char* part :
        {"2027-01-15 08:01:40", "reads and writes 5 times slower", "Held up to 44 jobs",
         "<b>&#60;u10&#62;</b><small>91% of", "The brake paused steps for 90 s", "After 50 s"})
-    ASSERT_CONTAINS(opening, part);
+    ASSERT_CONTAINS(opening.c_str(), part);
   ck_assert_int_eq(count_of(page, "<u1"), 0);
   ck_assert_uint_lt(page.find("Times slower than usual"), page.find("Streams by user"));
   const Json json = to_json(report);
@@ -228,7 +228,8 @@ TEST(report, the_chart_of_users_has_the_culprit_and_every_stream) {
   ck_assert_double_eq(users.back().streams.at(0), 4);
   const std::string chart =
       stacked_chart({{{1, 0}, 0}, {{1, 10}, 2}}, {Seconds(0), Seconds(100)}, {});
-  ASSERT_CONTAINS(chart, R"(c2" d="M66 156V126.8H595V10.0H1124V156z"/><path class="area c0")");
+  ASSERT_CONTAINS(chart.c_str(),
+                  R"(c2" d="M66 156V126.8H595V10.0H1124V156z"/><path class="area c0")");
 }
 
 TEST(report, nobody_is_blamed_without_grounds) {

@@ -37,10 +37,6 @@ Overrides::Entry entry_from(const Json& entry) {
       entry[entry["uid"].is_null() ? "account" : "user"].text().value_or("")};
 }
 
-std::string slots_text(double slots) {
-  return fmt::format("{:g} slot{}", slots, slots == 1 ? "" : "s");
-}
-
 }  // namespace
 
 AccountKey account_key(std::string_view account) {
@@ -49,7 +45,7 @@ AccountKey account_key(std::string_view account) {
 
 std::string describe(const PartyLimit& limit) {
   return fmt::format("an admin has limited this {} to {}{}{}", limit.uid ? "user" : "account",
-                     slots_text(limit.slots), limit.reason.empty() ? "" : ": ",
+                     counted(limit.slots, "slot"), limit.reason.empty() ? "" : ": ",
                      printable(limit.reason, 120));
 }
 
@@ -116,7 +112,7 @@ std::string describe(const Overrides::Entry& entry, WallTime now, bool names_par
     const std::string kind = entry.uid ? "user" : "account";
     text = fmt::format("{} limited to {} by an admin",
                        names_party ? kind + ' ' + printable(entry.party) : "one " + kind,
-                       slots_text(entry.slots));
+                       counted(entry.slots, "slot"));
   }
   if (entry.is_planned(now)) text = "to be closed from " + local_time(entry.from.value_or(now));
   if (entry.until) text += " until " + local_time(*entry.until);

@@ -1,5 +1,7 @@
 #include "common/util/text.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -79,6 +81,10 @@ std::vector<std::string> split_words(std::string_view text) {
     }
   }
   return words;
+}
+
+std::string counted(double number, std::string_view noun) {
+  return fmt::format("{:.12g} {}{}", number, noun, number == 1 ? "" : "s");
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

@@ -21,6 +21,8 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// if a quote is not closed.
 std::vector<std::string> split_words(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+/// Such as "1 job" or "2.5 slots".
+std::string counted(double number, std::string_view noun);
 
 /// The whole text as a finite decimal number, with an optional sign and exponent.
 std::optional<double> parse_number(std::string_view text);

@@ -81,8 +81,8 @@ class UserFinder {
                             .most_users = kUsersAsked});
     // A short storm is little of a week's use, and yet its user belongs in the chart.
     const std::set<std::uint32_t>& culprits = culprits_[section.name];
-    std::ranges::stable_partition(
-        answer.users, [&](const UseByUser::User& user) { return culprits.contains(user.uid); });
+    std::stable_partition(answer.users.begin(), answer.users.end(),
+                          [&](const UseByUser::User& user) { return culprits.contains(user.uid); });
     std::vector<double>& rest = answer.others.streams;
     rest.resize(static_cast<std::size_t>(parts));
     for (UseByUser::User& user : answer.users) {
@@ -130,10 +130,6 @@ class UserFinder {
 };
 
 std::string time_text(Seconds time) { return shown(time.count(), Unit::kSeconds); }
-
-std::string counted(double count, std::string_view noun) {
-  return fmt::format("{:.0f} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string cause_html(const Report& report, const Incident& incident) {
   if (incident.origin == Incident::Origin::kUnknown) return "Not known";

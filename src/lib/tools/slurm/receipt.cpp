@@ -48,10 +48,6 @@ std::string time_text(double seconds) {
   return fmt::format("{:.1f} h", seconds / 3600);
 }
 
-std::string counted(double number, std::string_view thing) {
-  return fmt::format("{:.0f} {}{}", number, thing, std::round(number) == 1 ? "" : "s");
-}
-
 /// Keeps the sentence of the cause that took the most time.
 class Advice {
  public:
@@ -155,7 +151,7 @@ std::string use_text(const Json& use, double job_seconds) {
   std::string text =
       fmt::format("  on {}: read {} and wrote {}, in {}\n", storage_of(use),
                   bytes_text(figure(use, "read_bytes")), bytes_text(figure(use, "written_bytes")),
-                  counted(figure(use, "requests"), "request"));
+                  counted(std::round(figure(use, "requests")), "request"));
   if (streams == 0 || job_seconds == 0) return text;
   return text + fmt::format(
                     "    {} of stream time, or {:.2f} streams on average; {:.0f}% of it in "
