@@ -26,9 +26,11 @@ constexpr double kMarginGrowth = 1.1;
 /// The same for both, while the jobs use less than this part of their batch.
 constexpr double kUnusedGrowth = 2;
 constexpr double kUnused = 0.25;
-/// Logarithms of the optimum's growth in one interval.
-constexpr double kFirstRise = 0.03;
-constexpr double kFastestRise = 1;
+/// After a collapse: the optimum's growth in one interval, as a logarithm and as a part of the way
+/// back, and the intervals without a probe.
+constexpr double kLeastRise = 0.03;
+constexpr double kApproach = 0.3;
+constexpr double kRest = 12;
 /// Without a slowdown, jobs are held for at most so many intervals to see what fewer streams do.
 constexpr double kLongestTrial = 12;
 
@@ -104,20 +106,40 @@ void NodesController::weigh_evidence(const slowdown::Felt& felt) {
 }
 
 /// A cache is fast for a while with too many readers, and the fit then loses the peak. So, as in
-/// TCP's CUBIC, a known peak is left slowly at first, and then ever faster.
+/// TCP's CUBIC, the optimum passes the streams of the last collapse slowly, and then ever faster.
 void NodesController::follow_optimum(const slowdown::Felt& felt, double part_of_interval) {
   if (!has_slowed_) return;
   const double estimate = std::min(estimator_.optimum(), kVast);
-  has_collapsed_ = optimum_ < kVast &&
-                   (has_collapsed_ || (felt.load() >= 1 && felt.crowd > kOverfull * estimate));
-  const double risen = has_collapsed_ ? optimum_ * std::exp(rise_ * part_of_interval) : kVast;
-  rise_ =
-      estimate > risen ? std::min(rise_ * std::exp2(part_of_interval), kFastestRise) : kFirstRise;
-  optimum_ = std::min(estimate, risen);
+  note_collapse(felt, estimate, part_of_interval);
+  if (!collapsed_at_) {
+    optimum_ = estimate;
+    return;
+  }
+  const bool is_past = optimum_ > *collapsed_at_ && estimate > optimum_;
+  rise_ = is_past ? rise_ * std::exp2(part_of_interval) : kLeastRise;
+  const double approach = kApproach * std::log(*collapsed_at_ / (kOverfull * optimum_));
+  optimum_ = std::min(estimate, optimum_ * std::exp(std::max(rise_, approach) * part_of_interval));
+}
+
+void NodesController::note_collapse(const slowdown::Felt& felt, double estimate,
+                                    double part_of_interval) {
+  // If as many were calm before, the cause is elsewhere, and may end at any time.
+  const double harmless = collapsed_at_
+                              ? estimate
+                              : std::max(kOverfull * estimate, slowdown::kCalm * felt.calm_streams);
+  if (felt.load() >= 1 && felt.crowd > harmless) {
+    const bool goes_on = collapsed_at_ && since_collapse_ < 1;
+    collapsed_at_ = goes_on ? std::min(*collapsed_at_, felt.crowd) : felt.crowd;
+    since_collapse_ = 0;
+    return;
+  }
+  since_collapse_ += part_of_interval;
+  if (collapsed_at_ && optimum_ > 2 * *collapsed_at_) collapsed_at_.reset();
 }
 
 double NodesController::aim(const Usage& usage) const {
-  if (!estimator_.is_probing() || optimum_ == kVast) return optimum_;
+  const bool rests = collapsed_at_ && since_collapse_ < kRest;
+  if (!estimator_.is_probing() || rests || optimum_ == kVast) return optimum_;
   // It must be enough for one more job, after rounding.
   const double job = mean_streams_ / std::max(usage.io_running, 1);
   return std::max(kProbe * optimum_, std::min(mean_streams_, optimum_ + job) + 0.75 * job);
@@ -162,7 +184,7 @@ Json NodesController::save() const {
   return Json::object({{"controller", "nodes"},
                        {"reached", reached_},
                        {"has_slowed", has_slowed_},
-                       {"has_collapsed", has_collapsed_},
+                       {"collapsed_at", collapsed_at_},
                        {"fewest_seen", fewest_seen_},
                        {"slots_per_stream", slots_per_stream_},
                        {"margin", margin_},
@@ -185,7 +207,7 @@ void NodesController::restore(const Json& saved) {
   slots_per_stream_ = figure("slots_per_stream").value_or(slots_per_stream_);
   margin_ = figure("margin").value_or(margin_);
   estimator_.restore(saved["curves"]);
-  has_collapsed_ = saved["has_collapsed"].is_true();
+  collapsed_at_ = figure("collapsed_at");
   if (has_slowed_) optimum_ = std::min(estimator_.optimum(), kVast);
 }
 

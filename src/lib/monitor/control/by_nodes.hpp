@@ -21,6 +21,7 @@ class NodesController final : public Controller {
   Advice wait_for_answers(const slowdown::Felt& felt, const Usage& usage, double part_of_interval);
   void weigh_evidence(const slowdown::Felt& felt);
   void follow_optimum(const slowdown::Felt& felt, double part_of_interval);
+  void note_collapse(const slowdown::Felt& felt, double estimate, double part_of_interval);
   /// The streams that serve the cluster best. Infinite without a slowdown.
   double aim(const Usage& usage) const;
   /// The most streams that are safe to try next.
@@ -38,8 +39,10 @@ class NodesController final : public Controller {
   /// The estimate, except that it rises only gradually, and by how much it may next.
   double optimum_ = kVast;
   double rise_ = 0;
-  /// Streams well past the optimum have taken twice their usual time, since it was last lost.
-  bool has_collapsed_ = false;
+  /// The fewest streams that took twice their usual time in the last collapse, and the intervals in
+  /// which jobs have waited since.
+  std::optional<double> collapsed_at_;
+  double since_collapse_ = 0;
   std::optional<Time> updated_;
   /// The most streams that have been open. Any past the optimum count only while they are.
   double reached_ = 0;

@@ -24,6 +24,8 @@ struct Felt {
   Time taken{};
   /// Several streams wait, and none has been served lately.
   bool is_stalled = false;
+  /// The most that have been served without a slowdown.
+  double calm_streams = 0;
 
   /// It is 1 where the streams take twice as long as usual.
   double load() const { return slowdown - 1; }

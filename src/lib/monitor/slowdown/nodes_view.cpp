@@ -17,7 +17,8 @@ Felt together(const Felt& data, const Felt& metadata) {
           1 / slowdown,
           data.crowd + metadata.crowd,
           std::max(data.taken, metadata.taken),
-          data.is_stalled || metadata.is_stalled};
+          data.is_stalled || metadata.is_stalled,
+          data.calm_streams + metadata.calm_streams};
 }
 
 }  // namespace

@@ -88,6 +88,7 @@ bool StreamGauge::advance(Time now) {
   reading_.speed = std::exp(revisions_ - shortfall_);
   if (streams_ <= kFewStreams || reading_.taken == Time()) served_ = now;
   reading_.is_stalled = now - served_ > kLongestSilence * pace_.interval;
+  reading_.calm_streams = calm_streams_;
   reading_.taken = now;
   return true;
 }
@@ -149,7 +150,9 @@ void StreamGauge::note_calm(Seconds passed) {
   const bool is_calm = std::max(shortfall_, recent_shortfall_) + forgotten_ < std::log(kCalm);
   if (is_calm && calm_streams_ == 0) calm_streams_ = reading_.crowd;
   if (!is_calm || reading_.crowd <= calm_streams_) return trial_.reset();
-  if (!trial_) trial_ = {reading_.crowd, -passed};
+  // A flood's first batches must not keep its full width from being tried.
+  if (!trial_ || reading_.crowd > kCalm * kCalm * trial_->streams)
+    trial_ = {reading_.crowd, -passed};
   trial_ = {std::min(trial_->streams, reading_.crowd), trial_->length + passed};
   if (trial_->length >= kCalmTrial * pace_.interval)
     calm_streams_ = std::exchange(trial_, std::nullopt)->streams;
