@@ -71,6 +71,8 @@ learn() {
   upgraded=$EPOCHREALTIME
   install_copy "$current"
   gate_set JobService=127.0.0.1:7700
+  # As NEWS says. With shares, user1's job would pass root's.
+  sed -i '/^ *StorageName=se1 /s/$/ UserShares=no/' "$CLUSTER_DIR/iogate.conf"
   service_start
   ctld_start
 
