@@ -64,7 +64,8 @@ load gate_helpers
 @test "status and explain work for an ordinary user without the state folder" {
   gate_start Slots=8 1.32
   id=$(AS=user1 job io 600 'IOWeight=0.8; InputData={"lfn:/vo/a.root"}' -c2)
-  wait_until held_number 1
+  # A job is held as it is submitted, and counted at the next sweep.
+  wait_until se_is se1 '.held == 1'
   chmod o= "$CLUSTER_DIR/state"
   run -0 as_user user1 iogate status
   [[ $output =~ se1\ +overloaded\ +1.32\ +8.0\ +0.0\ +0\ +1 ]]
