@@ -105,7 +105,9 @@ END
   wait_until limit_is "$cut" 11:00
   ctld_restart
   limit_is "$job" 11:00
-  iogate explain --json "$job" | jq -e '.time_given_back_seconds == 60'
+  # slurmctld answers before the gate does.
+  is_explained() { iogate explain --json "$job" | jq -e '.time_given_back_seconds == 60'; }
+  wait_until is_explained
   scontrol requeuehold "$job"
   wait_until limit_is "$job" 10:00
   as_user user1 scontrol update JobId="$cut" TimeLimit=3
