@@ -6,16 +6,10 @@ load gate_helpers
 load measuring
 load slowfs
 
-setup_file() {
-  [[ -c /dev/fuse ]] || return 0
-  "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" slowfs
-}
-
 # start [CLUSTER_OPTION...]: the SE se1 has 4 slots, and its requests take 20 ms. Jobs of the script
 # "work" note when they begin and cease to use it, and then compute.
 start() {
-  [[ -c /dev/fuse ]] || skip "there is no FUSE"
-  slowfs_mount "$BATS_FILE_TMPDIR/slowfs" se1 20 20
+  slowfs_mount se1 20 20
   truncate -s 100G store/big
   create_measured --nodes 1 --cpus 16 --sched batch_sched_delay=0 \
     --iogate "StorageName=se1 Default=yes Slots=4 Mount=$PWD/se1" "$@"

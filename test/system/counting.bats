@@ -8,19 +8,13 @@ load measuring
 load job_service
 load slowfs
 
-setup_file() {
-  [[ -c /dev/fuse ]] || return 0
-  "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" slowfs workloads
-}
-
 # create [CLUSTER_OPTION...]: the SEs one, two and cached are mounts of those names. A read takes
 # 20 ms and a look-up 8 ms. Only the last lets the kernel keep its data.
 create() {
-  [[ -c /dev/fuse ]] || skip "there is no FUSE"
-  cp "$BATS_FILE_TMPDIR/workloads" .
-  slowfs_mount "$BATS_FILE_TMPDIR/slowfs" one 20 8
-  slowfs_mount "$BATS_FILE_TMPDIR/slowfs" two 20 8
-  slowfs_mount "$BATS_FILE_TMPDIR/slowfs" cached 20 8 cache
+  cp "$(program workloads)" .
+  slowfs_mount one 20 8
+  slowfs_mount two 20 8
+  slowfs_mount cached 20 8 cache
   ln -s two link
   create_measured --nodes 1 --cpus 32 --sched batch_sched_delay=0 \
     --iogate "StorageName=one Default=yes Slots=100 Mount=$PWD/one" \
@@ -109,7 +103,7 @@ READ='dd of=/dev/null bs=64k status=none'
   write_workloads
   boot
   head -c 2M /dev/zero >store/warm
-  cat cached/warm >/dev/null
+  keep_cached cached/warm
   log='perl -e "syswrite STDOUT, q(x) x 25000 and sleep 1 for 1..8"'
   start log "$log >>one/log/out" --array=1-4
   start reread 'perl -e "open F, q(cached/warm); for (1..300) {

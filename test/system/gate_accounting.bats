@@ -5,8 +5,9 @@
 load gate_helpers
 load accounting
 
+# accounting_start LOAD [SE1_KEYS]
 accounting_start() {
-  gate_create 'Slots=8 Pace=1' --cpus 16 --sched bf_interval=1 \
+  gate_create "Slots=8 Pace=1 ${2-}" --cpus 16 --sched bf_interval=1 \
     --conf PriorityWeightFairshare=1000 --conf PriorityWeightQOS=10000
   dbd_start
   accounts add qos urgent Priority=10
@@ -42,7 +43,8 @@ peak_of() {
 
 @test "a random workload keeps the budget and Slurm's limits, and passes a wide job that a QOS blocks" {
   RANDOM=${WORKLOAD_SEED:-${#CLUSTER_SETUP}}
-  accounting_start 0.7
+  # With shares, a light user's job may pass a budget that a heavy user has filled.
+  accounting_start 0.7 UserShares=no
   AS=user1 job io_holder 600 IOWeight=1 -q urgent -t 5
   wait_until started 1 io_holder
   wide=$(AS=user2 COST=8 job io_wide 1 IOWeight=1 -n8 -q urgent -t 5)

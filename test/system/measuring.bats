@@ -61,7 +61,7 @@ END
   create --iogate "StorageName=se1 Default=yes Slots=100 Mount=$CLUSTER_ROOT/input,$CLUSTER_DIR/work"
   boot
   mkfifo fifo
-  cat "$CLUSTER_ROOT/input" >/dev/null
+  keep_cached "$CLUSTER_ROOT/input"
   jobs=("$(submit --wrap "timeout 3 sh -c 'while cat $CLUSTER_ROOT/input; do :; done >/dev/null'")"
     "$(submit --wrap 'timeout 3 cat <>fifo')"
     "$(submit --wrap 'timeout 3 cat /dev/zero | sha256sum')"

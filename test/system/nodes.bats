@@ -6,16 +6,10 @@ load gate_helpers
 load measuring
 load slowfs
 
-setup_file() {
-  [[ -c /dev/fuse ]] || return 0
-  "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" slowfs
-}
-
 # create DATA METADATA [SE_KEYS]: the two servers, as slowfs takes them. Jobs of the script "work"
 # note when they begin and end.
 create() {
-  [[ -c /dev/fuse ]] || skip "there is no FUSE"
-  slowfs_mount "$BATS_FILE_TMPDIR/slowfs" se1 "$1" "$2"
+  slowfs_mount se1 "$1" "$2"
   truncate -s 100G store/big
   create_measured --nodes 1 --cpus 32 --sched batch_sched_delay=0 --iogate PollInterval=3 \
     --iogate StaleAfter=20 --iogate "StorageName=se1 Mount=$PWD/se1 ${3-}"

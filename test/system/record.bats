@@ -6,17 +6,11 @@ load gate_helpers
 load measuring
 load slowfs
 
-setup_file() {
-  [[ -c /dev/fuse ]] || return 0
-  "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" slowfs
-}
-
 state=$CLUSTER_DIR/state
 
 # The script "read_mib" reads so many MiB from se1, at about 6 a second.
 start() {
-  [[ -c /dev/fuse ]] || skip "there is no FUSE"
-  slowfs_mount "$BATS_FILE_TMPDIR/slowfs" se1 20 1
+  slowfs_mount se1 20 1
   truncate -s 100G store/big
   create_measured --iogate "StorageName=se1 Default=yes Slots=8 Mount=$PWD/se1"
   printf '#!/bin/sh\nexec dd if=se1/big of=/dev/null bs=1M count=$1 status=none\n' >read_mib

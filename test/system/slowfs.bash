@@ -1,13 +1,14 @@
 # shellcheck shell=bash
 # The file server slowfs.cpp, and comparisons of a job's record with what a server has counted.
 
-# slowfs_mount PROGRAM FOLDER DATA_MS METADATA_MS [cache]: shows ./store in that folder.
+# slowfs_mount FOLDER DATA_MS METADATA_MS [cache]: shows ./store in that folder.
 slowfs_mount() {
+  [[ -c /dev/fuse ]] || skip "there is no FUSE"
   install -d -m 1777 store
-  mkdir -p "$2"
+  mkdir -p "$1"
   # A request's wait for the server's CPU would be in the client's count, and not in the server's.
-  daemon_start "slowfs-$2" nice -n -20 "$1" store "${@:2}"
-  wait_until mountpoint -q "$2"
+  daemon_start "slowfs-$1" nice -n -20 "$(program slowfs)" store "$@"
+  wait_until mountpoint -q "$1"
 }
 
 # slowfs_counts FOLDER: prints its counts, which must be taken in one read.

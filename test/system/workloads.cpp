@@ -1,6 +1,7 @@
-// usage: workloads pread|map|jump|aio FILE
+// usage: workloads pread|map|jump|aio|lock FILE
 // Reads a large file until it is killed, in ways that move no file position: with pread() in four
-// threads, through a mapping in order or at random, or with asynchronous direct IO.
+// threads, through a mapping in order or at random, or with asynchronous direct IO. "lock"
+// reads a small one once, and keeps it in the page cache.
 
 #include <fcntl.h>
 #include <linux/aio_abi.h>
@@ -11,6 +12,7 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <iostream>
 #include <string_view>
 #include <thread>
 
@@ -30,6 +32,13 @@ int touch_pages(int file, off_t stride) {
   const void* pages = mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
   if (pages == MAP_FAILED) return 1;
   for (off_t at = 0;; at = (at + stride) % size) (void)static_cast<const volatile char*>(pages)[at];
+}
+
+int lock_pages(int file) {
+  const off_t size = lseek(file, 0, SEEK_END);
+  if (mlock(mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0), size) != 0) return 1;
+  std::cout << "locked\n" << std::flush;
+  return pause();
 }
 
 int read_asynchronously(int file) {
@@ -55,6 +64,7 @@ int main(int argc, char** argv) {
   const int file = open(argv[2], way == "aio" ? O_RDONLY | O_DIRECT : O_RDONLY);
   if (file < 0) return 1;
   if (way == "aio") return read_asynchronously(file);
+  if (way == "lock") return lock_pages(file);
   if (way == "map") return touch_pages(file, 4096);
   if (way == "jump") return touch_pages(file, 1'234'567'891);
   for (off_t worker = 1; worker < 4; ++worker)
