@@ -2,7 +2,7 @@
 
 // What most sources include. Builds for tests compile it once, which saves a third of their time.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "tools/submit/match.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "common/tags/tag.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>

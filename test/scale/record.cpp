@@ -2,7 +2,7 @@
 // Fills a record as the monitor would on a cluster whose jobs all use storage all the time, and
 // prints its size and what the work on it costs. A record that is there already is only asked.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <random>

@@ -2,7 +2,7 @@
 // the number of those files that another job has just started on.
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <unordered_map>

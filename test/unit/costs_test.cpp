@@ -1,6 +1,6 @@
 // From measured runs to what the next job of their kind costs.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/policy/classify.hpp"
 #include "monitor/costs/estimator.hpp"

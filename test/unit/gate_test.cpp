@@ -1,6 +1,6 @@
 #include "gate/policy/gate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 #include <map>

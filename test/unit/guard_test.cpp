@@ -2,7 +2,7 @@
 
 #include "monitor/control/guard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 

@@ -1,6 +1,6 @@
 // Questions to the record: who used the storage at some time, and the receipts of jobs.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

@@ -1,6 +1,6 @@
 // The record of jobs: from reports and the gate's lines to record.db, and back.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <fstream>

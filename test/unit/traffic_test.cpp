@@ -1,6 +1,6 @@
 // Whose traffic is, when a connection is a stream, and how often a step is sampled.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

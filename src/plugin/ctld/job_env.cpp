@@ -1,6 +1,6 @@
 #include "plugin/ctld/job_env.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/util/text.hpp"
 #include "plugin/ctld/job_record.hpp"

@@ -1,6 +1,6 @@
 #include "plugin/ctld/reporter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/queue/status_report.hpp"
 

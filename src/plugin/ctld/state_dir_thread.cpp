@@ -1,6 +1,6 @@
 #include "plugin/ctld/state_dir_thread.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "plugin/ctld/thread.hpp"
 

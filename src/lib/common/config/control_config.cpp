@@ -1,6 +1,6 @@
 #include "common/config/control_config.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "common/config/unix_names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <pwd.h>
 

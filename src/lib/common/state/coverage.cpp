@@ -1,6 +1,6 @@
 #include "common/state/coverage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/util/text.hpp"
 

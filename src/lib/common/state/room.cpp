@@ -1,6 +1,6 @@
 #include "common/state/room.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

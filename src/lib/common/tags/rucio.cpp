@@ -1,6 +1,6 @@
 #include "common/tags/rucio.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <md5.h>
 #include <array>

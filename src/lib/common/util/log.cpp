@@ -1,6 +1,6 @@
 #include "common/util/log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdio>

@@ -1,6 +1,6 @@
 #include "gate/queue/given_time.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

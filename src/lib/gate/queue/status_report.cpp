@@ -1,6 +1,6 @@
 #include "gate/queue/status_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/util/text.hpp"
 

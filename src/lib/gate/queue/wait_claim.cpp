@@ -1,6 +1,6 @@
 #include "gate/queue/wait_claim.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "monitor/control/auto.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

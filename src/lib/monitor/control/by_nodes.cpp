@@ -1,6 +1,6 @@
 #include "monitor/control/by_nodes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

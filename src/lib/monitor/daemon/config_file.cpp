@@ -1,6 +1,6 @@
 #include "monitor/daemon/config_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "monitor/publish/incidents.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "monitor/publish/metrics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/util/text.hpp"
 

@@ -1,6 +1,6 @@
 #include "monitor/slowdown/usual_speeds.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

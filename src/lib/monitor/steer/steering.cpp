@@ -3,7 +3,7 @@
 
 #include "monitor/steer/steering.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

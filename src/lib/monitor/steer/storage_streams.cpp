@@ -1,6 +1,6 @@
 #include "monitor/steer/storage_streams.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

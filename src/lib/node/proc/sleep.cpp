@@ -1,6 +1,6 @@
 #include "node/proc/sleep.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 

@@ -1,6 +1,6 @@
 #include "node/traffic/file_bytes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "node/traffic/places.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <sys/syscall.h>

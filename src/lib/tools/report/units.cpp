@@ -1,6 +1,6 @@
 #include "tools/report/units.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "tools/slurm/job_activity.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "common/service/job_query.hpp"

@@ -1,6 +1,6 @@
 #include "tools/top/output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
