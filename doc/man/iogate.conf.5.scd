@@ -225,7 +225,7 @@ These keys go on the line of an SE, a resource or a server.
 	Bytes in one unit of the source's throughput.
 
 *Combine*, *MinServers*
-	How several loads become one: max (default), mean, median, or a percentile
+	How several loads become one: max (default), mean, sum, median, or a percentile
 	from p1 to p100. And how many servers must answer (all).
 
 *TokenFile*, *CaFile*, *CaDir*, *CertFile*, *KeyFile*
@@ -249,7 +249,7 @@ These keys go on the line of an SE, a resource or a server.
 *RuleName*=_name_
 	Gives *IOWeight* or *IOStreams*, and *Storage*, to jobs whose tag lacks them.
 	*MinIOWeight* is a floor that no tag can undercut. It matches by *Vo*, *JobType*, *Account*,
-	*Partition*, *Qos*, *JobName*, *Comment* and *WorkDir*, which take patterns,
+	*Partition*, *Qos*, *JobName*, *Comment*, *License* and *WorkDir*, which take patterns,
 	and by *User*. With *Brake*=no its jobs are never paused.
 
 *NodeName*=_hostlist_ *Slots*=_number_

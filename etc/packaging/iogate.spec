@@ -24,16 +24,18 @@ Source0:        %{name}-%{version}.tar.gz
 %endif
 
 BuildRequires:  gcc-c++ >= 11
-BuildRequires:  make binutils pkgconfig scdoc systemd-rpm-macros slurm-slurmctld
+BuildRequires:  make binutils pkgconfig scdoc systemd-rpm-macros /usr/sbin/slurmctld
 BuildRequires:  check-devel jansson-devel libcurl-devel libmicrohttpd-devel munge-devel
 BuildRequires:  sqlite-devel libacl-devel libmd-devel
 BuildRequires:  asio-devel cli11-devel fmt-devel pugixml-devel xrootd-client-devel
 %if %{with libcgroup}
 BuildRequires:  libcgroup-devel
 %endif
-Requires:       slurm = %{slurm_version}
-Requires:       diffutils
-Requires(preun): slurm
+# SchedMD, EPEL and OpenHPC name their packages differently, and have the same files.
+Requires:       /usr/bin/squeue diffutils
+Requires(preun): /usr/bin/squeue
+Conflicts:      slurm < %{slurm_version}, slurm > %{slurm_version}
+Conflicts:      slurm-ohpc < %{slurm_version}, slurm-ohpc > %{slurm_version}
 
 %description
 iogate holds IO-bound jobs while their storage is overloaded, and lets CPU-bound
@@ -43,7 +45,9 @@ and the iogate command.
 
 %package node
 Summary:        Storage-aware job admission for Slurm (worker nodes)
-Requires:       slurm >= %{slurm_release}, slurm < %{slurm_release}.999
+Requires:       /usr/sbin/slurmstepd
+Conflicts:      slurm < %{slurm_release}, slurm > %{slurm_release}.999
+Conflicts:      slurm-ohpc < %{slurm_release}, slurm-ohpc > %{slurm_release}.999
 
 %description node
 The SPANK plugin that measures how IO-bound each job is.

@@ -71,7 +71,10 @@ std::vector<Finding> examine(const Options& options) {
     add({{Level::kOk, path + " is valid"}});
     if (slurm) add(inspect_settings(*slurm, config));
     if (slurm) add(inspect_job_service(*slurm, config));
-    if (options.offline) return findings;
+    if (options.offline) {
+      for (const Probe& probe : probe_selectors(config)) add({finding_of(probe)});
+      return findings;
+    }
     if (slurm) add(probe_job_service(*slurm, config));
     add(probe_coverage(config));
     if (options.job) add({try_job(config)});

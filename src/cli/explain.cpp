@@ -26,7 +26,7 @@ struct Options {
 
 struct Job {
   std::string id, state, reason, account, group, partition, qos, user, cpus, name, comment, uid;
-  std::string work_dir, number;
+  std::string work_dir, number, licences;
 
   bool is_pending() const { return state == "PENDING"; }
   bool is_held() const { return is_pending() && reason.starts_with("iogate"); }
@@ -38,18 +38,21 @@ struct Job {
 std::optional<Job> find_job(const std::string& id) {
   std::vector<std::vector<std::string>> rows;
   try {
-    rows = query_jobs({"JobArrayID", "State", "Reason", "Account", "GroupName", "Partition", "QOS",
-                       "UserName", "NumCPUs", "Name", "Comment", "UserID", "WorkDir", "JobID"},
-                      {"--states=all", "--jobs=" + id});
+    rows = query_jobs(
+        {"JobArrayID", "State", "Reason", "Account", "GroupName", "Partition", "QOS", "UserName",
+         "NumCPUs", "Name", "Comment", "UserID", "WorkDir", "JobID", "Licenses"},
+        {"--states=all", "--jobs=" + id});
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("Invalid job id") == std::string_view::npos) throw;
   }
   std::vector<Job> jobs;
   jobs.reserve(rows.size());
   for (const std::vector<std::string>& r : rows)
-    jobs.push_back(
-        {r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12], r[13]});
+    jobs.push_back({r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12],
+                    r[13], r[14]});
   if (jobs.empty()) return std::nullopt;
+  // squeue lists all components of a heterogeneous job, whichever it is asked for.
+  if (const auto named = std::ranges::find(jobs, id, &Job::id); named != jobs.end()) return *named;
   // Of an array, the tasks that still wait are the ones to explain, and then those that run.
   return std::ranges::min(
       jobs, {}, [](const Job& job) { return std::pair(!job.is_pending(), job.has_ended()); });
@@ -72,6 +75,7 @@ Classification weigh(const Job& job, const Config& config) {
   facts.uid = static_cast<std::uint32_t>(parse_number(job.uid).value_or(0));
   facts.cpus = static_cast<std::uint32_t>(parse_number(job.cpus).value_or(1));
   facts.work_dir = job.work_dir;
+  facts.licences = job.licences;
   return classifier.classify(job.comment, facts);
 }
 
@@ -153,6 +157,7 @@ Json examine(const Job& job, const std::string& id) {
     problems.emplace_back(error.what());
   }
   std::optional<CostAnswer> answer = ask_for_cost(job);
+  if (answer && answer->reason && job.is_held()) report.set("reason", answer->reason);
   if (answer && answer->would_hold) report.set("would_hold", answer->would_hold);
   if (answer && answer->is_withheld) answer.reset();
   report.set("cost_from_gate", answer.has_value());
@@ -269,7 +274,7 @@ void print_record(const Json& report) {
 }
 
 void print_text(const Job& job, const Json& report) {
-  const std::string reason = printable(job.reason, 400);
+  const std::string reason = printable(report["reason"].text().value_or(""), 400);
   if (job.is_held()) {
     fmt::print("Job {} is held. {}\n", job.id, reason);
     print_place(job, report);

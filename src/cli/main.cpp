@@ -1,8 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstdlib>
 #include <map>
 
 #include "cli/command.hpp"
@@ -85,7 +87,13 @@ void Command::flag(const std::string& name, bool& target, const std::string& hel
 
 template <typename Value>
 void Command::option(const std::string& name, Value& target, const std::string& help) {
-  app_->add_option(name, target, help);
+  CLI::Option* added = app_->add_option(name, target, help);
+  if constexpr (std::is_same_v<Value, double> || std::is_same_v<Value, std::optional<double>>) {
+    // NaN would pass every test of a range.
+    added->check([](const std::string& text) {
+      return std::isfinite(std::strtod(text.c_str(), nullptr)) ? "" : "must be a finite number";
+    });
+  }
 }
 
 template void Command::option(const std::string&, std::string&, const std::string&);

@@ -79,7 +79,8 @@ std::string render(const Options& options) {
 }
 
 int status(const Options& options) {
-  if (options.interval < 0.1) throw UsageError{"--interval must be at least 0.1 seconds"};
+  if (options.interval < 0.1 || options.interval > 86400)
+    throw UsageError{"--interval must be from 0.1 to 86400 seconds"};
   if (!options.watch) {
     fmt::print("{}", render(options));
     return 0;

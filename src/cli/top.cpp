@@ -165,7 +165,7 @@ void keep_drawing(Top& top, std::optional<double> interval) {
 
 int run(const Options& options) {
   if (options.limit && *options.limit < 0) throw UsageError{"--limit must not be negative"};
-  if (options.interval && !(*options.interval >= 0.1 && *options.interval <= 86400)) {
+  if (options.interval && (*options.interval < 0.1 || *options.interval > 86400)) {
     throw UsageError{"--interval must be from 0.1 to 86400 seconds"};
   }
   if (options.at && (options.since || options.until))

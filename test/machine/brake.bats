@@ -9,7 +9,7 @@ export PACE=4
 setup_file() {
   nfs_start
   cd /tmp || return
-  slowfs_start /mnt/programs
+  PROGRAMS=/mnt/programs slowfs_start
   site_start Learn=no 'StorageName=se1 Default=yes Slots=1 Mount=/nfs,/tmp/slow Brake=yes'
   head -c 8M /dev/urandom >/export/random
 }

@@ -6,18 +6,13 @@ load measuring
 load job_service
 load braking
 
-setup_file() {
-  if [[ -c /dev/fuse ]]; then "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" calls slowfs; fi
-}
-
 setup() {
   common_setup
-  [[ -c /dev/fuse ]] || skip "there is no FUSE"
   cluster_create --nodes 1 --iogate JobService=127.0.0.1:7700 --iogate PollInterval=0.5 \
     --iogate Learn=no --iogate "StorageName=se1 Default=yes Slots=1 Mount=$PWD/slow Brake=yes"
   use_v1
   plug_in service=127.0.0.1:7700
-  slowfs_start "$BATS_FILE_TMPDIR"
+  slowfs_start
   cluster_boot
   service_start
 }

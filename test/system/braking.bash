@@ -15,10 +15,10 @@ is_free() { ! is_paused "$1"; }
 # freshly_paused JOB: returns as a pause begins.
 freshly_paused() { wait_until is_free "$1" && wait_until -t $((60 * ${PACE:-1})) is_paused "$1"; }
 
-# slowfs_start PROGRAMS: mounts it on ./slow. The folder is one that test/system/programs has filled.
+# Mounts it on ./slow.
 slowfs_start() {
-  cp "$1/calls" .
-  slowfs_mount "$1/slowfs" slow 40 0
+  slowfs_mount slow 40 0
+  cp "$(program calls)" .
   cat >crawl <<'END'
 #!/bin/bash
 truncate -s 1T store/"$SLURM_JOB_ID"

@@ -165,3 +165,32 @@ refused() {
   run -1 iogate check --offline
   grep '^error .*job_submit_iogate' <<<"$output"
 }
+
+@test "under another AuthType with no munged, all say what JobService lacks, and no transfer waits" {
+  cluster_create --iogate JobService=127.0.0.1:7700 --iogate 'StorageName=se1 Mount=/'
+  cluster_set AuthType=auth/slurm
+  cure='JobService needs MUNGE, which AuthType=auth/slurm does not bring. Run munged'
+  run -1 iogate check
+  [[ $output == *"error    $cure"* ]]
+  run -0 timeout 20 iogate transfer -- echo copied
+  [[ $output == *"$cure"*copied ]]
+  daemon_start monitor iogate monitor
+  wait_until logged monitor "$cure"
+  refute logged monitor listening
+}
+
+@test "check follows the includes of plugstack.conf, and reads selectors offline" {
+  cluster_create --iogate JobService=127.0.0.1:7700 \
+    --iogate "StorageName=se1 Slots=8 Mount=/ Monitor=metrics Url=file:///none LoadMetric='sum(a)'"
+  mkdir "$CLUSTER_DIR/plugstack.d"
+  echo "include $CLUSTER_DIR/plugstack.d/*.conf" >"$CLUSTER_DIR/plugstack.conf"
+  echo 'optional spank_iogate.so service=127.0.0.1:7701' >"$CLUSTER_DIR/plugstack.d/io.conf"
+  run -1 iogate check --offline
+  [[ $output == *'service=127.0.0.1:7701 is not JobService'* ]]
+  [[ $output == *"error    se1 monitor: in 'sum(a)'"* ]]
+}
+
+@test "an option that takes a number refuses nan" {
+  run -2 timeout 10 iogate status --watch --interval nan
+  [[ $output == *'must be a finite number'* ]]
+}

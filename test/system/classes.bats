@@ -105,3 +105,17 @@ END
   [[ $(<scratch/fast/se) == fast ]]
   job_is "$by_folder" PENDING
 }
+
+@test "a rule weighs the jobs that ask for a licence, also one that is asked for later" {
+  gate_start Slots=8 1.5 --conf Licenses=scratch:100,matlab:5 \
+    --iogate 'RuleName=licensed License=scratch IOStreams=1'
+  held=$(submit -L matlab,scratch:2 --wrap true)
+  later=$(submit --hold -L matlab --wrap true)
+  scontrol update "JobId=$later" Licenses=scratch
+  scontrol release "$later"
+  wait_until job_is "$(submit -L matlab --wrap true)" COMPLETED
+  for job in "$held" "$later"; do
+    wait_until reason_matches "$job" '^iogate: se1 load'
+    explained "$job" '.rule == "licensed" and .resources[0].cost == 1'
+  done
+}

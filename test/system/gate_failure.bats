@@ -10,7 +10,7 @@ load gate_helpers
   wait_until started 2 'io.'
   wait_until se_is se1 '.state == "unknown" and .slots == 2 and (.note | test("fallback.*stale"))'
   wait_until held_number 2
-  [[ $(squeue -h -t PD -o %r | sort -u) == 'iogate: se1 slots 2 + 1 > 2 (load unknown, fallback budget)' ]]
+  [[ $(squeue -h -t PD -o %r | sort -u) == 'iogate: se1 slots in use (load unknown, fallback budget)' ]]
   wait_until logged slurmctld 'se1 is unknown.*fallback budget'
   monitor_resume
   wait_until se_is se1 '.state == "overloaded"'
@@ -48,7 +48,7 @@ load gate_helpers
   ctld_reconfigure
   wait_until logged slurmctld 'error: iogate: .*iogate.conf:4: Slots=many must be a number.*last good'
   id=$(job io 600 IOWeight=1)
-  wait_until reason_matches "$id" 'se1 load 1.50'
+  wait_until figures_match "$id" 'se1 load 1.50'
 
   gate_set "StorageName=se1 Slots=8 $(load_source se1)"
   cluster_set SchedulerParameters=iogate_hihg=2

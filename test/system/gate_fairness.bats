@@ -109,5 +109,5 @@ load gate_helpers
   job either 600 IOWeight=1 --exclusive -p small,big
   wait_until started 1 either
   range=$(job range 600 IOWeight=1 -p big -N1-2 --ntasks-per-node=8)
-  wait_until reason_matches "$range" 'slots 8 \+ 16 > 16'
+  wait_until figures_match "$range" 'slots 8 \+ 16 > 16'
 }

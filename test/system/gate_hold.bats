@@ -7,7 +7,7 @@ load gate_helpers
   gate_start Slots=8 1.32
   seq 1000 | xargs -P 4 -I{} sbatch -Q -o /dev/null -t 5 --mem=10 --comment=IOWeight=1 payload io 1
   wait_until held_number 1000
-  [[ $(squeue -h -o %r | sort -u) == 'iogate: se1 load 1.32 >= 1.00' ]]
+  [[ $(squeue -h -o %r | sort -u) == 'iogate: se1 load too high' ]]
   wait_until se_is se1 '.state == "overloaded" and .held == 1000 and .running == 0'
 
   # The main scheduler reaches a later job in its first pass, as that is all it has to look at.
@@ -47,7 +47,8 @@ load gate_helpers
   mapfile -t at < <(SLURM_TIME_FORMAT=%s squeue -h -t R -S -p -o %S)
   is "${at[7]} - ${at[0]} >= 3"
   [[ $(printf '%s\n' "${at[@]}" | sort -n | xargs) == "${at[*]}" ]]
-  [[ $(squeue -h -t PD -o %r | sort -u) == 'iogate: se1 slots 8 + 1 > 8' ]]
+  [[ $(squeue -h -t PD -o %r | sort -u) == 'iogate: se1 slots in use' ]]
+  wait_until figures_match "$(squeue -h -t PD -o %i | tail -n 1)" '^iogate: se1 slots 8 \+ 1 > 8$'
   finish io3
   wait_until started 1 io8
   [[ $(peak 'io.*') == 8 ]]
@@ -74,7 +75,8 @@ load gate_helpers
     --mem=10 -n2 --comment=IOWeight=1 : \
     --mem=10 -n1 --comment=IOWeight=1 payload het 600)
   wait_until held_number 3
-  reason_matches "$het+0" 'slots 2 \+ 3 > 4'
+  wait_until figures_match "$het+0" 'slots 2 \+ 3 > 4'
+  iogate explain --json "$het+0" | jq -e ".job == \"$het+0\" and .io_weight == 0"
   job cpu 600 ''
   wait_until started 1 cpu
   finish first
@@ -97,7 +99,7 @@ load gate_helpers
   wait_until job_is "$first" PENDING
   # A node refuses a job that starts again within the second in which it was requeued.
   scontrol update JobId="$first" StartTime=now+2
-  wait_until reason_matches "$first" 'slots 1 \+ 1 > 1'
+  wait_until figures_match "$first" 'slots 1 \+ 1 > 1'
   scancel "$second"
   wait_until started 2 first
 }
@@ -142,4 +144,15 @@ load gate_helpers
   srun --immediate --comment=IOWeight=0 true
   run ! sbatch --comment=IOWeight=1 --mem=999G --wrap true
   [[ $output == *"not available"* ]]
+}
+
+@test "a varying load leaves one reason in squeue, and its figure in explain" {
+  gate_start Slots=8 1.2
+  for load in 1.30 1.75 1.10; do
+    load_set se1 $load
+    job "io$load" 600 IOWeight=1
+    wait_until figures_match 1 "^iogate: se1 load $load >= 1.00"
+  done
+  wait_until held_number 3
+  [[ $(squeue -h -o %r | sort -u) == 'iogate: se1 load too high' ]]
 }

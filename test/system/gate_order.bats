@@ -20,7 +20,7 @@ spaced() {
   AS=user2 job hot 600 'InputData={"/vo/other.root", "root://DOOR:1094//pnfs/site/vo/hot.root?t=1"}'
   last=$(AS=user3 job hot 600 'IOWeight=0.5; InputData={"LFN:/vo/./hot.root"}')
   for n in 1 2 3 4; do job cold 600 "IOWeight=1; InputData=\"/vo/cold$n.root\""; done
-  wait_until reason_matches "$last" '^iogate: se1 file /vo/hot.root: 2 starts per 3 s$'
+  wait_until figures_match "$last" '^iogate: se1 file /vo/hot.root: 2 starts per 3 s$'
   wait_until started 10 'hot|cold'
   spaced 2 3 hot
   is "$(granted cold | tail -n 1) < $(granted hot | tail -n 1)"
@@ -32,7 +32,7 @@ spaced() {
   gate_start Slots=100 0.7 --sched iogate_same_file_window=6
   job hot 600 'InputData="/vo/hot.root"' --array=1-6
   last=$(job hot 600 'InputData="/vo/hot.root"')
-  wait_until reason_matches "$last" '^iogate: se1 file /vo/hot.root: 6 starts per 6 s$'
+  wait_until figures_match "$last" '^iogate: se1 file /vo/hot.root: 6 starts per 6 s$'
   wait_until started 7 hot
   spaced 2 0.9 hot
   spaced 6 4.9 hot
@@ -96,7 +96,7 @@ spaced() {
   finish one1 one2 one3 one4
   wait_until started 8 'one.|two'
   stays 1 started 3 two
-  reason_matches "$(squeue -h -n one8 -o %i)" 'iogate: se1 VO share 1 \+ 1 > 1'
+  figures_match "$(squeue -h -n one8 -o %i)" 'iogate: se1 VO share 1 \+ 1 > 1'
   scancel -n two
   wait_until started 8 'one.'
 }
@@ -109,7 +109,7 @@ spaced() {
   job meta 600 'metadataweight=0.5'
   job data 600 IOWeight=1
   wait_until started 1 data
-  wait_until reason_matches "$both" '^iogate: mds load 1.20'
+  wait_until figures_match "$both" '^iogate: mds load 1.20'
   run ! job bad 1 MetadataWeight=3
   load_set mds 0.7
   wait_until started 1 both

@@ -82,7 +82,7 @@ load gate_helpers
     --sched iogate_same_file=1,iogate_same_file_window=600
   AS=user1 jobs_of 2 io 600 'InputData="/vo/secret.root"'
   id=$(squeue -h -n io2 -o %i)
-  wait_until reason_matches "$id" '^iogate: se1 same file: 1 starts'
+  wait_until reason_matches "$id" '^iogate: se1 same file: starts paced'
   as_user user1 iogate explain "$id" | grep secret
   run -1 as_user user2 iogate explain "$id"
   [[ $output != *secret* ]]

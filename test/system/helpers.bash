@@ -74,6 +74,8 @@ submit() { sbatch --parsable --output=/dev/null "$@"; }
 job_field() { squeue -h -t all -j "$1" -O "$2:0"; }
 job_is() { [[ $(job_field "$1" State) == "$2" ]]; }
 reason_matches() { [[ $(squeue -h -j "$1" -o %r) =~ $2 ]]; }
+# The same for the reason with its live figures.
+figures_match() { [[ $(iogate explain --json "$1" | jq -r .reason) =~ $2 ]]; }
 
 # count_jobs SQUEUE_ARGUMENT...: array tasks count one each.
 count_jobs() { squeue -h -r -o %i "$@" | wc -l; }
@@ -99,3 +101,11 @@ install_copy() {
 
 # logged DAEMON PATTERN
 logged() { grep -Eq -- "$2" "$CLUSTER_DIR/log/$1.log"; }
+
+# program NAME: prints the path of one of the tests' programs. Unless it is in the folder $PROGRAMS,
+# it is compiled, once for a file of tests.
+program() {
+  local folder=${PROGRAMS:-$BATS_FILE_TMPDIR}
+  [[ -x $folder/$1 ]] || "$IOGATE_SOURCE/test/system/programs" "$folder" "$1"
+  echo "$folder/$1"
+}

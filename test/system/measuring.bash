@@ -91,12 +91,6 @@ END
   chmod +x reader spinner
 }
 
-# program NAME: prints the path of one of the tests' programs, which is compiled once for a file.
-program() {
-  [[ -x $BATS_FILE_TMPDIR/$1 ]] || "$IOGATE_SOURCE/test/system/programs" "$BATS_FILE_TMPDIR" "$1"
-  echo "$BATS_FILE_TMPDIR/$1"
-}
-
 # keep_cached FILE: until the test ends. Some machines evict idle pages however much memory is free.
 keep_cached() {
   daemon_start "lock-${1##*/}" "$(program workloads)" lock "$1"

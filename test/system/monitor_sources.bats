@@ -84,6 +84,18 @@ served() { echo "StorageName=$1 Slots=1 Monitor=$2 Url=$3 ${4-}"; }
   wait_until entry se1 '(.load - 1 | fabs) < 0.02'
 }
 
+@test "a server's operations are added up, and NaN spoils only its own field" {
+  put page 'ops{operation="read"} 0.4' 'ops{operation="write"} 0.4' 'ops{operation="stat"} 0.7'
+  put reply '{"NaN": "a \" NaN", "mean": NaN, "worst": -Infinity, "load": 0.5}'
+  configure "$(served ops metrics "file://$PWD/page" 'LoadMetric=ops Combine=sum MaxAge=0')" \
+    "$(served good json "file://$PWD/reply" MaxAge=0)" \
+    "$(served bad json "file://$PWD/reply" 'LoadPath=/mean MaxAge=0')"
+  monitor_start
+  wait_until entry ops '.load == 1.5'
+  wait_until entry good '.load == 0.5'
+  wait_until unknown bad "LoadPath: 'NaN'"
+}
+
 @test "a real Prometheus is queried, and old or missing samples are unknown" {
   web_start 8080
   put metrics 'busy{disk="a"} 0.25' 'busy{disk="b"} 0.75' 'reads 0.2' 'writes 0.4' \

@@ -107,7 +107,7 @@ status_says() { iogate status | grep -Eq "$1"; }
   : >"$CLUSTER_DIR/plugstack.conf"
   boot
   as_user user1 sbatch -Qo /dev/null -a 1-32 --wrap "./work first sleep 600"
-  wait_until reason_matches 1 "iogate: se1 the user's first 4 new jobs are being measured"
+  wait_until figures_match 1 "iogate: se1 the user's first 4 new jobs are being measured"
   wait_until started 32 first
   wait_until status_says 'Warning: jobs have run that no node has measured'
   scancel -u user1

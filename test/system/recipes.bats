@@ -59,6 +59,24 @@ near() { echo "(.$1 / $2 - 1 | fabs) < 0.03"; }
   wait_until entry ceph "$(near load 0.4)"
 }
 
+@test "GPFS: the waiters, whose count begins anew at each scrape" {
+  exporter_start gpfs_exporter 9303
+  recipe GPFS
+  monitor_start
+  wait_until entry gpfs '.load == 0.2 and .problem == ""'
+  sed -i '/_count/s/40/10/' page
+  wait_until entry gpfs '.load == 0.05 and .problem == ""'
+}
+
+@test "BeeGFS: the longest queue that beegfs-mon has stored" {
+  echo '{"results":[{"statement_id":0,"series":[{"name":"storage","columns":["time","max"],
+    "values":[["2027-01-01T00:00:00Z",30]]}]}]}' >query
+  web_start 8086
+  recipe BeeGFS
+  monitor_start
+  wait_until entry beegfs '.load == 0.6 and .problem == ""'
+}
+
 xrootd_cluster() {
   for port in 110{1..5}; do server_start "$port" "$(manual_report)"; done
   recipe 'An XRootD cluster' -e 's/d([1-5])\.example\.org/localhost:110\1/'

@@ -14,7 +14,7 @@ nodes_of() { events_of "$1" | awk '$2 == "start" { print $5 }' | sort | xargs; }
   [[ $(nodes_of 'io.*') == 'n1 n1 n2 n2 n2' ]]
   [[ $(sdiag) == *'Total backfilled jobs (since last slurm start): 0'* ]]
   scancel -n cpu
-  wait_until reason_matches "$(squeue -h -n io30 -o %i)" 'iogate: se1 no free node has 1 IO slots'
+  wait_until reason_matches "$(squeue -h -n io30 -o %i)" 'iogate: se1 no free node has enough IO slots'
   finish io1 io2
   wait_until started 7 'io.*'
   [[ $(peak 'io.*' n1) == 2 && $(peak 'io.*' n2) == 3 ]]

@@ -24,7 +24,9 @@ start() {
   ctld_crash
   ctld_start
   wait_until held_number 2
-  iogate explain --json "$first" | jq -e '.io_weight == 0.8 and .weight_source == "tag" and .held'
+  # Only the gate knows a job's options, and it answers once it has counted the jobs.
+  is_explained() { iogate explain --json "$first" | jq -e '.io_weight == 0.8 and .weight_source == "tag" and .held'; }
+  wait_until is_explained
   load_set se1 0.2
   wait_until job_is "$second" COMPLETED
   [[ $(srun --io-weight=0.7 sh -c 'echo $IOGATE_WEIGHT') == 0.7 ]]
@@ -51,6 +53,25 @@ start() {
   submit --io-weight=0.9 --wrap 'sbatch -o /dev/null --comment=IOWeight=0.2 inner.sh'
   wait_until test -s inner
   [[ $(<inner) == 0.2 ]]
+  rm inner
+  salloc -Q --io-weight=0.9 sbatch -Q --wait -o /dev/null inner.sh
+  [[ $(<inner) != 0.9 ]]
+  salloc -Q --io-weight=0.9 sbatch -Q --wait -o /dev/null --io-weight=0.3 inner.sh
+  [[ $(<inner) == 0.3 ]]
+}
+
+@test "scrontab refuses the options that it would lose, and takes a comment" {
+  command -v scrontab >/dev/null || skip "optional: this Slurm has no scrontab"
+  gate_create Slots=8 --conf ScronParameters=enable
+  plug_in
+  gate_boot 0.2
+  printf '%s\n' '#SCRON --io-weight=0.9' '@yearly true' >table
+  run ! scrontab - <table
+  [[ $output == *'scrontab would lose this option'* ]]
+  jobs_number 0
+  printf '%s\n' '#SCRON --comment=IOWeight=0.9' '@yearly true' >table
+  scrontab - <table
+  iogate explain --json "$(squeue -h -o %i)" | jq -e '.io_weight == 0.9'
 }
 
 @test "IOStreams limits the jobs that copy, whatever their cores" {

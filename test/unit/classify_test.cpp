@@ -143,6 +143,18 @@ TEST(classify, rules_match_the_comment_and_the_working_directory) {
                   "begin it with /");
 }
 
+TEST(classify, a_rule_matches_any_licence_that_a_job_asks_for) {
+  const Config config =
+      read_config("StorageName=a Slots=8\nRuleName=r License=scratch,io_* IOWeight=0.9", "");
+  const auto weigh = [&](std::string_view licences) {
+    return Classifier(config).classify("", {.licences = licences});
+  };
+  for (const char* licences : {"scratch", "matlab:2,Scratch:4", "a|scratch*2", "io_x@db=1"})
+    expect(weigh(licences), 0.9, WeightSource::kRule, 0);
+  for (const char* licences : {"", "scratch2", "matlab:1,,"})
+    expect(weigh(licences), 0, WeightSource::kDefault, 0);
+}
+
 TEST(classify, the_working_directory_chooses_the_se_if_nothing_else_does) {
   const Config config = read_config(R"(
     StorageName=a Slots=8 Default=yes Prefix=/atlas

@@ -94,6 +94,22 @@ TEST(config, names_the_file_line_and_cause) {
   }
 }
 
+TEST(config, what_only_looks_right_is_refused_with_its_cause) {
+  const std::string se = "StorageName=a Slots=8 ";
+  for (const char* keys : {"Mount=/data\u00a0Brake=yes", "Mount=/data \u00a0Brake=yes",
+                           "Mount\u202f=/data", "Mount=/data\u200b"})
+    ASSERT_CONTAINS(problem(se + keys), "f.conf:1: has a no-break space");
+  for (const char* keys : {"Mount=/data;/scratch", "Hosts=a;b", "Mount=/data:/scratch"})
+    ASSERT_CONTAINS(problem(se + keys), "with commas");
+  ASSERT_CONTAINS(problem("RuleName=r Partition=\u201cdaq\u201d IOWeight=1"), "curly quote");
+  ASSERT_TEXT(
+      read_config(se + "Mount='/a\u00a0b' # \u201cso\u201d", "").resources[0].traffic.mounts[0],
+      "/a\u00a0b");
+  ASSERT_TEXT(read_config("RuleName=r Comment=a;b IOWeight=1", "").rules[0].comments[0], "a;b");
+  for (const char* keys : {"OptimalStreams=8", "Monitor=nodes OptimalLoad=1"})
+    ASSERT_CONTAINS(problem(se + keys), "needs a Monitor");
+}
+
 TEST(config, keeps_a_stray_token_out_of_its_message) {
   ck_assert(problem("https://host/x?authz=SECRET").find("SECRET") == std::string::npos);
 }

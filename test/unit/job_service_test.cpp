@@ -6,6 +6,7 @@
 #include "common/service/credential.hpp"
 #include "common/util/listen.hpp"
 #include "monitor/daemon/job_watch.hpp"
+#include "monitor/jobs/event_loop.hpp"
 #include "monitor/jobs/quotas.hpp"
 #include "monitor/steer/job_table.hpp"
 #include "unit.hpp"
@@ -209,6 +210,36 @@ TEST(job_service, one_user_at_a_limit_does_not_limit_another) {
   ASSERT_CONTAINS(unit::error_of([&] { quotas.connect(3, at(99)); }), "for all users is 257");
   quotas.disconnect(1);
   quotas.connect(3, at(99));
+}
+
+TEST(job_service, many_requests_in_one_write_get_their_answers_and_then_the_refusal) {
+  struct Counted : Session {
+    explicit Counted(Channel& own) : channel(own) {}
+    void receive(Message /*message*/) override {
+      if (++count > 50) throw Error("enough");
+      channel.send(std::make_shared<const std::string>(encode_frame(Received{})));
+    }
+    Channel& channel;
+    int count = 0;
+  };
+  EventLoop loop({[] { return true; }, [](Channel& own) { return std::make_shared<Counted>(own); },
+                  [](const std::string&) {}, [] {}, [] {}});
+  MuteService service;
+  const auto address = resolve_host("127.0.0.1", service.address().port).front();
+  loop.post([&loop, listener = service.listener.release()] { loop.accept_on(listener); });
+  const Descriptor client(socket(AF_INET, SOCK_STREAM, 0));
+  ck_assert_int_eq(
+      connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+  std::string requests;
+  for (int i = 0; i < 60; ++i) requests += encode_frame(Received{});
+  write_all(client.get(), requests);
+  FrameReader reader;
+  std::array<char, 4096> block{};
+  for (ssize_t size = 0; (size = read(client.get(), block.data(), block.size())) > 0;)
+    reader.append({block.data(), static_cast<std::size_t>(size)});
+  for (int i = 0; i < 50; ++i)
+    ck_assert(std::holds_alternative<Received>(reader.next(kMaxAnswerBytes).value()));
+  ASSERT_TEXT(std::get<Refusal>(reader.next(kMaxAnswerBytes).value()).reason, "enough");
 }
 
 TEST(job_service, a_mute_service_holds_a_step_no_longer_than_it_asks) {

@@ -8,6 +8,7 @@
 #include "folder.hpp"
 #include "monitor/sources/exposition.hpp"
 #include "monitor/sources/formats.hpp"
+#include "monitor/sources/metric.hpp"
 #include "node/cgroup/io_bytes.hpp"
 #include "unit.hpp"
 
@@ -127,7 +128,50 @@ TEST(monitor, age_query_names_every_named_selector_and_nothing_else) {
   ASSERT_TEXT(prometheus_age_query({"vector(1) + time()", ""}, Seconds(150)), "");
 }
 
+TEST(monitor, a_latency_is_the_ratio_of_two_rates_for_each_set_of_labels) {
+  const auto page = [](int seconds, int count) {
+    return fmt::format(
+        "# TYPE t summary\nt_sum{{d=\"a\"}} {}\nt_sum{{d=\"b\"}} 7\n"
+        "t_count{{d=\"b\"}} 9\nt_count{{d=\"a\"}} {}\n",
+        seconds, count);
+  };
+  Metric latency("t_sum / t_count", Seconds(0));
+  const auto at = [&](int time, const std::string& text) {
+    return latency.values(text, Time(Seconds(time)), Seconds(0));
+  };
+  ASSERT_CONTAINS(error_of([&] { at(1, page(100, 1000)); }), "second sample");
+  ck_assert(at(3, page(110, 1040)) == (std::vector{0.25, 0.0}));
+  ASSERT_CONTAINS(error_of([&] { at(5, "t_sum{d=\"c\"} 1\nt_count 1"); }), "has the labels");
+  ASSERT_CONTAINS(error_of([] { Metric("a + b / c", Seconds(0)); }), "one selector on each side");
+}
+
+TEST(monitor, an_absent_series_is_zero_only_on_request) {
+  const auto read = [](const char* selector) {
+    return Metric(selector, Seconds(0)).values(kPage, Time(), Seconds(0));
+  };
+  ck_assert(read("none or 0") == std::vector{0.0} && read("a / b or vector(0)") == read("a or 0"));
+  ck_assert(read("none + last or 0") == std::vector{6.0});
+  ASSERT_CONTAINS(error_of([&] { read("none"); }), "add 'or 0'");
+}
+
+TEST(monitor, a_gauge_that_looks_like_a_counter_is_warned_of) {
+  const auto warning = [](const std::string& name, const char* selector, double first, int step) {
+    Metric metric(fmt::format(fmt::runtime(selector), name), Seconds(0));
+    for (int poll = 0; poll < 20; ++poll) {
+      metric.values(fmt::format("# TYPE {0} gauge\n{0} {1}", name, first + poll * step),
+                    Time(Seconds(poll)), Seconds(0));
+    }
+    return metric.warning();
+  };
+  ASSERT_CONTAINS(warning("sent_total", "{}", 5, 0), "write rate(sent_total)");
+  ASSERT_CONTAINS(warning("sent", "{}", 1e12, 0), "looks like a counter");
+  ASSERT_CONTAINS(warning("sent", "{}", 5, 1), "looks like a counter");
+  ASSERT_TEXT(warning("sent", "{}", 5, 0) + warning("sent_total", "{}", 50, -1), "");
+  ASSERT_TEXT(warning("sent_total", "value({})", 5, 1), "");
+}
+
 TEST(monitor, series_selectors) {
+  ASSERT_TEXT(selected("value(wait_sum)"), "5 ");
   ASSERT_TEXT(selected("sent_bytes"), "1000c 20c ");
   ASSERT_TEXT(selected("sent_bytes{pool!='a'}"), "20c ");
   ASSERT_TEXT(selected(R"(sent_bytes{note="x} 9 \"y\""})"), "1000c ");
@@ -138,7 +182,8 @@ TEST(monitor, series_selectors) {
   ck_assert(SeriesSelector("sent_bytes").select(kPage)[1].time == from_unix(1.7e9));
   ASSERT_CONTAINS(error_of([] { selected("last + sent"); }), "no series of sent");
   ASSERT_CONTAINS(error_of([] { selected("broken"); }), "NaN");
-  ASSERT_CONTAINS(error_of([] { selected("last / 2"); }), "not part of a series selector");
+  ASSERT_CONTAINS(error_of([] { selected("last * 2"); }), "not part of a series selector");
+  ASSERT_CONTAINS(error_of([] { selected("last / 2"); }), "expected a name at '2'");
   ASSERT_CONTAINS(error_of([] { selected("last{a=b}"); }), "quoted value");
   ASSERT_CONTAINS(error_of([] { selected("last{a=~'('}"); }), "not a regular expression");
 }

@@ -123,6 +123,16 @@ TEST(monitor, a_quantile_leaves_out_the_busiest_servers) {
   ck_assert(combined("median") == 0.5 && combined("p50") == 0.5 && combined("p100") == 9);
 }
 
+TEST(monitor, a_sum_takes_a_missing_server_to_be_like_the_others) {
+  const auto sum = [](const std::vector<Figures>& loads) {
+    return combine_sources(three_servers("Monitor=dcache Url=http://h Combine=sum MinServers=2"),
+                           loads, 9)
+        .load;
+  };
+  ck_assert(sum({load(1), load(0.25), load(0.5)}) == 1.75);
+  ck_assert(sum({load(1), Figures{}, load(0.5)}) == 2.25);
+}
+
 TEST(monitor, a_server_that_is_down_is_not_idle) {
   const std::string keys = "Monitor=xrootd Url=root://h OptimalStreams=60";
   const Figures strict =

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "tools/sim/compare.hpp"
 #include "tools/sim/scenarios/catalogue.hpp"
 #include "tools/sim/scenarios/replay.hpp"
@@ -93,6 +95,32 @@ TEST(sim, reads_sacct) {
   ck_assert_double_eq_tol(jobs[1].weight, 0.256, 1e-9);
   const Trace saved = read_trace("\"submit\",elapsedraw,ncpus\n2025-03-01 10:00:00,5,\"3\"\n", "t");
   ck_assert_int_eq(saved.widest_job, 3);
+}
+
+TEST(sim, times_with_an_offset_are_read_across_a_change_of_the_clocks) {
+  const Trace trace = read_trace(
+      "Submit|ElapsedRaw|NCPUS\n2025-03-30T01:59:00+0100|5|1\n2025-03-30T03:01:00+02:00|5|1\n"
+      "2025-03-30T01:02:00.250Z|5|1\n",
+      "t");
+  ck_assert_double_eq(trace.workload.jobs.at(1).submit.count(), 120);
+  ck_assert_double_eq(trace.workload.jobs.at(2).submit.count(), 180);
+}
+
+TEST(sim, the_time_in_which_a_traced_job_computes_is_no_io) {
+  const auto weight = [](const char* column, const char* job, const char* step) {
+    const char* start = "|2025-03-01T10:00:00|04:00|2|";
+    return read_trace(fmt::format("JobID|Submit|Elapsed|AllocCPUS|MaxDiskRead|{0}\n1{1}|{2}\n"
+                                  "1.batch{1}180000000|{3}\n",
+                                  column, start, job, step),
+                      "t")
+        .workload.jobs.at(0)
+        .weight;
+  };
+  ck_assert_double_eq_tol(weight("State", "", ""), 0.375, 1e-9);
+  ck_assert_double_eq_tol(weight("TotalCPU", "07:02.400", "07:02.400"), 0.045, 1e-9);
+  ck_assert_double_eq_tol(weight("TRESUsageInTot", "", "cpu=03:31.200,fs/disk=180000000"), 0.045,
+                          1e-9);
+  ck_assert_double_eq_tol(weight("TotalCPU", "00:24", "00:24"), 0.3375, 1e-9);
 }
 
 TEST(sim, a_bad_trace_is_refused_with_its_cause) {

@@ -73,8 +73,10 @@ int tell_cost(const SlurmHost* host, JobId id, uid_t asker, char** message) {
   if (host == nullptr || job == nullptr) return ESLURM_INVALID_JOB_ID;
   if (job->user_id != asker && !validate_slurm_user(asker)) {
     if ((slurm_conf.private_data & PRIVATE_DATA_JOBS) != 0) return ESLURM_INVALID_JOB_ID;
-    // In enforce mode, squeue would show the reason to everyone.
-    tell(message, encode_cost({.would_hold = host->would_hold(job), .is_withheld = true}));
+    // squeue shows the reason to everyone.
+    CostAnswer answer{.is_withheld = true};
+    host->add_reason(job, answer);
+    tell(message, encode_cost(answer));
     return ESLURM_ALREADY_DONE;
   }
   const Place place = is_pending(job)
@@ -85,7 +87,7 @@ int tell_cost(const SlurmHost* host, JobId id, uid_t asker, char** message) {
   answer.waited = time.lost.waited;
   answer.paused = time.lost.paused;
   answer.given = time.given;
-  answer.would_hold = host->would_hold(job);
+  host->add_reason(job, answer);
   tell(message, encode_cost(answer));
   return ESLURM_ALREADY_DONE;
 }

@@ -9,7 +9,8 @@ namespace iogate::ctld {
 namespace {
 
 constexpr Cause kNodeSlots{"node_slots", Cause::Kind::kOther,
-                           "no free node has {need:.5g} IO slots left"};
+                           "no free node has {need:.5g} IO slots left",
+                           "no free node has enough IO slots left"};
 
 /// Crowded-out jobs stay away at least this long, so that the others get a scheduling pass, and
 /// at most that long, in case a node has come back.

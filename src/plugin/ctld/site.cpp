@@ -46,6 +46,7 @@ JobFacts Site::facts_of(const job_record_t* job, std::uint32_t cpus) const {
           .uid = job->user_id,
           .cpus = cpus,
           .work_dir = work_dir_of(job),
+          .licences = view(job->licenses),
           .first_id = first_id_of(job),
           .options = tag_options_of(job)};
 }
@@ -76,6 +77,7 @@ Classification Site::classify(const job_desc_msg_t* request, const Costs* costs)
                               .uid = request->user_id,
                               .cpus = request->min_cpus == NO_VAL ? 1 : request->min_cpus,
                               .work_dir = view(request->work_dir),
+                              .licences = view(request->licenses),
                               .costs = costs,
                               .options = tag_options_of(request)});
 }
@@ -88,6 +90,7 @@ std::uint64_t Site::fingerprint(const job_record_t* job) const {
   if (!reads_all) return print;
   print = mix(print, hash_of(view(job->partition)));
   print = mix(print, hash_of(view(job->name)));
+  print = mix(print, hash_of(view(job->licenses)));
   return mix(print, job->qos_id);
 }
 

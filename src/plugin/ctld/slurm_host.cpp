@@ -73,12 +73,14 @@ std::optional<std::string> SlurmHost::forecast(const Classification& job,
                       : engine_.gate().limit_behind(verdict, job.demand, now()));
 }
 
-std::optional<std::string> SlurmHost::would_hold(job_record_t* job) const {
+void SlurmHost::add_reason(job_record_t* job, CostAnswer& answer) const {
   job_record_t* leader = leader_of(job);
-  if (mode_ != Mode::kObserve || !is_pending(leader)) return std::nullopt;
+  if (!is_pending(leader)) return;
   const Demand demand = classify(leader).demand;
   const Verdict verdict = engine_.verdict_on(view_of_whole(leader, *site_), demand);
-  return verdict.admitted() ? std::nullopt : std::optional(reason_for(leader, verdict, demand));
+  if (verdict.admitted()) return;
+  (mode_ == Mode::kObserve ? answer.would_hold : answer.reason) =
+      reason_for(leader, verdict, demand, Wording::kLive);
 }
 
 void SlurmHost::created(job_record_t* job) {
@@ -252,7 +254,7 @@ void SlurmHost::hold(JobId id, Wait wait, const Verdict& verdict, const Demand& 
 }
 
 std::string SlurmHost::reason_for(const job_record_t* job, const Verdict& verdict,
-                                  const Demand& demand) const {
+                                  const Demand& demand, Wording wording) const {
   std::string detail = engine_.gate().limit_behind(verdict, demand, now());
   if (verdict.waits_for(Cause::Kind::kFile) && verdict.file < demand.files.size() &&
       (slurm_conf.private_data & PRIVATE_DATA_JOBS) == 0) {
@@ -260,7 +262,7 @@ std::string SlurmHost::reason_for(const job_record_t* job, const Verdict& verdic
       if (file_key(name) == demand.files[verdict.file].key) detail = name;
     }
   }
-  return describe(verdict, site_->config, detail);
+  return describe(verdict, site_->config, detail, wording);
 }
 
 /// squeue --start shows it.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "gate/queue/cost_query.hpp"
 #include "gate/queue/engine.hpp"
 
 #include "plugin/ctld/node_slots.hpp"
@@ -36,8 +37,8 @@ class SlurmHost final : private Host {
                                       const job_desc_msg_t* request) const;
   /// What the job would be charged if it waits, and otherwise what it is or was charged.
   Classification cost_of(const job_record_t* job) const;
-  /// In observe mode, why enforce mode would hold a waiting job.
-  std::optional<std::string> would_hold(job_record_t* job) const;
+  /// Adds why a waiting job is held or, in observe mode, would be.
+  void add_reason(job_record_t* job, CostAnswer& answer) const;
 
   /// Parks a new job at once if it has to wait.
   void created(job_record_t* job);
@@ -67,8 +68,8 @@ class SlurmHost final : private Host {
   Classification classify(const job_record_t* job) const;
   Decision admit(job_record_t* job);
   void correct_reason(job_record_t* job) const;
-  std::string reason_for(const job_record_t* job, const Verdict& verdict,
-                         const Demand& demand) const;
+  std::string reason_for(const job_record_t* job, const Verdict& verdict, const Demand& demand,
+                         Wording wording = Wording::kSteady) const;
 
   std::shared_ptr<const Site> site_;
   Mode mode_;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cmath>
 #include <cstdlib>
 
@@ -86,6 +87,13 @@ StepFacts facts_of(spank_t spank, std::uint32_t id) {
   return facts;
 }
 
+/// scrontab takes the options of plugins, and then sends none of them on.
+int refuse_in_scrontab(int /*value*/, const char* /*argument*/, int /*is_remote*/) {
+  if (std::string_view(program_invocation_short_name) != "scrontab") return 0;
+  slurm_error("iogate: scrontab would lose this option; use --comment='IOWeight=...'");
+  return -1;
+}
+
 /// Slurm passes their values on to slurmctld, where they are read and checked with the comment.
 void register_options(spank_t spank) {
   struct Text {
@@ -96,18 +104,24 @@ void register_options(spank_t spank) {
       {{"io-weight", "WEIGHT", "How IO-bound the job is, from 0 to 1"},
        {"io-tags", "TAGS", "iogate's tags, such as 'IOStreams=1; StorageElement=se1'"}}};
   for (Text& text : *texts) {
-    spank_option option{text.name.data(), text.argument.data(), text.help.data(), 1, 0, nullptr};
+    spank_option option{text.name.data(),  text.argument.data(), text.help.data(), 1, 0,
+                        refuse_in_scrontab};
     if (spank_option_register(spank, &option) != ESPANK_SUCCESS)
       throw Error("Slurm does not take the option --{}", text.name);
   }
 }
 
-/// Or sbatch inside the job would take the job's options for its own.
+/// Or sbatch inside a job, or in salloc's shell, would take that job's options for its own.
 void hide_options(spank_t spank) {
   for (const char* prefix : {"", "SLURM_SPANK_"}) {
-    for (const char* name : {"weight", "tags"})
-      spank_unsetenv(spank,
-                     fmt::format("{}_SLURM_SPANK_OPTION_iogate_io_{}", prefix, name).c_str());
+    for (const char* name : {"weight", "tags"}) {
+      const std::string variable = fmt::format("{}_SLURM_SPANK_OPTION_iogate_io_{}", prefix, name);
+      if (spank_remote(spank) == 1) {
+        spank_unsetenv(spank, variable.c_str());
+      } else {
+        unsetenv(variable.c_str());
+      }
+    }
   }
 }
 
@@ -146,6 +160,7 @@ using namespace iogate::node;  // NOLINT(google-build-using-namespace)
 int slurm_spank_init(spank_t spank, int argc, char** argv) {
   if (spank_context() != S_CTX_SLURMD && spank_context() != S_CTX_JOB_SCRIPT)
     guarded("options", [&] { register_options(spank); });
+  if (spank_context() == S_CTX_ALLOCATOR) guarded("options", [&] { hide_options(spank); });
   guarded("the job is not measured", [&] { begin_step(spank, argc, argv); });
   return ESPANK_SUCCESS;
 }

@@ -282,6 +282,7 @@ Rule read_rule(const Config& config, Record& line) {
             line.list("JobName"),
             line.list("Comment"),
             line.list("WorkDir"),
+            line.list("License"),
             line.number("IOWeight", 0, 1),
             line.number("MinIOWeight", 0, 1),
             resource_in(config, line),

@@ -98,7 +98,7 @@ struct VoConfig {
 struct Rule {
   std::string name;
   std::vector<std::string> vos, job_types, accounts, partitions, qos, users, job_names;
-  std::vector<std::string> comments, work_dirs;
+  std::vector<std::string> comments, work_dirs, licences;
   std::optional<double> weight;
   std::optional<double> min_weight;
   std::optional<ResourceId> storage;

@@ -18,6 +18,8 @@ std::vector<std::string> bounded_list(Record& line, std::string_view key) {
 }
 
 std::string read_mount(Record& line, const std::string& item) {
+  if (item.starts_with('/') && item.find(":/") != std::string::npos)
+    line.fail("Mount", "Mount has a colon before a path; separate several with commas");
   bool valid = item.starts_with('/') && item.size() < PATH_MAX &&
                item.find_first_of("*?") == std::string::npos;
   std::string path;

@@ -78,6 +78,9 @@ std::optional<bool> Record::flag(std::string_view key) {
 std::vector<std::string> Record::list(std::string_view key) {
   const std::string value = text(key).value_or("");
   std::vector<std::string> items;
+  // A comment may well hold one, and nothing else that is listed does.
+  if (value.find(';') != std::string::npos && key != "Comment")
+    fail(key, fmt::format("{} has a semicolon; separate a list's items with commas", key));
   for (const std::string_view item : split(value, ',')) {
     if (!trim(item).empty()) items.emplace_back(trim(item));
   }

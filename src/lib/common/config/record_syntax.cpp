@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "common/config/record.hpp"
 #include "common/util/error.hpp"
@@ -10,6 +11,19 @@ namespace {
 bool is_blank(char c) { return c == ' ' || c == '\t'; }
 bool is_key_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+/// What a word processor or a web page puts in the place of a space or a quote.
+void reject_lookalikes(std::string_view text, const std::string& origin) {
+  constexpr std::array kSpaces{"\u00a0", "\u2002", "\u2003", "\u2007", "\u2009",
+                               "\u200b", "\u202f", "\u3000", "\ufeff"};
+  constexpr std::array kQuotes{"\u2018", "\u2019", "\u201a", "\u201c",
+                               "\u201d", "\u201e", "\u00ab", "\u00bb"};
+  const auto is_there = [text](std::string_view sign) { return text.find(sign) != text.npos; };
+  if (std::ranges::any_of(kSpaces, is_there))
+    throw Error("{}: has a no-break space or another special one; type a plain space", origin);
+  if (std::ranges::any_of(kQuotes, is_there))
+    throw Error("{}: has a curly quote; type a plain \" or '", origin);
 }
 
 /// Reads the pairs of one physical line.
@@ -47,6 +61,7 @@ class LineScanner {
   std::string read_key() {
     // Only the first word is quoted back: the rest may be a URL with a token.
     const std::string_view word = rest_.substr(0, rest_.find_first_of(" \t?=@"));
+    reject_lookalikes(word, origin_);
     std::string key(rest_.substr(0, key_length()));
     rest_.remove_prefix(key.size());
     skip_blanks();
@@ -90,6 +105,7 @@ class LineScanner {
       skip_blanks();
       if (rest_.size() != before.size() && rest_.substr(key_length()).starts_with('=')) break;
     }
+    reject_lookalikes(value, origin_);
     return value;
   }
 

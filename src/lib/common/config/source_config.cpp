@@ -1,6 +1,6 @@
 #include "common/config/source_config.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -83,13 +83,15 @@ Combine read_combine(Record& line) {
   const std::string how = lower(line.text("Combine").value_or("max"));
   if (how == "max") return {};
   if (how == "mean") return Combine::mean();
+  if (how == "sum") return Combine::sum();
   if (how == "median") return {0.5};
   const std::optional<double> percent =
       how.starts_with('p') ? parse_number(how.substr(1)) : std::nullopt;
   if (!percent || *percent < 1 || *percent > 100) {
-    line.fail("Combine",
-              fmt::format("Combine={} must be max, mean, median or a percentile from p1 to p100",
-                          printable(how)));
+    line.fail(
+        "Combine",
+        fmt::format("Combine={} must be max, mean, sum, median or a percentile from p1 to p100",
+                    printable(how)));
   }
   return {*percent / 100};
 }
@@ -229,6 +231,15 @@ void require_url_in_use(Record& line, const MonitorConfig& monitor) {
   }
 }
 
+void reject_optimum(Record& line) {
+  for (const char* key : {"OptimalLoad", "OptimalThroughput", "OptimalStreams"}) {
+    if (!line.text(key)) continue;
+    line.fail(key, fmt::format("{} needs a Monitor that reads the server, such as xrootd; without "
+                               "one, remove it, or set Slots for a fixed budget",
+                               key));
+  }
+}
+
 std::optional<ListenAddress> read_listen(Record& globals) {
   const std::optional<std::string> value = globals.text("Listen");
   if (!value) return std::nullopt;
@@ -249,10 +260,16 @@ MonitorConfig read_monitor_config(Record& line, const std::vector<Record*>& serv
                                   ControllerKind controller) {
   MonitorConfig monitor;
   if (servers.empty()) {
-    if (iequals(line.text("Monitor").value_or(""), "nodes")) return {.nodes = NodesRole::kMonitor};
+    if (iequals(line.text("Monitor").value_or(""), "nodes")) {
+      reject_optimum(line);
+      return {.nodes = NodesRole::kMonitor};
+    }
     const bool has_url = line.text("Url").has_value();
     if (has_url && !line.text("Monitor")) line.fail("Url", "Url needs Monitor, such as json");
-    if (!has_url && iequals(line.text("Monitor").value_or("none"), "none")) return monitor;
+    if (!has_url && iequals(line.text("Monitor").value_or("none"), "none")) {
+      reject_optimum(line);
+      return monitor;
+    }
     monitor.sources.push_back(read_source({line, line}));
   }
   for (Record* server : servers) {

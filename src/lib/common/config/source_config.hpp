@@ -13,10 +13,12 @@ namespace iogate {
 enum class SourceKind { kJson, kCommand, kPrometheus, kMetrics, kXrootd, kDcache, kCgroup };
 /// How the loads of several servers, series or pools become one.
 struct Combine {
-  /// Empty for the mean.
+  /// Empty for the mean and the sum.
   std::optional<double> quantile = 1;
+  bool adds = false;
 
   static Combine mean() { return {std::nullopt}; }
+  static Combine sum() { return {std::nullopt, true}; }
   bool operator==(const Combine&) const = default;
 };
 enum class CgroupLoad { kIo, kCpu };

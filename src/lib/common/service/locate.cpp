@@ -25,7 +25,7 @@ Config config_if_any() {
 }
 
 ServiceLocation locate_service(const std::optional<std::string>& given, const Config& config) {
-  const SlurmAccess slurm = slurm_access();
+  SlurmAccess slurm = slurm_access();
   ServiceLocation service{reachable_addresses(slurm, config), trust_in(slurm, config)};
   if (given) {
     service.addresses = parse_addresses(*given);
@@ -43,6 +43,9 @@ ServiceLocation locate_service(const std::optional<std::string>& given, const Co
   const char* auth = job_variable("IOGATE_SERVICE_AUTH");
   if (auth != nullptr && service.trust.munge_socket.empty())
     service.trust.munge_socket = munge_socket_in(auth);
+  slurm.munge_socket = service.trust.munge_socket;
+  if (const std::string problem = munge_problem(slurm); !problem.empty())
+    throw Error("{}", problem);
   return service;
 }
 

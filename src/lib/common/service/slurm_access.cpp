@@ -4,6 +4,7 @@
 
 #include "common/config/locate.hpp"
 #include "common/service/credential.hpp"
+#include "common/util/error.hpp"
 #include "common/util/text.hpp"
 
 namespace iogate::service {
@@ -16,13 +17,28 @@ SlurmAccess slurm_access(const SlurmConf& slurm) {
   const auto hides = [&hidden](const char* word) {
     return hidden.find(word) != hidden.npos || hidden.find("all") != hidden.npos;
   };
-  return {munge_socket_in(slurm.get("AuthInfo").text), user.empty() ? "root" : user, hides("job"),
-          controllers.empty() ? "localhost" : controllers.front(), hides("usage")};
+  const std::string auth = lower(slurm.get("AuthType").text);
+  return {munge_socket_in(slurm.get("AuthInfo").text),
+          user.empty() ? "root" : user,
+          hides("job"),
+          controllers.empty() ? "localhost" : controllers.front(),
+          hides("usage"),
+          auth.ends_with("munge") ? "" : auth};
 }
 
 SlurmAccess slurm_access() {
   const std::string path = slurm_conf_path();
   return access(path.c_str(), R_OK) == 0 ? slurm_access(SlurmConf(path)) : SlurmAccess{};
+}
+
+std::string munge_problem(const SlurmAccess& access) {
+  if (access.other_auth.empty()) return "";
+  const std::string failure = failure_of([&] { sign(access.munge_socket, "iogate", geteuid()); });
+  if (failure.empty()) return "";
+  return fmt::format(
+      "JobService needs MUNGE, which AuthType={} does not bring. Run munged beside it, with one "
+      "key on the controller, the nodes and the submit hosts ({})",
+      printable(access.other_auth), failure);
 }
 
 Trust trust_in(const SlurmAccess& access, const Config& config) {

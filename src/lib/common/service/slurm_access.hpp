@@ -18,11 +18,17 @@ struct SlurmAccess {
   std::string controller = "localhost";
   /// PrivateData hides what other users have used.
   bool private_usage = true;
+  /// Slurm's AuthType, if that is not MUNGE.
+  std::string other_auth{};
 };
 
 SlurmAccess slurm_access(const SlurmConf& slurm);
 /// From the usual slurm.conf, if it exists.
 SlurmAccess slurm_access();
+
+/// Names the cause and the cure if Slurm runs without MUNGE, and this host has no munged beside it.
+/// Otherwise it is empty.
+std::string munge_problem(const SlurmAccess& access);
 
 /// How a command on this site tells a genuine service.
 Trust trust_in(const SlurmAccess& access, const Config& config);

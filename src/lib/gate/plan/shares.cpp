@@ -4,9 +4,10 @@ namespace iogate {
 namespace {
 
 constexpr Cause kVoShare{"share", Cause::Kind::kShare,
-                         "VO share {have:.5g} + {need:.5g} > {limit:.5g}"};
+                         "VO share {have:.5g} + {need:.5g} > {limit:.5g}", "VO share in use"};
 constexpr Cause kUserShare{"user_share", Cause::Kind::kShare,
-                           "user's share {have:.5g} + {need:.5g} > {limit:.5g}"};
+                           "user's share {have:.5g} + {need:.5g} > {limit:.5g}",
+                           "user's share in use"};
 
 /// One slot for a culprit, and one for a bystander.
 constexpr double kLeastDivided = 2;

@@ -35,6 +35,16 @@ bool matches(const std::vector<std::string>& patterns, const std::optional<std::
   return matches(patterns, value ? std::string_view(*value) : std::string_view());
 }
 
+/// A count follows a name after ':', '*' or '=', and '|' separates alternatives.
+bool matches_licence(const std::vector<std::string>& patterns, std::string_view licences) {
+  while (!patterns.empty() && !licences.empty()) {
+    const std::string_view item = licences.substr(0, licences.find_first_of(",;|"));
+    if (matches(patterns, item.substr(0, item.find_first_of(":*=")))) return true;
+    licences.remove_prefix(std::min(item.size() + 1, licences.size()));
+  }
+  return patterns.empty();
+}
+
 bool applies(const Rule& rule, const Tag& tag, const JobFacts& facts, std::string_view site_vo,
              const std::vector<std::string_view>& partitions) {
   const auto in_partition = [&] {
@@ -46,6 +56,7 @@ bool applies(const Rule& rule, const Tag& tag, const JobFacts& facts, std::strin
          matches(rule.qos, facts.qos) && matches(rule.job_names, facts.name) &&
          (rule.partitions.empty() || in_partition()) && matches(rule.comments, facts.comment) &&
          matches_folder(rule.work_dirs, facts.work_dir) &&
+         matches_licence(rule.licences, facts.licences) &&
          (rule.users.empty() || std::count(rule.users.begin(), rule.users.end(), facts.user) > 0);
 }
 

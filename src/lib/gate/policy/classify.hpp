@@ -24,6 +24,8 @@ struct JobFacts {
   std::uint32_t uid = 0;
   std::uint32_t cpus = 1;
   std::string_view work_dir{};
+  /// As Slurm writes them, such as "scratch:2,matlab@server".
+  std::string_view licences{};
   /// What has been measured, if anything, and the id under which the job was submitted.
   const Costs* costs = nullptr;
   JobId first_id = 0;

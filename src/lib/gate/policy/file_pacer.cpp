@@ -7,10 +7,10 @@ namespace {
 constexpr Seconds kWarmTime{60};
 
 constexpr Cause kSameFile{"same_file", Cause::Kind::kFile,
-                          "{file}: {limit:g} starts per {window:g} s"};
+                          "{file}: {limit:g} starts per {window:g} s", "{file}: starts paced"};
 constexpr Cause kLeader{"leader", Cause::Kind::kFile, "{file}: one job leads by {limit:g} s"};
 constexpr Cause kFileRunning{"file_running", Cause::Kind::kFile,
-                             "{file}: {have:g} running >= {limit:g}"};
+                             "{file}: {have:g} running >= {limit:g}", "{file}: too many running"};
 }  // namespace
 
 Seconds FilePacer::leader_time(ResourceId storage) const {

@@ -20,7 +20,7 @@ constexpr Cause kClosed{"closed", Kind::kAdmin, "closed by an admin"};
 constexpr Cause kClosedUntil{"closed", Kind::kAdmin, "closed by an admin until {time}"};
 constexpr Cause kClosing{"closing", Kind::kAdmin,
                          "closes at {time}, before the job's time limit would end"};
-constexpr Cause kLoad{"load", Kind::kLoad, "load {have:.2f} >= {limit:.2f}"};
+constexpr Cause kLoad{"load", Kind::kLoad, "load {have:.2f} >= {limit:.2f}", "load too high"};
 
 Verdict check_closure(const Judge& judge, const Request& job, ResourceId id) {
   const Override& orders = judge.limits(id).orders;
@@ -140,8 +140,9 @@ Verdict check_opening(const Judge& judge, const Demand& demand) {
   return hold(kOpenings, opening.resource, account.opening, opening.streams, limit);
 }
 
-constexpr Cause kBudget{"budget", Kind::kRoom, "slots {have:.5g} + {need:.5g} > {limit:.5g}"};
-constexpr Cause kPace{"pace", Kind::kRoom, "starts paced at {limit:.3g} slots/s"};
+constexpr Cause kBudget{"budget", Kind::kRoom, "slots {have:.5g} + {need:.5g} > {limit:.5g}",
+                        "slots in use"};
+constexpr Cause kPace{"pace", Kind::kRoom, "starts paced at {limit:.3g} slots/s", "starts paced"};
 
 Verdict check_room(const Judge& judge, const Request& job, const Claim& claim, double kept) {
   const ResourceId id = claim.resource;

@@ -14,14 +14,18 @@ namespace iogate {
 // The causes that others than the rules give or look for too.
 inline constexpr Cause kUnseenStreams{
     "streams", Cause::Kind::kRoom,
-    "new streams {have:.3g}, room for {limit:.3g} until the next reading"};
+    "new streams {have:.3g}, room for {limit:.3g} until the next reading",
+    "new streams wait for the next reading"};
 inline constexpr Cause kOpenings{
     "opening", Cause::Kind::kOther,
-    "jobs that read as they start: streams {have:.3g} + {need:.3g} > {limit:.3g}"};
+    "jobs that read as they start: streams {have:.3g} + {need:.3g} > {limit:.3g}",
+    "jobs that read as they start take turns"};
 inline constexpr Cause kScouts{"scouts", Cause::Kind::kOther,
-                               "the user's first {have:.0f} new jobs are being measured"};
+                               "the user's first {have:.0f} new jobs are being measured",
+                               "the user's first new jobs are being measured"};
 inline constexpr Cause kBehindEarlierJobs{"queue", Cause::Kind::kRoom,
-                                          "earlier jobs go first, slots {have:.5g} of {limit:.5g}"};
+                                          "earlier jobs go first, slots {have:.5g} of {limit:.5g}",
+                                          "earlier jobs go first"};
 
 /// Starts that a plan has promised, by FilePacer id.
 using PromisedFiles = std::unordered_map<std::uint64_t, int>;

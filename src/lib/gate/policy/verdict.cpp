@@ -1,6 +1,6 @@
 #include "gate/policy/verdict.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -29,12 +29,15 @@ Verdict hold_at(const Cause& cause, ResourceId resource, WallTime time) {
   return hold(cause, resource, std::floor(seconds / kDay), std::fmod(seconds, kDay));
 }
 
-std::string describe(const Verdict& refusal, const Config& config, std::string_view detail) {
+std::string describe(const Verdict& refusal, const Config& config, std::string_view detail,
+                     Wording wording) {
+  const Cause& cause = *refusal.cause;
+  const bool is_steady = wording == Wording::kSteady && !cause.steady_text.empty();
   const std::string time = refusal.waits_for(Cause::Kind::kAdmin)
                                ? local_time(from_unix(refusal.have * kDay + refusal.need))
                                : "";
   const std::string text = fmt::format(
-      fmt::runtime(refusal.cause->text), fmt::arg("have", refusal.have),
+      fmt::runtime(is_steady ? cause.steady_text : cause.text), fmt::arg("have", refusal.have),
       fmt::arg("need", refusal.need), fmt::arg("limit", refusal.limit),
       fmt::arg("file", shown(detail)),
       fmt::arg("order", detail.empty() ? "an admin has set a limit" : detail),

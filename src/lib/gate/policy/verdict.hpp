@@ -32,6 +32,8 @@ struct Cause {
   /// The reason. It may use {have}, {need} and {limit} of the verdict, {file}, {order}, {window}
   /// and {time}.
   std::string_view text;
+  /// What the scheduler shows in its place, if `text` has figures that keep changing.
+  std::string_view steady_text{};
 };
 
 /// Whether a job may start and, if not, why.
@@ -70,8 +72,12 @@ inline Verdict hold(const Cause& cause, ResourceId resource, double have = 0, do
 /// For a cause whose text has {time}.
 Verdict hold_at(const Cause& cause, ResourceId resource, WallTime time);
 
+/// Sites count their jobs by the scheduler's reasons, so those have no live figures.
+enum class Wording { kLive, kSteady };
+
 /// A refusal as every tool shows it, such as "iogate: se1 load 1.32 >= 1.00". `detail` is the
 /// name of the file that it is for, unless that is private, or the admin's limit in words.
-std::string describe(const Verdict& refusal, const Config& config, std::string_view detail = {});
+std::string describe(const Verdict& refusal, const Config& config, std::string_view detail = {},
+                     Wording wording = Wording::kLive);
 
 }  // namespace iogate

@@ -1,6 +1,6 @@
 #include "gate/queue/cost_query.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 
@@ -58,6 +58,7 @@ std::string encode_cost(const CostAnswer& answer) {
                                   {"waited", answer.waited.count()},
                                   {"paused", answer.paused.count()},
                                   {"given", answer.given.count()},
+                                  {"reason", answer.reason},
                                   {"would_hold", answer.would_hold},
                                   {"withheld", answer.is_withheld},
                                   {"position", answer.place.position},
@@ -80,6 +81,7 @@ std::optional<CostAnswer> decode_cost(std::string_view messages) {
   answer.waited = Seconds(json["waited"].number().value_or(0));
   answer.paused = Seconds(json["paused"].number().value_or(0));
   answer.given = Seconds(json["given"].number().value_or(0));
+  answer.reason = json["reason"].text();
   answer.would_hold = json["would_hold"].text();
   answer.is_withheld = json["withheld"].is_true();
   answer.place.position = json["position"].count<std::uint32_t>();

@@ -35,9 +35,10 @@ struct CostAnswer {
   Seconds paused{0};
   /// What has been added to its time limit.
   Seconds given{0};
-  /// In observe mode, why enforce mode would hold it.
+  /// Why it is held, with the live figures. In observe mode, why enforce mode would hold it.
+  std::optional<std::string> reason{};
   std::optional<std::string> would_hold{};
-  /// The job is another user's, so the answer has only `would_hold`.
+  /// The job is another user's, so the answer has only those two.
   bool is_withheld = false;
 };
 CostAnswer cost_answer(const Classification& job, const Config& config, const Place& place = {});

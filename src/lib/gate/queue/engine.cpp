@@ -83,17 +83,17 @@ Place Engine::place_of(JobId id) const {
 
 Verdict Engine::verdict_on(const JobView& job, const Demand& demand) const {
   if (state_.mode == Mode::kOff) return {};
+  const auto found = state_.entries.find(job.id);
+  const QueueState::Entry* entry = found != state_.entries.end() ? &found->second : nullptr;
+  // A heterogeneous job's entry has the demand of all its components.
+  if (entry != nullptr && entry->quota == 0 && !entry->verdict.admitted()) return entry->verdict;
   if (!demand.can_be_held())
     return gate().admit(demand, nullptr, state_.host.now(),
                         limit_end(state_.host.wall(), job.time_limit));
-  const auto found = state_.entries.find(job.id);
-  if (found == state_.entries.end()) {
-    QueueState::Entry fresh;
-    fresh.demand = std::make_shared<const Demand>(demand);
-    return judge(job, fresh);
-  }
-  const QueueState::Entry& entry = found->second;
-  return entry.quota == 0 && !entry.verdict.admitted() ? entry.verdict : judge(job, entry);
+  if (entry != nullptr) return judge(job, *entry);
+  QueueState::Entry fresh;
+  fresh.demand = std::make_shared<const Demand>(demand);
+  return judge(job, fresh);
 }
 
 Seconds Engine::held_for(const JobView& job) const {

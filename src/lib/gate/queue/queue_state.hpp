@@ -33,7 +33,7 @@ struct QueueState {
     CostKey array = 0;
     CostKey kind = 0;
     std::uint64_t cost_stamp = 0;
-    /// The ticket while `quota` lasts; otherwise the verdict that the job's reason shows.
+    /// The ticket while `quota` lasts; otherwise why the job is held.
     Verdict verdict;
     /// When it was last released, or its reason written.
     Time changed_at;

@@ -18,7 +18,7 @@ constexpr Seconds kPassWait{5};
 constexpr Seconds kBackfillWait{120};
 /// The scheduler gives the time of a backfill cycle in whole seconds.
 constexpr Seconds kBackfillMargin{2};
-/// The numbers in reasons are refreshed at about a thousand jobs a second.
+/// Reasons that quote an admin's order are refreshed at about a thousand jobs a second.
 constexpr Seconds kRefreshPerJob{0.001};
 constexpr int kPrestageJobs = 64;
 
@@ -282,7 +282,9 @@ void Sweep::hold(const Candidate& candidate, const Verdict& verdict) {
   if (wait == Wait::kParked) ++findings_.parked;
   const bool shown = job.wait == wait && job.shows_reason && entry.verdict.cause == verdict.cause &&
                      entry.verdict.resource == verdict.resource &&
-                     entry.verdict.fallback == verdict.fallback;
+                     entry.verdict.fallback == verdict.fallback &&
+                     entry.verdict.file == verdict.file;
+  if (shown && !verdict.cause->steady_text.empty()) entry.verdict = verdict;
   const bool recent =
       at_.now - entry.changed_at < static_cast<double>(queue_.size()) * kRefreshPerJob;
   if (shown && (recent || entry.verdict == verdict)) return;

@@ -135,27 +135,29 @@ class EventLoop::Socket final : public Channel, public std::enable_shared_from_t
     }
   }
 
-  void await_input() {
-    if (!socket_.is_open()) return;
-    socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this()](std::error_code error) {
-      if (error) return self->close();
-      self->serve([&] { self->read(); });
-      self->await_input();
+  /// The next request waits until the answers so far are sent.
+  void take_requests() {
+    serve([this] {
+      while (socket_.is_open() && unsent_.empty()) {
+        std::optional<Message> message = reader_.next(limit);
+        if (!message) return;
+        session_->receive(std::move(*message));
+      }
     });
+    awaits_output_ = !unsent_.empty();
+    if (!awaits_output_) await_input();
   }
 
   /// One block at a time, so that no client keeps the others waiting.
-  void read() {
-    std::error_code error;
-    const std::size_t count = socket_.read_some(asio::buffer(loop_.block), error);
-    if (error == asio::error::would_block) return;
-    if (error) return close();
-    reader_.append({loop_.block.data(), count});
-    while (socket_.is_open()) {
-      std::optional<Message> message = reader_.next(limit);
-      if (!message) return;
-      session_->receive(std::move(*message));
-    }
+  void await_input() {
+    if (!socket_.is_open()) return;
+    socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this()](std::error_code error) {
+      auto& block = self->loop_.block;
+      const std::size_t count = error ? 0 : self->socket_.read_some(asio::buffer(block), error);
+      if (error && error != asio::error::would_block) return self->close();
+      self->serve([&] { self->reader_.append({block.data(), count}); });
+      self->take_requests();
+    });
   }
 
   void write() {
@@ -163,7 +165,8 @@ class EventLoop::Socket final : public Channel, public std::enable_shared_from_t
                       [self = shared_from_this()](std::error_code error, std::size_t /*count*/) {
                         if (error) return self->close();
                         self->unsent_.pop_front();
-                        if (!self->unsent_.empty()) self->write();
+                        if (!self->unsent_.empty()) return self->write();
+                        if (self->awaits_output_) self->take_requests();
                       });
   }
 
@@ -172,6 +175,7 @@ class EventLoop::Socket final : public Channel, public std::enable_shared_from_t
   tcp::socket socket_;
   FrameReader reader_;
   std::list<Frames> unsent_;
+  bool awaits_output_ = false;
   std::shared_ptr<Session> session_;
 };
 

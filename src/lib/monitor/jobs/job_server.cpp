@@ -383,11 +383,12 @@ Frames JobServer::State::list_jobs(std::optional<uid_t> owner) {
 
 void JobServer::State::listen() {
   if (listening || std::exchange(trying_to_listen_, true)) return;
-  loop.offload([this, addresses = addresses_] {
+  loop.offload([this, addresses = addresses_, access = settings.access] {
     const auto listeners = std::make_shared<Listeners>();
     std::string problem;
     try {
-      *listeners = listen_on_first(addresses);
+      problem = munge_problem(access);
+      if (problem.empty()) *listeners = listen_on_first(addresses);
     } catch (const std::exception& error) {
       problem = error.what();
     }

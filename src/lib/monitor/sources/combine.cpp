@@ -71,6 +71,7 @@ LowerBound joint_load(const MonitorConfig& config, const std::vector<Figures>& s
   }
   if (servers.size() - failed < needed) return {combined(bounds, config.combine), false};
   if (exact.empty()) return {};
+  if (config.combine.adds) exact.resize(exact.size() + failed, combined(exact, Combine::mean()));
   return {combined(config.combine == Combine{} ? bounds : exact, config.combine), true};
 }
 

@@ -36,6 +36,7 @@ class Scanner {
   }
 
   std::string_view name() {
+    if (rest_.find_first_of("0123456789") == 0) fail("a name");
     const std::string_view found = run([](char c) {
       return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == ':';
     });
@@ -149,7 +150,7 @@ std::optional<bool> declares_counter(std::string_view line, std::string_view met
 struct SeriesSelector::Term {
   std::string metric;
   std::vector<Matcher> matchers;
-  bool rate = false;
+  std::optional<bool> marked_counter;
 
   std::optional<Series> match(std::string_view line) const {
     Scanner scanner(line);
@@ -159,6 +160,7 @@ struct SeriesSelector::Term {
     if (!std::all_of(matchers.begin(), matchers.end(), accepts)) return std::nullopt;
     Series series;
     series.id = trim(line.substr(0, line.size() - scanner.rest().size()));
+    series.labels = trim(std::string_view(series.id).substr(metric.size()));
     series.value = parse_figure(scanner.word());
     if (const std::optional<double> milliseconds = parse_number(scanner.word())) {
       series.time = from_unix(*milliseconds / 1000);
@@ -167,7 +169,6 @@ struct SeriesSelector::Term {
   }
 
   void select(std::string_view page, std::vector<Series>& found) const {
-    const std::size_t before = found.size();
     bool is_counter = metric.ends_with("_total");
     while (!page.empty()) {
       const std::size_t end = std::min(page.find('\n'), page.size() - 1) + 1;
@@ -175,23 +176,32 @@ struct SeriesSelector::Term {
       page.remove_prefix(end);
       if (line.starts_with('#')) is_counter = declares_counter(line, metric).value_or(is_counter);
       if (std::optional<Series> series = line.starts_with(metric) ? match(line) : std::nullopt) {
-        series->is_counter = rate || is_counter;
+        series->is_counter = marked_counter.value_or(is_counter);
+        series->is_marked = marked_counter.has_value();
         found.push_back(std::move(*series));
       }
     }
-    if (found.size() == before) throw Error("no series of {} matches", metric);
   }
 };
 
 SeriesSelector::SeriesSelector(std::string_view text) {
   Scanner scanner(text);
-  do {
-    Term& term = terms_.emplace_back();
-    term.rate = scanner.accept("rate(");
-    term.metric = scanner.name();
-    for (const Label& label : scanner.labels()) term.matchers.emplace_back(label);
-    if (term.rate) scanner.expect(")");
-  } while (scanner.accept("+"));
+  const auto read_terms = [&scanner](std::vector<Term>& terms) {
+    do {
+      Term& term = terms.emplace_back();
+      if (const bool is_rate = scanner.accept("rate("); is_rate || scanner.accept("value("))
+        term.marked_counter = is_rate;
+      term.metric = scanner.name();
+      for (const Label& label : scanner.labels()) term.matchers.emplace_back(label);
+      if (term.marked_counter) scanner.expect(")");
+    } while (scanner.accept("+"));
+  };
+  read_terms(terms_);
+  if (scanner.accept("/")) read_terms(divisors_);
+  if (divides() && terms_.size() + divisors_.size() > 2)
+    throw Error("a ratio takes one selector on each side");
+  may_be_absent_ = scanner.accept("or");
+  if (may_be_absent_ && !scanner.accept("vector(0)")) scanner.expect("0");
   if (!scanner.rest().empty()) {
     throw Error("'{}' is not part of a series selector", printable(scanner.rest(), 20));
   }
@@ -200,8 +210,24 @@ SeriesSelector::SeriesSelector(std::string_view text) {
 SeriesSelector::~SeriesSelector() = default;
 
 std::vector<Series> SeriesSelector::select(std::string_view page) const {
+  return select(terms_, page);
+}
+
+std::vector<Series> SeriesSelector::select_divisors(std::string_view page) const {
+  return select(divisors_, page);
+}
+
+bool SeriesSelector::divides() const { return !divisors_.empty(); }
+
+std::vector<Series> SeriesSelector::select(const std::vector<Term>& terms,
+                                           std::string_view page) const {
   std::vector<Series> found;
-  for (const Term& term : terms_) term.select(without_bom(page), found);
+  for (const Term& term : terms) {
+    const std::size_t before = found.size();
+    term.select(without_bom(page), found);
+    if (found.size() == before && !may_be_absent_)
+      throw Error("no series of {} matches; if it is absent when idle, add 'or 0'", term.metric);
+  }
   return found;
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 
 #include "common/util/text.hpp"
@@ -38,10 +40,29 @@ Selectors default_pointers(const Json& document, Selectors select) {
   return select;
 }
 
+/// Python and others write NaN and Infinity bare. As strings, they spoil only their own fields.
+std::string with_quoted_non_numbers(std::string_view text) {
+  const auto is_of_word = [](unsigned char c) { return std::isalpha(c) != 0 || c == '-'; };
+  std::string quoted;
+  for (bool is_in_string = false; !text.empty();) {
+    std::size_t size = is_in_string && text[0] == '\\' ? 2 : 1;
+    if (text[0] == '"') is_in_string = !is_in_string;
+    if (!is_in_string && is_of_word(text[0]))
+      size = std::find_if_not(text.begin(), text.end(), is_of_word) - text.begin();
+    const std::string_view word = text.substr(0, size);
+    const std::string_view name = word.substr(word.starts_with('-') ? 1 : 0);
+    const bool needs_quotes =
+        iequals(name, "nan") || iequals(name, "inf") || iequals(name, "infinity");
+    quoted += needs_quotes ? fmt::format("\"{}\"", word) : word;
+    text.remove_prefix(word.size());
+  }
+  return quoted;
+}
+
 /// Tools such as bc print ".5", which is a number but not JSON.
 Json parse_document(std::string_view text) {
   const std::optional<double> number = parse_number(trim(without_bom(text)));
-  return number ? Json(*number) : Json::parse(text);
+  return number ? Json(*number) : Json::parse(with_quoted_non_numbers(text));
 }
 
 class JsonSource : public Source {

@@ -1,51 +1,8 @@
-#include <exception>
-#include <map>
-#include <utility>
-
-#include "monitor/sources/exposition.hpp"
 #include "monitor/sources/fetch.hpp"
+#include "monitor/sources/metric.hpp"
 
 namespace iogate {
 namespace {
-
-/// The series behind one figure.
-class Metric {
- public:
-  /// One value a series. A counter that has just appeared joins with its second sample.
-  std::vector<double> values(const std::string& selector, const Page& page, Seconds window,
-                             Seconds max_age) {
-    const std::vector<Series> found = SeriesSelector(selector).select(page.text);
-    std::map<std::string, Track> known = std::exchange(tracks_, {});
-    std::vector<double> values;
-    std::exception_ptr problem;
-    for (const Series& series : found) {
-      const auto old = known.find(series.id);
-      Track& track = tracks_[series.id] =
-          old != known.end() ? old->second : Track{Rate(window), {}};
-      // After a restart every counter needs its new base, so one failure does not end the loop.
-      try {
-        const Time taken =
-            series.time ? track.freshness.require(*series.time, max_age) : page.written;
-        values.push_back(series.is_counter ? track.rate.update(series.value, taken) : series.value);
-      } catch (const FirstSample&) {
-        continue;
-      } catch (const Error&) {
-        problem = std::current_exception();
-      }
-    }
-    if (problem) std::rethrow_exception(problem);
-    if (values.empty() || (known.empty() && values.size() < found.size())) throw FirstSample();
-    return values;
-  }
-
- private:
-  struct Track {
-    Rate rate{Seconds(0)};
-    Freshness freshness;
-  };
-
-  std::map<std::string, Track> tracks_;
-};
 
 class MetricsSource : public Source {
  public:
@@ -53,32 +10,32 @@ class MetricsSource : public Source {
 
   Figures read(const Poll& poll) override {
     const Page page = fetcher_.fetch(poll);
-    const auto values = [&](Metric& metric, const std::string& selector) {
-      return metric.values(selector, page, config_.rate_window,
-                           config_.max_age_or(poll.stale_after));
+    Gatherer gatherer;
+    std::string warning;
+    const auto take = [&](std::optional<double> Figures::*figure, std::string_view key,
+                          const std::optional<std::string>& selector, Combine how) {
+      if (!selector) return;
+      gatherer.take(figure, key, [&] {
+        Metric& metric = metrics_.try_emplace(key, *selector, config_.rate_window).first->second;
+        const std::vector<double> values =
+            metric.values(page.text, page.written, config_.max_age_or(poll.stale_after));
+        if (warning.empty()) warning = metric.warning();
+        return combined(values, how);
+      });
     };
-    Gatherer figures;
-    if (const auto& selector = config_.select.load) {
-      figures.take(&Figures::load, "LoadMetric",
-                   [&] { return combined(values(load_, *selector), config_.combine); });
-    }
-    if (const auto& selector = config_.select.throughput) {
-      figures.take(&Figures::throughput, "ThroughputMetric",
-                   [&] { return sum_of(values(throughput_, *selector)); });
-    }
-    if (const auto& selector = config_.select.streams) {
-      figures.take(&Figures::streams, "StreamsMetric",
-                   [&] { return sum_of(values(streams_, *selector)); });
-    }
-    return figures.finish();
+    take(&Figures::load, "LoadMetric", config_.select.load, config_.combine);
+    take(&Figures::throughput, "ThroughputMetric", config_.select.throughput, Combine::sum());
+    take(&Figures::streams, "StreamsMetric", config_.select.streams, Combine::sum());
+    Figures figures = gatherer.finish();
+    figures.warning = warning;
+    return figures;
   }
 
  private:
   SourceConfig config_;
   Fetcher fetcher_;
-  Metric load_;
-  Metric throughput_;
-  Metric streams_;
+  /// By the key of the setting.
+  std::map<std::string_view, Metric> metrics_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "monitor/sources/probe.hpp"
 
+#include "common/util/text.hpp"
+#include "monitor/sources/exposition.hpp"
 #include "monitor/sources/source_set.hpp"
 
 namespace iogate {
@@ -24,6 +26,23 @@ std::vector<Probe> await_readings(const Config& config, const DetachedThreads& t
 }
 
 }  // namespace
+
+std::vector<Probe> probe_selectors(const Config& config) {
+  std::vector<Probe> faults;
+  for (const ResourceConfig& resource : config.resources) {
+    for (const SourceConfig& source : resource.monitor.sources) {
+      if (source.kind != SourceKind::kMetrics) continue;
+      for (const auto& text :
+           {source.select.load, source.select.throughput, source.select.streams}) {
+        const std::string problem = text ? failure_of([&] { SeriesSelector{*text}; }) : "";
+        if (problem.empty()) continue;
+        faults.emplace_back().name = resource.name;
+        faults.back().problem = fmt::format("in '{}': {}", printable(text.value_or("")), problem);
+      }
+    }
+  }
+  return faults;
+}
 
 std::vector<Probe> probe_monitors(const Config& config) {
   const DetachedThreads threads;

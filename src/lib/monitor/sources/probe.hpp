@@ -19,5 +19,7 @@ struct Probe {
 
 /// Tries all monitored resources at the same time. A counter is sampled twice, a second apart.
 std::vector<Probe> probe_monitors(const Config& config);
+/// Asks no source, and gives a problem for each selector that cannot work on any page.
+std::vector<Probe> probe_selectors(const Config& config);
 
 }  // namespace iogate

@@ -46,7 +46,7 @@ double sum_of(const std::vector<double>& values) {
 
 double combined(std::vector<double> loads, Combine how) {
   const auto count = static_cast<double>(loads.size());
-  if (!how.quantile) return sum_of(loads) / count;
+  if (!how.quantile) return sum_of(loads) / (how.adds ? 1 : count);
   return quantile(std::move(loads), *how.quantile);
 }
 

@@ -170,6 +170,10 @@ std::vector<Finding> inspect_job_service(const SlurmConf& slurm, const Config& c
     warn(fmt::format("jobs on other hosts cannot reach JobService={}; name the host",
                      to_string(address)));
   }
+  if (!service.addresses.empty()) {
+    std::string problem = service::munge_problem(service::slurm_access(slurm));
+    if (!problem.empty()) findings.push_back({Level::kError, std::move(problem)});
+  }
   if (service.monitor_user != kDefaultMonitorUser && !find_uid(service.monitor_user)) {
     warn(fmt::format("MonitorUser: no user {}", service.monitor_user));
   }
@@ -183,6 +187,7 @@ std::vector<Finding> probe_job_service(const SlurmConf& slurm, const Config& con
     inspect_mounts(storage, findings);
   }
   const service::SlurmAccess access = service::slurm_access(slurm);
+  if (!service::munge_problem(access).empty()) return findings;
   for (const Address& address : service::reachable_addresses(access, config)) {
     findings.push_back(try_service(address, trust_in(access, config)));
   }

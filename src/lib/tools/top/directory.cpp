@@ -33,13 +33,14 @@ JobDirectory ask_slurm(const Config& config) {
     kCpus,
     kName,
     kComment,
-    kDir
+    kDir,
+    kLicences
   };
   const Classifier classifier(config);
   JobDirectory directory;
   for (const std::vector<std::string>& job :
        query_jobs({"JobID", "JobArrayID", "UserName", "UserID", "GroupName", "Account", "Partition",
-                   "QOS", "NumCPUs", "Name", "Comment", "WorkDir"},
+                   "QOS", "NumCPUs", "Name", "Comment", "WorkDir", "Licenses"},
                   {"--states=running,suspended,completing,completed,failed,cancelled,timeout"},
                   kQueryTime)) {
     const JobFacts facts{.account = job[kAccount],
@@ -50,7 +51,8 @@ JobDirectory ask_slurm(const Config& config) {
                          .name = job[kName],
                          .uid = number(job[kUid]),
                          .cpus = number(job[kCpus]),
-                         .work_dir = job[kDir]};
+                         .work_dir = job[kDir],
+                         .licences = job[kLicences]};
     const Classification weighed = classifier.classify(job[kComment], facts);
     JobDetails& details = directory[number(job[kNumber])];
     details = {job[kId], job[kUser], job[kAccount], job[kName], static_cast<double>(facts.cpus),

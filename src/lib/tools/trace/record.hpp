@@ -21,6 +21,8 @@ struct Record {
   std::string_view comment{};
   /// Read and written, by all its steps.
   std::optional<double> bytes{};
+  /// Of all its steps, or 0 if the trace does not tell.
+  Seconds cpu_time{0};
 };
 
 using RecordSink = std::function<void(const Record&)>;

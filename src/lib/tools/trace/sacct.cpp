@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <ctime>
 #include <string>
 #include <vector>
@@ -43,7 +44,7 @@ std::optional<char> header_separator(std::string_view line) {
   return std::nullopt;
 }
 
-/// Local time is read as if it were UTC: only differences matter.
+/// A time without an offset is read as if it were UTC: only differences matter.
 std::optional<Seconds> read_time(std::string_view cell) {
   if (cell.empty() || iequals(cell, "Unknown") || iequals(cell, "None")) return std::nullopt;
   // A smaller number is not Unix time, but perhaps a spreadsheet's count of days.
@@ -55,7 +56,10 @@ std::optional<Seconds> read_time(std::string_view cell) {
   for (const char* format : {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"}) {
     std::tm parts{};
     const char* end = strptime(text.c_str(), format, &parts);
-    if (end != nullptr && *end == '\0') return Seconds(timegm(&parts));
+    if (end != nullptr && *end == '.') end += 1 + std::strspn(end + 1, "0123456789");
+    std::tm zone{};
+    if (end != nullptr && *end != '\0') end = strptime(end, " %z", &zone);
+    if (end != nullptr && *end == '\0') return Seconds(timegm(&parts) - zone.tm_gmtoff);
   }
   throw Error("'{}' is not a time such as 2025-03-01T14:05:00; unset SLURM_TIME_FORMAT",
               printable(cell));
@@ -90,11 +94,16 @@ std::optional<double> read_amount(std::string_view cell) {
   return plain ? *value : *value * std::pow(1024.0, suffix + 1);
 }
 
-std::optional<double> read_tres(std::string_view cell, std::string_view key) {
+/// Empty if the list lacks the key.
+std::string_view tres_text(std::string_view cell, std::string_view key) {
   for (const std::string_view item : split(cell, ',')) {
-    if (istarts_with(item, key)) return read_amount(item.substr(key.size()));
+    if (istarts_with(item, key)) return item.substr(key.size());
   }
-  return std::nullopt;
+  return {};
+}
+
+std::optional<double> read_tres(std::string_view cell, std::string_view key) {
+  return read_amount(tres_text(cell, key));
 }
 
 class Table {
@@ -137,6 +146,7 @@ class Table {
   void check() const {
     if (!is_step()) job();
     bytes();
+    cpu_time();
   }
 
   bool is_step() const { return cell(id_).find('.') != std::string_view::npos; }
@@ -165,6 +175,12 @@ class Table {
     const auto out = tres_out_ ? read_tres(cell(tres_out_), "fs/disk=") : read_amount(cell(write_));
     if (!in && !out) return std::nullopt;
     return in.value_or(0) + out.value_or(0);
+  }
+
+  /// A job's TotalCPU is that of all its steps, so only a step's own TRES is added to it.
+  Seconds cpu_time() const {
+    if (total_cpu_) return is_step() ? Seconds(0) : read_elapsed(cell(total_cpu_));
+    return read_elapsed(tres_text(cell(tres_in_), "cpu="));
   }
 
  private:
@@ -206,6 +222,7 @@ class Table {
   Column partition_ = find({"Partition"});
   Column comment_ = find({"Comment"});
   std::vector<std::size_t> free_text_;
+  Column total_cpu_ = find({"TotalCPU"});
   Column tres_in_ = find({"TRESUsageInTot"});
   Column tres_out_ = find({"TRESUsageOutTot"});
   Column read_ = find({"MaxDiskRead", "AveDiskRead"});
@@ -247,7 +264,9 @@ void read_sacct(Lines& lines, const RecordSink& sink) {
       job_id = table.job_id();
     }
     const std::optional<double> bytes = table.bytes();
-    if (job && bytes && table.job_id() == job_id) job->bytes = job->bytes.value_or(0) + *bytes;
+    if (!job || table.job_id() != job_id) continue;
+    if (bytes) job->bytes = job->bytes.value_or(0) + *bytes;
+    job->cpu_time += table.cpu_time();
   }
   if (job) sink(*job);
   // Free text can hold whole scripts, so any number of lines may have another shape. But if most

@@ -20,6 +20,14 @@ constexpr std::size_t kMostVos = 200;
 /// How long a job whose tag names files is taken to read the first of them.
 constexpr Seconds kFileRead{5};
 
+/// A job cannot wait for storage while it computes. One that never keeps more than a CPU busy is
+/// taken to have one thread, whatever it was given.
+double idle_share(const trace::Record& record) {
+  constexpr double kMostOfOneThread = 1.05;
+  const double busy = record.cpu_time / record.runtime;
+  return std::clamp(1 - busy / (busy <= kMostOfOneThread ? 1 : record.cpus), 0.0, 1.0);
+}
+
 class Builder {
  public:
   explicit Builder(const TraceOptions& options) : options_(options) { trace_.workload.vos.clear(); }
@@ -88,7 +96,7 @@ class Builder {
     if (record.bytes) {
       ++trace_.measured;
       const double intensity = *record.bytes / 1000 / record.runtime.count() / record.cpus;
-      return std::clamp(intensity / options_.intensity_scale, 0.0, 1.0);
+      return std::clamp(intensity / options_.intensity_scale, 0.0, 1.0) * idle_share(record);
     }
     ++trace_.assumed;
     const bool known = !record.user.empty() && record.user != "-1";
