@@ -221,6 +221,18 @@ TEST(report, opens_with_the_incidents) {
   ck_assert(json["storage"].items().at(0)["modes"]["enforce"]["paused"].number() == 90);
 }
 
+TEST(report, a_storm_that_was_held_off_is_told_of) {
+  std::vector<Status> history = storm();
+  for (Status& status : history) {
+    status.resources[0].state = LoadState::kNormal;
+    status.resources[0].steered.value().paused_for = {};
+  }
+  const std::string page = to_html(story_of(history));
+  ASSERT_CONTAINS(page.c_str(),
+                  "held up to 44 jobs for <a href=\"#s0\">se1</a>, on 2027-01-15 08:01:40");
+  ASSERT_CONTAINS(page.c_str(), "<b>&#60;u1&#62;</b> has had the most streams");
+}
+
 TEST(report, the_chart_of_users_has_the_culprit_and_every_stream) {
   const std::vector<UserStreams> users = story_of(storm()).sections.at(0).users;
   ck_assert_uint_eq(users.size(), 7);

@@ -149,15 +149,16 @@ std::string response_html(const Incident& incident) {
   std::vector<std::string> lines;
   if (did.most_held > 0) lines.push_back("Held up to " + counted(did.most_held, "job"));
   if (did.waited > Seconds(0))
-    lines.push_back(fmt::format("Kept transfers waiting for {}", time_text(did.waited)));
+    lines.push_back(fmt::format("Kept transfers waiting for {} in all", time_text(did.waited)));
   if (did.paused > Seconds(0))
-    lines.push_back(fmt::format("The brake paused steps for {}", time_text(did.paused)));
+    lines.push_back(fmt::format("The brake paused steps for {} in all", time_text(did.paused)));
   if (did.most_would_hold > 0)
     lines.push_back("Would have held up to " + counted(did.most_would_hold, "job"));
   if (did.starts_would_hold > 0)
     lines.push_back("Would have delayed " + counted(did.starts_would_hold, "start"));
   if (did.would_pause > Seconds(0))
-    lines.push_back("The brake would have paused steps for " + time_text(did.would_pause));
+    lines.push_back("The brake would have paused steps for " + time_text(did.would_pause) +
+                    " in all");
   std::string html = lines.empty() ? "Held no job" : join(lines, "<br>");
   if (incident.mode != Mode::kEnforce)
     html += fmt::format("<small>Mode {}</small>", name_of(incident.mode));
@@ -181,6 +182,25 @@ std::string storage_html(const Report& report, const Incident& incident) {
   std::string name = escaped(incident.storage, 40);
   if (index >= std::min(report.sections.size(), kMostSections)) return name;
   return fmt::format("<a href=\"#s{}\">{}</a>", index, name);
+}
+
+/// A storm that the gate has kept small is no incident, and yet the admin wants to know of it.
+std::string holds_html(const Report& report) {
+  std::string out;
+  for (std::size_t i = 0; i < std::min(report.sections.size(), kMostSections); ++i) {
+    const Section& section = report.sections[i];
+    const std::vector<Point>& points = section.tracks.front().points;
+    const auto peak = std::ranges::max_element(points, {}, &Point::held);
+    if (peak == points.end() || peak->held.value_or(0) == 0) continue;
+    out += fmt::format("<p>iogate held up to {} for <a href=\"#s{}\">{}</a>, on {} UTC.",
+                       counted(static_cast<int>(peak->held.value_or(0)), "job"), i,
+                       escaped(section.name, 40), utc(peak->time));
+    if (!section.users.empty() && report.users_note.empty())
+      out += fmt::format(" <b>{}</b> has had the most streams there.",
+                         escaped(section.users.front().name, 40));
+    out += "</p>\n";
+  }
+  return out;
 }
 
 std::string key_html(std::size_t colour, std::string_view markup) {
@@ -268,7 +288,7 @@ std::string incidents_html(const Report& report) {
   std::string out = "<h2>Incidents</h2>\n";
   const std::vector<std::size_t> chosen = shown_incidents(report.incidents);
   if (chosen.empty()) {
-    out += "<p>None: no reading shows a lasting overload.</p>\n";
+    out += "<p>None: no reading shows a lasting overload.</p>\n" + holds_html(report);
   } else {
     out +=
         "<div class=\"wide\"><table class=\"incidents\"><thead><tr><th>Began, UTC</th>"
