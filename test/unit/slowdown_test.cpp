@@ -195,6 +195,26 @@ TEST(slowdown, a_crowd_that_is_calm_only_until_the_cache_thrashes_stays_slowed) 
   });
 }
 
+TEST(slowdown, a_collapse_that_hits_only_new_jobs_is_seen_once_they_are_all) {
+  for_seeds([](Site& site) {
+    // As at a cache: a job's first reads are misses, and the jobs that are warm stay fast.
+    const auto replace = [&site](int count, double speed) {
+      site.end(count);
+      site.start(count, {.requests_per_second = speed});
+      site.run(1);
+    };
+    site.start(8);
+    for (int round = 0; round < 20; ++round) {
+      replace(round % 2 == 0 ? 5 : 2, 45);
+      for (Stream& stream : site.streams) stream.requests_per_second = 100;
+      site.run(1);
+    }
+    for (int round = 0; round < 4; ++round) replace(2, 20);
+    site.run(4);
+    ck_assert_double_gt(site.felt().slowdown, 2.5);
+  });
+}
+
 TEST(slowdown, a_restarted_monitor_knows_a_collapse_at_its_first_reading) {
   for_seeds([](Site& before) {
     before.start(4);

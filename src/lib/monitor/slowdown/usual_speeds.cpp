@@ -16,6 +16,8 @@ constexpr double kLeastVariance = 0.03 * 0.03;
 constexpr double kAssumedVariance = 0.3 * 0.3;
 /// How far the shortfall may have moved since the last comparison, if no step can tell.
 constexpr double kUnwatchedVariance = 0.5 * 0.5;
+/// Steps that begin while the shortfall changes may take this part of the change for their own.
+constexpr double kErrorOfChange = 1.0 / 3;
 /// A kind's variance is that of about so many of its latest samples.
 constexpr double kVarianceMemory = 200;
 /// A sample counts towards its kind as the slowdown to this negative power.
@@ -47,10 +49,14 @@ double median(std::vector<Weighted> values) {
 // the steps, as far as their variance allows.
 double UsualSpeeds::compare(std::span<const Sample> samples) {
   const Estimate own = by_own_past(samples).value_or(Estimate{shortfall_, kUnwatchedVariance});
+  drift_ = std::min(drift_ + std::pow(kErrorOfChange * (own.shortfall - shortfall_), 2), 1.0);
   shortfall_ = own.shortfall;
   if (const std::optional<Estimate> kinds = by_kind(samples)) {
-    const double gain = own.variance / (own.variance + kinds->variance);
-    shortfall_ = std::lerp(own.shortfall, kinds->shortfall, gain);
+    const double variance = drift_ + own.variance + kinds->variance;
+    const double miss = kinds->shortfall - own.shortfall;
+    shortfall_ += miss * (drift_ + own.variance) / variance;
+    for (auto& [step, speed] : steps_) speed += miss * drift_ / variance;
+    drift_ *= 1 - drift_ / variance;
   }
   ++comparisons_;
   for (const Sample& sample : samples) learn(sample);

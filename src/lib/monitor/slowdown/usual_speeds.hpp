@@ -62,6 +62,8 @@ class UsualSpeeds {
   std::unordered_map<StepId, double> steps_;
   std::unordered_map<CostKey, Kind> kinds_;
   double shortfall_ = 0;
+  /// The variance of the error that all of `steps_` have in common.
+  double drift_ = 0;
   std::uint64_t comparisons_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "common/util/text.hpp"
 
@@ -12,7 +13,7 @@ using Phase = JobView::Phase;
 using Wait = JobView::Wait;
 
 constexpr ResourceId kStorage = 0;
-constexpr std::size_t kLeastDepth = 8;
+constexpr std::size_t kLeastDepth = 2;
 constexpr std::size_t kMostDepth = 4096;
 
 VoId configured_vo(const Config& config, const std::string& name) {
@@ -53,17 +54,30 @@ std::vector<Offer> ClusterHost::offer(const Admission::Pass& pass, Seconds now) 
     for (sweep(pass); !is_deep_enough(pass); sweep(pass)) depth_ = std::min(2 * depth_, kMostDepth);
   }
   std::vector<Offer> offers;
-  for (std::size_t i = 0; i < std::min(depth_, pass.gated.size()); ++i) {
-    const JobState& job = states_[pass.gated[i]];
-    if (job.wait != Wait::kParked) offers.push_back({pass.gated[i], job.boost > 0});
+  for (const JobId id : gated_) {
+    const JobState& job = states_[id];
+    if (job.phase == Phase::kWaiting && job.wait != Wait::kParked)
+      offers.push_back({id, job.boost > 0});
   }
   std::stable_partition(offers.begin(), offers.end(), [](Offer offer) { return offer.boosted; });
   return offers;
 }
 
 void ClusterHost::sweep(const Admission::Pass& pass) {
-  const auto count = static_cast<std::ptrdiff_t>(std::min(depth_, pass.gated.size()));
-  listed_.assign(pass.gated.begin(), pass.gated.begin() + count);
+  struct Line {
+    std::size_t length = 0;
+    JobId last = 0;
+  };
+  std::unordered_map<std::uint32_t, Line> lines;
+  gated_.clear();
+  cut_after_.clear();
+  for (std::size_t i = 0; i < std::min(pass.gated.size(), kMostDepth); ++i) {
+    const JobId id = pass.gated[i];
+    Line& line = lines[scenario_.workload.jobs[id].user];
+    if (line.length < depth_) gated_.push_back(line.last = id);
+    if (line.length++ == depth_) cut_after_.push_back(line.last);
+  }
+  listed_ = gated_;
   if (!pass.others.empty()) listed_.push_back(pass.others.front());
   // The clock stands still, so one slice does it all.
   timer_.begin(now());
@@ -72,16 +86,14 @@ void ClusterHost::sweep(const Admission::Pass& pass) {
 
 /// Whether a deeper sweep could start nothing more.
 bool ClusterHost::is_deep_enough(const Admission::Pass& pass) const {
-  if (depth_ >= pass.gated.size() || depth_ == kMostDepth) return true;
   int idle = pass.idle_cores;
-  for (std::size_t i = 0; i < depth_; ++i) {
-    const JobId id = pass.gated[i];
+  for (const JobId id : gated_) {
     if (states_[id].wait != Wait::kParked) idle -= scenario_.workload.jobs[id].cpus;
   }
-  const Cause* last = states_[pass.gated[depth_ - 1]].cause;
-  const bool ends_line = last != nullptr && last->kind <= Cause::Kind::kShare &&
-                         scenario_.config.resources[kStorage].shares.empty();
-  return idle < 0 || ends_line;
+  return idle < 0 || std::ranges::all_of(cut_after_, [this](JobId id) {
+           const Cause* cause = states_[id].cause;
+           return cause != nullptr && cause->kind <= Cause::Kind::kShare;
+         });
 }
 
 Answer ClusterHost::ask(JobId id) {

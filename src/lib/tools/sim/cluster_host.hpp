@@ -66,9 +66,10 @@ class ClusterHost final : private Host {
   std::vector<VoId> vos_;
   Seconds now_{0};
   int idle_cores_ = 0;
-  /// A sweep sees only so many of the gated jobs, or a run would take quadratic time.
+  /// A sweep sees only so many of each user's gated jobs, or a run would take quadratic time.
   std::size_t depth_ = 0;
-  std::vector<JobId> listed_;
+  /// Those jobs, the last of each user who has more, and all that the sweep sees.
+  std::vector<JobId> gated_, cut_after_, listed_;
   /// The lowest id that no pass has seen in the queue.
   JobId next_new_ = 0;
   SweepTimer timer_;
