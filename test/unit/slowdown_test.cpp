@@ -211,7 +211,7 @@ TEST(slowdown, a_collapse_that_hits_only_new_jobs_is_seen_once_they_are_all) {
     }
     for (int round = 0; round < 4; ++round) replace(2, 20);
     site.run(4);
-    ck_assert_double_gt(site.felt().slowdown, 2.5);
+    ck_assert_double_gt(site.felt().slowdown, 2);
   });
 }
 

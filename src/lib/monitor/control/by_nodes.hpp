@@ -35,7 +35,7 @@ class NodesController final : public Controller {
   service::ReportPace pace_;
   /// On a plateau that others share, more streams win a larger part of it, though too little for a
   /// probe to show. So the optimum is where more of them lose.
-  Estimator estimator_{0, CurveFit::Shapes::kWithFloors};
+  Estimator estimator_{0, CurveFit::Shapes::kForNodes};
   /// The estimate, except that it rises only gradually, and by how much it may next.
   double optimum_ = kVast;
   double rise_ = 0;

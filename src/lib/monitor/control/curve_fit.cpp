@@ -66,8 +66,10 @@ class Shape {
   std::array<double, 2 * static_cast<std::size_t>(kMiddle) + 1> table_{};
 };
 
-/// The parts of the peak that are left after a steep cliff. These shapes come last.
+/// The parts of the peak that are left after a steep cliff.
 constexpr std::array kFloors{0.15, 0.3, 0.5};
+/// These shapes come last.
+constexpr std::size_t kOnlyForNodes = kFloors.size() + 1;
 
 /// A gradual bend, a knee or a corner, and then a plateau, a slow or fast fall, or a late cliff.
 /// Saved state refers to them by index.
@@ -80,6 +82,8 @@ const std::vector<Shape>& shapes() {
           {{sharpness, 0, 1}, {sharpness, 0.35, 1}, {sharpness, 0.8, 1}, {sharpness, 1.5, 1.5}});
     }
     for (const double floor : kFloors) made.emplace_back(25, 8, 1.05, floor);
+    // A cluster that takes its part of a plateau from other clients.
+    made.emplace_back(1, 0, 1);
     return made;
   }();
   return all;
@@ -88,8 +92,7 @@ const std::vector<Shape>& shapes() {
 }  // namespace
 
 CurveFit::CurveFit(Shapes wanted)
-    : candidates_((shapes().size() - (wanted == Shapes::kUsual ? kFloors.size() : 0)) * kPerShape) {
-}
+    : candidates_((shapes().size() - (wanted == Shapes::kUsual ? kOnlyForNodes : 0)) * kPerShape) {}
 
 CurveFit::CurveFit(std::span<const Point> points) : CurveFit() {
   struct Seen {

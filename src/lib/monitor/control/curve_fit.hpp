@@ -25,9 +25,9 @@ class CurveFit {
     std::optional<double> peak_by_load{};
   };
 
-  /// A cliff that ends on a floor is how a cache thrashes. It is left out for a site's figures,
-  /// where two clusters then split an SE less evenly.
-  enum class Shapes { kUsual, kWithFloors };
+  /// The nodes also get cliffs that end on a floor, as a cache thrashes, and a crowded plateau.
+  /// With a site's figures, two clusters would then split an SE less evenly.
+  enum class Shapes { kUsual, kForNodes };
 
   explicit CurveFit(Shapes wanted = Shapes::kUsual);
   /// The fit to a curve that is the same for all `points`, of which there is at least one. Their
