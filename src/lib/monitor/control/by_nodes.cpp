@@ -17,6 +17,9 @@ constexpr double kLargestDoubling = 16;
 constexpr double kGrowth = 1.25;
 /// The least that shows through the error of a point.
 constexpr double kProbe = 1.1;
+/// On a plateau a probe goes on to where a loss is expected, since a slow rise shows only so.
+constexpr double kWidestProbe = 2;
+constexpr double kLossOfProbe = 0.2;
 /// A job is IO-bound from a tenth of a stream.
 constexpr double kMostSlotsPerStream = 10;
 /// Each is a change in one interval.
@@ -142,7 +145,10 @@ double NodesController::aim(const Usage& usage) const {
   if (!estimator_.is_probing() || rests || optimum_ == kVast) return optimum_;
   // It must be enough for one more job, after rounding.
   const double job = mean_streams_ / std::max(usage.io_running, 1);
-  return std::max(kProbe * optimum_, std::min(mean_streams_, optimum_ + job) + 0.75 * job);
+  const double harmless =
+      optimum_ < estimator_.optimum() ? 0 : estimator_.harmful_from(kLossOfProbe);
+  return std::max(std::clamp(harmless, kProbe * optimum_, kWidestProbe * optimum_),
+                  std::min(mean_streams_, optimum_ + job) + 0.75 * job);
 }
 
 double NodesController::next_batch(double aim) const {

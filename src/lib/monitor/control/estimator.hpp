@@ -30,6 +30,8 @@ class Estimator {
   bool is_probing() const;
   /// Infinite while no peak is known.
   double optimum() const { return optimum_; }
+  /// The streams past which 1% more of them are expected to lose `loss` percent of throughput.
+  double harmful_from(double loss) const { return fit_.optimum(-loss); }
   /// Whether streams were open at the latest point, and yet nothing moved.
   bool is_stalled() const { return last_.streams > 0 && last_.throughput == 0; }
 
