@@ -67,6 +67,21 @@ TEST(brake, readers_take_short_and_even_turns_at_the_optimum) {
   }
 }
 
+TEST(brake, the_nodes_overload_is_met_between_polls_and_late_readings_cut_no_deeper) {
+  SteeredSite site(kBraked);
+  site.configure("JobService=ctl1:7700\nStorageName=se1 Mount=/se1 Brake=yes");
+  add_readers(site, 30);
+  site.best = 10;
+  site.load = [] { return 0.0; };
+  site.run(6.1);
+  ck_assert_double_eq(site.running_streams(), 30);
+  site.load = [] { return 3.0; };
+  site.run(0.6);
+  ck_assert_double_le(site.running_streams(), 10);
+  site.run(10);
+  ck_assert_double_eq_tol(mean_streams(site, 4).at(1), 9, 0.5);
+}
+
 TEST(brake, no_pause_is_long_however_many_read) {
   SteeredSite site(kBraked);
   add_readers(site, 400);

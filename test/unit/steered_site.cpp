@@ -63,10 +63,12 @@ void SteeredSite::poll() {
   }
   Inputs inputs{{}, overrides};
   if (load) {
-    room_ = next_room(*config_, 0, room_,
-                      {.load = load(),
-                       .transfers = static_cast<double>(figures().recently_held),
-                       .orders = overrides.by_resource(*config_, {}).front()});
+    RoomEvidence seen{.load = load(),
+                      .transfers = static_cast<double>(figures().recently_held),
+                      .orders = overrides.by_resource(*config_, {}).front()};
+    seen.is_felt = best.has_value();
+    if (best) seen.advice = {best, "", Occupancy{.fill = load(), .best = best}};
+    room_ = next_room(*config_, 0, room_, seen);
     inputs.readings = {{{.name = "se1", .room = room_}, now}};
   }
   steering.update(std::make_shared<const Inputs>(inputs), now, {});

@@ -51,6 +51,8 @@ class SteeredSite {
   iogate::Time now{Seconds(1000)};
   iogate::service::Steering steering;
   std::function<double()> load;
+  /// With this, the load is the nodes', and says how many times so many streams they see.
+  std::optional<double> best;
   iogate::Overrides overrides;
   /// By connection.
   std::map<ClientId, Step> steps;

@@ -26,6 +26,9 @@ struct Occupancy {
   double room = 0;
   /// The reading does not show what started or ended within this time before it.
   Seconds lag{0};
+  /// The streams that it serves best, if they are counted as the brake counts them. It is not
+  /// stored.
+  std::optional<double> best{};
 
   bool operator==(const Occupancy&) const = default;
 };

@@ -74,7 +74,7 @@ Advice NodesController::update(const Observation& observation, Time now) {
   const double room = std::min(best * margin_, batch * margin_ / kOverfull) - felt.streams;
   // A job takes a moment from its start to its first read, and another to report it.
   const Occupancy occupancy{felt.streams / best, std::max(room, least_ - usage.slots_used),
-                            pace_.shortest * 1.5};
+                            pace_.shortest * 1.5, best};
   return {std::clamp(budget, least_, most_), explain(best, batch), occupancy, {}, batch < best};
 }
 

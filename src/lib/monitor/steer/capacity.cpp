@@ -13,6 +13,7 @@ constexpr double kNewestIfLumpy = 0.1;
 /// After so many polls of low load a collapse has drained, and its readings no longer count.
 constexpr int kDrainedPolls = 3;
 constexpr double kLeastFill = 1e-6;
+constexpr double kLeastOfBest = 0.9;
 
 }  // namespace
 
@@ -35,6 +36,9 @@ void Capacity::observe(const Limits& limits, double used, double wanted, bool is
   calm_polls_ = !is_over && wanted <= estimate ? calm_polls_ + 1 : 0;
   if (streams_ || is_over)
     streams_ = is_lumpy ? std::min(estimate, std::max(limits.budget, 1.0)) : estimate;
+  // What paused jobs had asked for is served for seconds more, and is no reason to cut further.
+  if (const std::optional<double> best = limits.occupancy->best; best && streams_)
+    streams_ = std::max(std::clamp(*streams_, kLeastOfBest * *best, *best), 1.0);
   if (calm_polls_ >= kCalmPolls) streams_.reset();
 }
 

@@ -77,7 +77,9 @@ void Steering::refresh(Time now, WallTime wall) {
       conditions.counts_paused = counts_open_files(resource.monitor);
       conditions.has_brake = resource.brake && mode() != Mode::kOff;
     }
-    touch(name, now).streams.set_conditions(conditions);
+    StorageStreams& streams = touch(name, now).streams;
+    streams.set_conditions(conditions);
+    if (streams.brake_is_due()) next_poll_ = Time::min();
   }
 }
 

@@ -73,6 +73,11 @@ class StorageStreams {
   bool is_engaged() const {
     return brake_limit() || (conditions_.has_brake && !party_limits().empty());
   }
+  /// The nodes' readings come between polls, and their overload is not to wait for the next.
+  bool brake_is_due() const {
+    const Limits& limits = conditions_.limits;
+    return conditions_.has_brake && limits.is_felt && limits.load_blocks() && !capacity_.streams();
+  }
   bool has_outside_overload() const {
     return conditions_.limits.load_blocks() && !conditions_.limits.is_own_load;
   }
