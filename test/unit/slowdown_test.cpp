@@ -1,6 +1,7 @@
 #include <functional>
 
 #include "monitor/control/controller.hpp"
+#include "monitor/control/downward_probe.hpp"
 #include "monitor/slowdown/nodes_view.hpp"
 #include "tools/sim/model/random.hpp"
 #include "unit.hpp"
@@ -240,6 +241,24 @@ TEST(slowdown, without_one_the_budget_soon_passes_whatever_runs) {
     ck_assert(advice.is_batch);
     ck_assert_double_ge(advice.budget.value(), 50);
   });
+}
+
+TEST(slowdown, an_se_that_stays_slow_gets_half_the_streams_for_a_ninth_of_the_time) {
+  const auto probed_part = [](double slowdown, double calm_streams) {
+    control::DownwardProbe probe;
+    slowdown::Felt felt{.streams = 20, .slowdown = slowdown, .calm_streams = calm_streams};
+    int probed = 0;
+    for (int interval = 0; interval < 1000; ++interval) {
+      probe.update(felt, 20, true, 1);
+      probed += probe.streams() == 10 ? 1 : 0;
+      // One job ends in each interval.
+      felt.streams = probe.streams() ? std::max(felt.streams - 1, 10.0) : 20;
+    }
+    return probed / 1000.0;
+  };
+  ck_assert_double_eq_tol(probed_part(3, 4), 1.0 / 9, 0.02);
+  ck_assert_double_eq(probed_part(1.5, 4), 0);
+  ck_assert_double_eq(probed_part(3, 20), 0);
 }
 
 TEST(slowdown, the_controller_leaves_a_collapse_that_is_all_it_has_seen) {

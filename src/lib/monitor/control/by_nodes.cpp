@@ -64,14 +64,16 @@ Advice NodesController::update(const Observation& observation, Time now) {
 
   follow_optimum(felt, usage.held_for_budget > 0 ? part_of_interval : 0);
   const double best = aim(usage);
-  const double batch = next_batch(best);
+  downward_.update(felt, optimum_, usage.held_for_budget > 0, part_of_interval);
+  const double batch = downward_.streams().value_or(next_batch(best));
   const double streams = std::min(best, batch);
   if (batch < reached_ && usage.held_for_budget > 0) tried_for_ += part_of_interval;
   follow_charges(usage, mean_streams_ / streams, batch < best && felt.streams < kUnused * batch,
                  part_of_interval);
   // The gate rounds down to whole jobs.
   const double budget = streams * slots_per_stream_ + std::min(usage.mean_cost(), streams) / 2;
-  const double room = std::min(best * margin_, batch * margin_ / kOverfull) - felt.streams;
+  const double room =
+      std::min(best * margin_, batch * std::max(margin_ / kOverfull, 1.0)) - felt.streams;
   // A job takes a moment from its start to its first read, and another to report it.
   const Occupancy occupancy{felt.streams / best, std::max(room, least_ - usage.slots_used),
                             pace_.shortest * 1.5, best};
@@ -176,7 +178,8 @@ void NodesController::follow_charges(const Usage& usage, double fill, bool is_un
   if (fill > 1 || (is_unused && !holds_in_vain)) margin_ /= growth;
   if (holds_in_vain && usage.slots_used + usage.mean_cost() <= usage.slots)
     margin_ *= std::pow(growth, 1 - fill);
-  margin_ = std::clamp(margin_, kOverfull, most);
+  // Near a cliff, one stream too many costs more than a late start.
+  margin_ = std::clamp(margin_, collapsed_at_ ? 1 : kOverfull, most);
 }
 
 std::string NodesController::explain(double aim, double batch) const {

@@ -4,6 +4,7 @@
 // been seen to slow down. Until then they grow in batches. doc/nodes.md has the rules.
 
 #include "common/service/report_pace.hpp"
+#include "monitor/control/downward_probe.hpp"
 #include "monitor/control/estimator.hpp"
 #include "monitor/control/room_rules.hpp"
 
@@ -36,6 +37,7 @@ class NodesController final : public Controller {
   /// On a plateau that others share, more streams win a larger part of it, though too little for a
   /// probe to show. So the optimum is where more of them lose.
   Estimator estimator_{0, CurveFit::Shapes::kForNodes};
+  DownwardProbe downward_;
   /// The estimate, except that it rises only gradually, and by how much it may next.
   double optimum_ = kVast;
   double rise_ = 0;
