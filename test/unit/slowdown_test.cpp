@@ -244,7 +244,7 @@ TEST(slowdown, without_one_the_budget_soon_passes_whatever_runs) {
 }
 
 TEST(slowdown, an_se_that_stays_slow_gets_half_the_streams_for_a_ninth_of_the_time) {
-  const auto probed_part = [](double slowdown, double calm_streams) {
+  const auto probed_part = [](double slowdown, double calm_streams, double endless = 0) {
     control::DownwardProbe probe;
     slowdown::Felt felt{.streams = 20, .slowdown = slowdown, .calm_streams = calm_streams};
     int probed = 0;
@@ -252,11 +252,12 @@ TEST(slowdown, an_se_that_stays_slow_gets_half_the_streams_for_a_ninth_of_the_ti
       probe.update(felt, 20, true, 1);
       probed += probe.streams() == 10 ? 1 : 0;
       // One job ends in each interval.
-      felt.streams = probe.streams() ? std::max(felt.streams - 1, 10.0) : 20;
+      felt.streams = probe.streams() ? std::max(felt.streams - 1, endless) : 20;
     }
     return probed / 1000.0;
   };
   ck_assert_double_eq_tol(probed_part(3, 4), 1.0 / 9, 0.02);
+  ck_assert_double_eq_tol(probed_part(3, 4, 17), 1.0 / 9, 0.02);
   ck_assert_double_eq(probed_part(1.5, 4), 0);
   ck_assert_double_eq(probed_part(3, 20), 0);
 }
