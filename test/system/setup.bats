@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # "iogate setup" on a stock slurm.conf, with Slurm's own parser and daemons as the judges.
+# shellcheck disable=SC2016
 
 load helpers
 load measuring
@@ -104,8 +105,9 @@ files() {
   iogate check --job | grep -E '^ok +job [0-9]+ ran on .*, which has reported it'
   wait_until eval 'iogate check | grep -E "^ok +1 node reports"'
   iogate status --json | jq -e '.mode == "observe"'
+  # Samples can miss a few reads of milliseconds, but not a file whose position moves.
   job=$(as_user user1 sbatch --parsable -o /dev/null --wrap \
-    'for _ in 1 2 3 4 5 6; do cat far-disk/input; sleep 0.5; done 3<far-disk/input')
+    'perl -e "select undef, undef, undef, 0.4 while sysread STDIN, \$_, 1e6" <far-disk/input')
   expect "$job" 'any(.usage[]; .storage == "far-disk" and .read_bytes > 0)'
 
   monitor_stop
