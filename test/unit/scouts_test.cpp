@@ -60,6 +60,15 @@ TEST(scouts, are_the_jobs_that_nothing_is_known_about) {
   ck_assert(!is_scout(config_of("Slots=8")));
 }
 
+TEST(scouts, are_unmeasured_until_they_are_old_enough_to_tell) {
+  Site site;
+  site.flood(1, 2);
+  site.scouts.measure({0, kInterval / 10, {{0, 0.2}}}, site.now);
+  ck_assert(site.scouts.unmeasured_of(1) == 2 && site.scouts.unmeasured_of(2) == 0);
+  site.poll(1);
+  ck_assert_int_eq(site.scouts.unmeasured_of(1), 0);
+}
+
 TEST(scouts, light_jobs_all_run_within_ten_polls_whatever_their_names) {
   Site site;
   ck_assert_int_eq(site.flood(), 4);

@@ -54,7 +54,9 @@ constexpr Cause kPartyLimit{"limit", Kind::kLimit, "{order}"};
 Verdict check_party_limits(const Judge& judge, const Demand& demand, ResourceId id, double slots) {
   for (const PartyLimit& limit : judge.limits(id).orders.limits) {
     if (!limit.covers(demand.user, demand.account)) continue;
-    const double used = judge.ledger.accounts[id].tenants.slots_under(limit);
+    // The scouts' first reports give their kind a cost, but one that is far too low.
+    const double used = judge.ledger.accounts[id].tenants.slots_under(limit) +
+                        judge.scouts.unmeasured_of(demand.user);
     if (!limit.allows(used, slots)) return hold(kPartyLimit, id, used, slots, limit.slots);
   }
   return {};

@@ -31,6 +31,11 @@ class Scouts {
   /// It is never full while the monitor or the nodes are silent.
   Batch batch_of(const Demand& demand, const std::vector<Resource>& resources, Time now) const;
 
+  int unmeasured_of(std::uint32_t user) const {
+    const auto found = users_.find(user);
+    return found != users_.end() ? found->second.unmeasured : 0;
+  }
+
   void start(JobId id, const Demand& demand, CostKey kind, Time now);
   /// For any running job. Here each Use::resource is a ResourceId.
   void measure(const LiveJobs::Job& job, Time now);
