@@ -23,6 +23,8 @@ job_id() { squeue -h -n "$1" -o %i; }
 
 # Leaves a learned weight, a raised budget on "tuned", and the history of both.
 learn() {
+  # The release counts starts from the first record that has the gate's figures.
+  wait_until grep -qs '"sweeps": [1-9]' "$state/history.jsonl"
   as_user user1 sbatch -Q -o /dev/null -J skim_1 reader 1
   jobs_of 4 tuning 600 'IOWeight=1; StorageElement="tuned"'
   wait_until started 4 'tuning.'
