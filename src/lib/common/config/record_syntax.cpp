@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <array>
 
 #include "common/config/record.hpp"
 #include "common/util/error.hpp"
+#include "common/util/lookalikes.hpp"
 #include "common/util/text.hpp"
 
 namespace iogate {
@@ -13,16 +13,10 @@ bool is_key_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
 }
 
-/// What a word processor or a web page puts in the place of a space or a quote.
 void reject_lookalikes(std::string_view text, const std::string& origin) {
-  constexpr std::array kSpaces{"\u00a0", "\u2002", "\u2003", "\u2007", "\u2009",
-                               "\u200b", "\u202f", "\u3000", "\ufeff"};
-  constexpr std::array kQuotes{"\u2018", "\u2019", "\u201a", "\u201c",
-                               "\u201d", "\u201e", "\u00ab", "\u00bb"};
-  const auto is_there = [text](std::string_view sign) { return text.find(sign) != text.npos; };
-  if (std::ranges::any_of(kSpaces, is_there))
+  if (find_special_space(text) != text.npos)
     throw Error("{}: has a no-break space or another special one; type a plain space", origin);
-  if (std::ranges::any_of(kQuotes, is_there))
+  if (find_curly_quote(text) != text.npos)
     throw Error("{}: has a curly quote; type a plain \" or '", origin);
 }
 

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "common/tags/characters.hpp"
+#include "common/util/lookalikes.hpp"
 #include "common/util/text.hpp"
 
 namespace iogate::jdl {
@@ -30,10 +31,8 @@ std::optional<Scalar> scalar_of(const Value& value) {
   const std::string_view text = value.text;
   std::string_view word =
       leading(text, [](char c) { return !is_space(c) && !is_one_of(c, ",;)>|#\"'`"); });
-  // Word processors add no-break spaces and curly quotes.
-  for (const std::string_view mark : {"\xC2\xA0", "\xE2\x80\x99", "\xE2\x80\x9D"}) {
-    word = word.substr(0, word.find(mark));
-  }
+  // Only a closing quote ends the word.
+  word = word.substr(0, std::min(find_special_space(word), find_any(word, {"\u2019", "\u201d"})));
   word = without_full_stop(word);
   return Scalar{word, text.substr(word.size())};
 }

@@ -6,6 +6,7 @@
 
 #include "common/tags/values.hpp"
 #include "common/util/error.hpp"
+#include "common/util/lookalikes.hpp"
 #include "common/util/text.hpp"
 
 namespace iogate {
@@ -37,14 +38,9 @@ bool flatten(const jdl::Value& value, std::vector<std::string>& texts) {
 /// What a word processor has put in place of a character that JDL or a shell needs; else empty.
 // NOLINTNEXTLINE(misc-no-recursion): bounded by jdl::kMaxNesting.
 std::string_view typographic_flaw(const jdl::Value& value) {
-  const auto has = [&](std::initializer_list<std::string_view> marks) {
-    return std::ranges::any_of(
-        marks, [&](auto mark) { return (' ' + value.text).find(mark) != std::string::npos; });
-  };
-  if (value.kind == Kind::kBare &&
-      has({"\u201C", "\u201D", "\u201E", "\u2018", "\u2019", "\u00AB", "\u00BB"}))
+  if (value.kind == Kind::kBare && find_curly_quote(value.text) != std::string::npos)
     return "curly quotes; write straight ones";
-  if (has({"\u00A0", "\u202F", "\u200B", "\u00AD"}))
+  if (find_special_space(value.text) != std::string::npos)
     return "a no-break space or an invisible character; retype the spaces";
   for (const std::string_view dash : {"\u2013", "\u2014", "\u2212", "\u2011"}) {
     // Between spaces it is punctuation, and before a word it was an option.
