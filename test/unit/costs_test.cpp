@@ -20,6 +20,7 @@ struct Work {
   double metadata_part = 0;
   std::optional<double> opening{};
   double later_streams = 0;
+  std::uint32_t array = 0;
 };
 
 constexpr Work kHeavy{};
@@ -40,6 +41,7 @@ struct Site {
                     .declared = work.declared,
                     .started = now,
                     .has_failed = work.fails};
+      record.run.array = work.array;
       if (!work.is_running) record.run.ended = now;
       const double first = work.streams * work.opening.value_or(work.seconds);
       const double all =
@@ -104,6 +106,23 @@ TEST(costs, running_and_ended_jobs_count_alike) {
   ASSERT_TEXT(site.weigh(1, "skim"), "siblings 0.4");
   site.run(20, 1, "skim", {.seconds = 60, .is_running = true});
   ASSERT_TEXT(site.weigh(1, "skim"), "siblings 1");
+}
+
+TEST(costs, an_array_that_has_just_begun_is_no_lighter_than_its_class) {
+  Site site;
+  const auto streams_of = [&site](std::uint32_t array, const char* name) {
+    // The array may be revised before its class.
+    site.estimator.costs(site.config, site.now);
+    return site.estimator.costs(site.config, site.now)->find(array, {1, {"", "", name}})->streams();
+  };
+  site.run(10, 1, "skim", kHeavy);
+  site.run(4, 1, "skim", {.seconds = 1, .is_running = true, .array = 7});
+  ck_assert_double_eq_tol(streams_of(7, "skim"), 1, 0.01);
+  site.run(4, 1, "skim", {.streams = 0, .seconds = 5, .is_running = true, .array = 8});
+  ck_assert_double_eq(streams_of(8, "skim"), 0);
+  site.run(10, 1, "fit", kLight);
+  site.run(1, 1, "fit", {.seconds = 1, .is_running = true, .array = 9});
+  ck_assert_double_eq_tol(streams_of(9, "fit"), 0.2, 0.01);
 }
 
 TEST(costs, failed_and_very_short_jobs_erase_nothing) {

@@ -60,7 +60,8 @@ bool CostEstimator::observe(const RunRecord& record, const Config& config, WallT
   };
   if (run.array != 0)
     tell(groups_
-             .try_emplace(array_key(run.kind.uid, run.array), Group{Witnesses(false), std::nullopt})
+             .try_emplace(array_key(run.kind.uid, run.array),
+                          Group{Witnesses(false), std::nullopt, cost_key(run.kind)})
              .first->second);
   auto found = groups_.find(cost_key(run.kind));
   if (found == groups_.end())
@@ -87,16 +88,25 @@ bool CostEstimator::is_done_reading(const RunRecord& record) const {
   return later < std::min(1.0, kNegligibleStreams * record.wall.count());
 }
 
+bool CostEstimator::undercuts_its_class(const Group& array, const Config& config) const {
+  const auto kind = groups_.find(array.class_key);
+  return kind != groups_.end() && kind->second.is_published && kind->second.cost && array.cost &&
+         kind->second.cost->streams() > array.cost->streams() && array.witnesses.are_young(config);
+}
+
 bool CostEstimator::revise(Group& group, const Config& config, WallTime now) {
+  bool has_changed = false;
+  if (std::exchange(group.is_changed, false)) {
+    std::optional<Cost> cost = group.witnesses.cost(config);
+    if (cost) settle(*cost, group.cost.value_or(Cost{}));
+    has_changed = std::exchange(group.cost, cost) != cost;
+  }
   const Witnesses& runs = group.witnesses;
   const bool lasts = runs.running() > 0 ||
                      now < group.used_at + kProvisionalLife * config.poll_interval ||
                      (group.kind && static_cast<int>(runs.ended()) >= config.learn.min_jobs);
-  const bool has_turned = std::exchange(group.is_published, lasts) != lasts;
-  if (!std::exchange(group.is_changed, false)) return has_turned;
-  std::optional<Cost> cost = group.witnesses.cost(config);
-  if (cost) settle(*cost, group.cost.value_or(Cost{}));
-  return std::exchange(group.cost, cost) != cost || has_turned;
+  const bool counts = lasts && (group.kind || !undercuts_its_class(group, config));
+  return std::exchange(group.is_published, counts) != counts || has_changed;
 }
 
 std::shared_ptr<const Costs> CostEstimator::costs(const Config& config, WallTime now) {

@@ -29,6 +29,8 @@ class CostEstimator {
     Witnesses witnesses;
     /// Empty for an array.
     std::optional<UserClass> kind;
+    /// For an array, that of its class.
+    CostKey class_key = 0;
     WallTime used_at{};
     bool is_changed = true;
     std::optional<Cost> cost{};
@@ -37,7 +39,8 @@ class CostEstimator {
   };
 
   /// Returns whether its cost has changed.
-  static bool revise(Group& group, const Config& config, WallTime now);
+  bool revise(Group& group, const Config& config, WallTime now);
+  bool undercuts_its_class(const Group& array, const Config& config) const;
   void make_room();
   void lend(const Config& config, Costs& costs) const;
 

@@ -108,6 +108,12 @@ bool Witnesses::read_only_at_start() const {
          sum_of(habit_.later_streams) < kNegligibleStreams / 2;
 }
 
+bool Witnesses::are_young(const Config& config) const {
+  return ended_.empty() && std::ranges::all_of(running_, [&](const auto& entry) {
+           return entry.second.life < config.poll_interval;
+         });
+}
+
 bool Witnesses::is_telling(const Witness& run, const Config& config) const {
   if (run.has_failed) return false;
   if (ended_.empty()) return run.life >= config.learn.min_time;

@@ -48,6 +48,8 @@ class Witnesses {
   /// Whether those that have ended read at their start, and next to nothing for longer than that
   /// afterwards.
   bool read_only_at_start() const;
+  /// Whether all the runs have just begun, and so may seem lighter than they are.
+  bool are_young(const Config& config) const;
 
   std::size_t running() const { return running_.size(); }
   std::size_t ended() const { return ended_.size(); }
