@@ -185,6 +185,7 @@ uninstall() {
   enforce
   held=$(submit --io-weight=1 --wrap true)
   wait_until reason_matches "$held" '^iogate: se1 load too high'
+  wait_until figures_match "$held" '^iogate: se1 load 1.50'
   cpu=$(submit --comment=IOWeight=0 --wrap true)
   wait_until accounted "$cpu" COMPLETED
   is_held "$held"

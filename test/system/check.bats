@@ -140,7 +140,7 @@ refused() {
 @test "check does not call the library ok on a host with no slurmctld" {
   own_plugins
   # shellcheck disable=SC2016
-  run -0 unshare --mount bash -c 'mount --bind /dev/null "$(command -v slurmctld)" && iogate check'
+  run -0 unshare --mount bash -c 'type -ap slurmctld | xargs -n 1 mount --bind /dev/null && iogate check'
   [[ $output == *"warning  $LIBRARY was not loaded, because this host has no slurmctld"* ]]
 }
 

@@ -22,7 +22,6 @@ start_learning() {
 
 class_names() { iogate audit --json | jq -r '[.classes[].name] | sort | join(" ")'; }
 have_learned() { iogate audit --json | jq -e "[.top_consumers[].learned | numbers] | length == $1" >/dev/null; }
-explained() { iogate explain --json "$1" | jq -e "$2" >/dev/null; }
 
 # rule_job RUN RULE SAMPLE SBATCH_ARGUMENT...: as Snakemake's Slurm executor submits one.
 rule_job() { submit --job-name "$1" --comment "rule_$2_wildcards_$3" "${@:4}"; }

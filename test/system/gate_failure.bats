@@ -11,6 +11,7 @@ load gate_helpers
   wait_until se_is se1 '.state == "unknown" and .slots == 2 and (.note | test("fallback.*stale"))'
   wait_until held_number 2
   [[ $(squeue -h -t PD -o %r | sort -u) == 'iogate: se1 slots in use (load unknown, fallback budget)' ]]
+  wait_until figures_match "$(squeue -h -t PD -o %i | tail -n 1)" '^iogate: se1 slots 2 \+ 1 > 2 '
   wait_until logged slurmctld 'se1 is unknown.*fallback budget'
   monitor_resume
   wait_until se_is se1 '.state == "overloaded"'

@@ -48,7 +48,7 @@ load gate_helpers
   is "${at[7]} - ${at[0]} >= 3"
   [[ $(printf '%s\n' "${at[@]}" | sort -n | xargs) == "${at[*]}" ]]
   [[ $(squeue -h -t PD -o %r | sort -u) == 'iogate: se1 slots in use' ]]
-  wait_until figures_match "$(squeue -h -t PD -o %i | tail -n 1)" '^iogate: se1 slots 8 \+ 1 > 8$'
+  for id in $(squeue -h -t PD -o %i); do wait_until figures_match "$id" '^iogate: se1 slots 8 \+ 1 > 8$'; done
   finish io3
   wait_until started 1 io8
   [[ $(peak 'io.*') == 8 ]]

@@ -83,6 +83,7 @@ load gate_helpers
   AS=user1 jobs_of 2 io 600 'InputData="/vo/secret.root"'
   id=$(squeue -h -n io2 -o %i)
   wait_until reason_matches "$id" '^iogate: se1 same file: starts paced'
+  wait_until figures_match "$id" '^iogate: se1 same file: 1 starts'
   as_user user1 iogate explain "$id" | grep secret
   run -1 as_user user2 iogate explain "$id"
   [[ $output != *secret* ]]

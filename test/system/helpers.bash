@@ -74,7 +74,9 @@ submit() { sbatch --parsable --output=/dev/null "$@"; }
 job_field() { squeue -h -t all -j "$1" -O "$2:0"; }
 job_is() { [[ $(job_field "$1" State) == "$2" ]]; }
 reason_matches() { [[ $(squeue -h -j "$1" -o %r) =~ $2 ]]; }
-# The same for the reason with its live figures.
+# explained JOB JQ_CONDITION
+explained() { iogate explain --json "$1" | jq -e "$2" >/dev/null; }
+# As reason_matches, for the reason with its live figures.
 figures_match() { [[ $(iogate explain --json "$1" | jq -r .reason) =~ $2 ]]; }
 
 # count_jobs SQUEUE_ARGUMENT...: array tasks count one each.

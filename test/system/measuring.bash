@@ -78,10 +78,16 @@ write_workloads() {
   umount "$CLUSTER_ROOT/input" 2>/dev/null || touch "$CLUSTER_ROOT/input"
   mount --bind "$data/input" "$CLUSTER_ROOT/input"
   umount "$data" && rm -r "$disk"
+  # Its reads are long, so that it waits for the disk most of the time even when CPUs are scarce.
   cat >reader <<END
-#!/bin/bash
-end=\$((SECONDS + \$1 + 1))
-while ((SECONDS < end)); do dd if=$CLUSTER_ROOT/input of=/dev/null bs=1M iflag=direct status=none; done
+#!/usr/bin/perl
+use Fcntl qw(O_RDONLY O_DIRECT);
+my (\$end, \$size) = (time + \$ARGV[0] + 1, 16 << 20);
+sysopen my \$file, '$CLUSTER_ROOT/input', O_RDONLY | O_DIRECT or die \$!;
+my \$buffer = ' ' x (\$size + 8192);
+\$buffer .= ' ';
+my \$aligned = 4096 - unpack('J', pack 'p', \$buffer) % 4096;
+while (time < \$end) { sysseek \$file, 0, 0; sysread \$file, \$buffer, \$size, \$aligned or die \$! }
 END
   cat >spinner <<'END'
 #!/bin/bash

@@ -15,6 +15,7 @@ nodes_of() { events_of "$1" | awk '$2 == "start" { print $5 }' | sort | xargs; }
   [[ $(sdiag) == *'Total backfilled jobs (since last slurm start): 0'* ]]
   scancel -n cpu
   wait_until reason_matches "$(squeue -h -n io30 -o %i)" 'iogate: se1 no free node has enough IO slots'
+  wait_until figures_match "$(squeue -h -n io30 -o %i)" 'iogate: se1 no free node has 1 IO slots'
   finish io1 io2
   wait_until started 7 'io.*'
   [[ $(peak 'io.*' n1) == 2 && $(peak 'io.*' n2) == 3 ]]

@@ -25,8 +25,7 @@ start() {
   ctld_start
   wait_until held_number 2
   # Only the gate knows a job's options, and it answers once it has counted the jobs.
-  is_explained() { iogate explain --json "$first" | jq -e '.io_weight == 0.8 and .weight_source == "tag" and .held'; }
-  wait_until is_explained
+  wait_until explained "$first" '.io_weight == 0.8 and .weight_source == "tag" and .held'
   load_set se1 0.2
   wait_until job_is "$second" COMPLETED
   [[ $(srun --io-weight=0.7 sh -c 'echo $IOGATE_WEIGHT') == 0.7 ]]

@@ -106,8 +106,7 @@ END
   ctld_restart
   limit_is "$job" 11:00
   # slurmctld answers before the gate does.
-  is_explained() { iogate explain --json "$job" | jq -e '.time_given_back_seconds == 60'; }
-  wait_until is_explained
+  wait_until explained "$job" '.time_given_back_seconds == 60'
   scontrol requeuehold "$job"
   wait_until limit_is "$job" 10:00
   as_user user1 scontrol update JobId="$cut" TimeLimit=3
