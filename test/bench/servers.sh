@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# The servers of test/bench/unaided. Each serve_NAME runs in the private cluster, and sets:
+#   at        the folder or URL of the files
+#   storage   its keys for iogate.conf, if "iogate setup" cannot find them
+#   list, get for a real server, commands that list the folder $0 and read the file $0
+# The servers named in_machine_NAME run in the virtual machine, on a disk that QEMU throttles.
+# shellcheck disable=SC2016,SC2034,SC2154
+
+# shellcheck source=src/demo/cache.sh
+source "$top/src/demo/cache.sh"
+# shellcheck source=test/system/sshfs.bash
+source "$top/test/system/sshfs.bash"
+
+MACHINE_DISK_THROTTLE=throttling.iops-total=60,throttling.bps-total=3000000
+
+# populate FOLDER TASKS: each task of two runs has a file of 8 MiB and a folder of 80 small ones.
+# The bystander has 600 folders, so that no cache answers for the server.
+populate() {
+  local task folder
+  mkdir -p "$1"/{large,small,bystander}
+  for ((task = 1; task <= 2 * $2; task++)); do
+    head -c 8M /dev/urandom >"$1/large/$task"
+    mkdir "$1/small/$task"
+    printf %3000s '' | tee "$1/small/$task"/{1..80} >/dev/null
+  done
+  mkdir "$1/bystander"/{1..600}
+  for folder in "$1/bystander"/*; do printf %65536s '' | tee "$folder"/{1..4} >/dev/null; done
+}
+
+use_mount() { at=$1 storage='' list='ls -l "$0"' get='cat "$0"'; }
+
+serve_slowfs() {
+  at=$CLUSTER_DIR/scratch storage=Mount=$CLUSTER_DIR/scratch
+  install -d -m 1777 store "$at"
+  truncate -s 100G store/input store/input.slow
+  daemon_start slowfs nice -n -20 "$results/slowfs" store "$at" "$data" "$metadata"
+  wait_until mountpoint -q "$at"
+}
+
+serve_cache() {
+  cache_start 192 $((1000 / data)) 40
+  at=http://$CACHE_HOST storage=Hosts=$CACHE_HOST get='curl -fsS "$0"'
+}
+
+serve_xrootd() {
+  mount --bind "$results/files.$workload" "$CLUSTER_DIR/data"
+  xrootd_start 8m
+  at=root://127.0.0.1:1094/ storage=Hosts=127.0.0.1:1094
+  list='xrdfs 127.0.0.1 ls -l "/${0##*//}"' get='xrdcp -s "$0" -'
+}
+
+serve_sshfs() {
+  sshfs_start "$results/files.$workload" "$CLUSTER_DIR/scratch" 48mbit
+  use_mount "$CLUSTER_DIR/scratch"
+}
+
+serve_nfs() { use_mount /scratch; }
+serve_samba() { use_mount /scratch; }
+
+# in_machine_NAME COMMAND...: runs it with that server mounted on /scratch, and every cache cold.
+in_machine_nfs() {
+  mkdir -p /export /scratch
+  mount -o ro /dev/vdd /export
+  echo '/export 127.0.0.0/8(ro,fsid=0,no_subtree_check)' >/etc/exports
+  systemctl start nfs-server
+  mount -t nfs4 127.0.0.1:/ /scratch
+  # No client has state to reclaim, and files cannot be opened until the server stops waiting for it.
+  echo Y 2>/dev/null >/proc/fs/nfsd/v4_end_grace || true
+  "$@"
+  umount /scratch
+  systemctl stop nfs-server
+  wait_until umount /export
+}
+
+in_machine_samba() {
+  mkdir -p /export /scratch
+  mount -o ro /dev/vdd /export
+  printf '%s\n' '[global]' 'map to guest = bad user' '[scratch]' 'path = /export' 'guest ok = yes' \
+    >/etc/samba/smb.conf
+  systemctl start smbd
+  mount -t cifs -o guest //127.0.0.1/scratch /scratch
+  "$@"
+  umount /scratch
+  systemctl stop smbd
+  wait_until umount /export
+}
