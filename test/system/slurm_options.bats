@@ -18,19 +18,21 @@ create() {
   use_v1
 }
 
+# Sets $private, the folder that each job has to itself. A self-built Slurm may lie under /tmp.
 use_private_tmp() {
-  local key=JobContainerType=job_container/tmpfs
+  local key=JobContainerType=job_container/tmpfs dirs=Dirs=/var/tmp node
+  private=/var/tmp
+  slurm_since 23.02 || private=/tmp dirs=''
   ! slurm_since 25.11 || key=NamespaceType=namespace/tmpfs
   cluster_set "$key" PrologFlags=Contain
-  printf '%s\n' AutoBasePath=true "BasePath=$CLUSTER_DIR/spool/private-%n" >"$CLUSTER_DIR/job_container.conf"
-  # Older releases take the path as it stands.
-  slurm_since 23.02 || printf "NodeName=n%s AutoBasePath=true BasePath=$CLUSTER_DIR/spool/private-%s\n" 1 1 2 2 \
-    >"$CLUSTER_DIR/job_container.conf"
+  for node in n1 n2; do
+    echo "NodeName=$node AutoBasePath=true BasePath=$CLUSTER_DIR/spool/private-$node $dirs"
+  done >"$CLUSTER_DIR/job_container.conf"
 }
 
 use_auth_slurm() {
   head -c 1024 /dev/urandom | install -o slurm -m 600 /dev/stdin "$CLUSTER_DIR/slurm.key"
-  install -d -o slurm /run/slurm /run/slurmctld
+  install -d -o slurm /run/slurmctld
   cluster_set AuthType=auth/slurm CredType=cred/slurm
 }
 
@@ -47,7 +49,9 @@ everything_works() {
     'srun iogate transfer -- dd if=slow/read/big of=/dev/null bs=4k count=100 status=none')
   wait_until reason_matches "$job" '^iogate: se1 closed'
   iogate override se1 --clear
-  wait_until job_is "$job" COMPLETED
+  wait_until jobs_number 0
+  cat read.out
+  job_is "$job" COMPLETED
   refute grep -v 'time limit grows' read.out
   agrees read se1 "$(slowfs_counts slow | jq -c .read)" read_bytes=10 stream_seconds=20
 
@@ -58,12 +62,12 @@ everything_works() {
   wait_until jobs_number 0
 }
 
-@test "everything works with a private /tmp for each job" {
+@test "everything works with a private temporary folder for each job" {
   create
   use_private_tmp
   everything_works
-  srun touch /tmp/private-"$$"
-  [[ ! -e /tmp/private-$$ ]]
+  seen=$(srun stat -c %d:%i "$private")
+  [[ $seen != "$(stat -c %d:%i "$private")" ]]
 }
 
 @test "everything works under contain_spank" {
