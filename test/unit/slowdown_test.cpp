@@ -276,3 +276,23 @@ TEST(slowdown, the_controller_leaves_a_collapse_that_is_all_it_has_seen) {
     ck_assert_double_eq_tol(advice.budget.value(), 6.5, 2.5);
   });
 }
+
+TEST(slowdown, a_reconfigure_keeps_a_limit_that_is_under_the_estimate) {
+  const Site site(1);
+  const std::unique_ptr<Controller> controller = make_controller(site.config, kData);
+  Time now = site.now;
+  const auto feel = [&now](Controller& by, double streams, double slowdown) {
+    now += Seconds(5);
+    const slowdown::Felt felt{streams, 0, slowdown, 1 / slowdown, streams, now};
+    return by.update({{}, {}, {}, {}, felt}, now).budget.value();
+  };
+  for (int reading = 0; reading < 8; ++reading) feel(*controller, 4, 1);
+  for (int reading = 0; reading < 8; ++reading) feel(*controller, 16, 12);
+  // The fit now loses the peak. No job waits, so the limit has no reason to follow it.
+  for (int reading = 0; reading < 8; ++reading) feel(*controller, 16, 1);
+  const std::unique_ptr<Controller> reconfigured = make_controller(site.config, kData);
+  reconfigured->restore(Json::parse(controller->save().dump()));
+  const double limit = feel(*controller, 0, 1);
+  ck_assert_double_lt(limit, 10);
+  ck_assert_double_eq_tol(feel(*reconfigured, 0, 1), limit, 0.5);
+}

@@ -193,6 +193,7 @@ Json NodesController::save() const {
   return Json::object({{"controller", "nodes"},
                        {"reached", reached_},
                        {"has_slowed", has_slowed_},
+                       {"optimum", optimum_},
                        {"collapsed_at", collapsed_at_},
                        {"fewest_seen", fewest_seen_},
                        {"slots_per_stream", slots_per_stream_},
@@ -217,7 +218,7 @@ void NodesController::restore(const Json& saved) {
   margin_ = figure("margin").value_or(margin_);
   estimator_.restore(saved["curves"]);
   collapsed_at_ = figure("collapsed_at");
-  if (has_slowed_) optimum_ = std::min(estimator_.optimum(), kVast);
+  if (has_slowed_) optimum_ = std::min(estimator_.optimum(), figure("optimum").value_or(kVast));
 }
 
 }  // namespace iogate::control
