@@ -24,8 +24,8 @@ constexpr std::array<std::string_view, 14> kNearbyFuseNames{
     "cvmfs",  "squash",   "overlay", "lxcfs", "gvfs",    "portal",   "snapfuse",
     "bindfs", "mergerfs", "cryptfs", "encfs", "fuse2fs", "AppImage", "vmware"};
 
-constexpr std::array<std::string_view, 6> kRemoteTypesThatCount{"nfs",    "nfs4", "lustre",
-                                                                "beegfs", "cifs", "smb3"};
+/// SMB's client counts what it fetches only in some kernels, and not in Linux 6.1.
+constexpr std::array<std::string_view, 4> kRemoteTypesThatCount{"nfs", "nfs4", "lustre", "beegfs"};
 
 bool is_among(std::string_view type, const auto& types) {
   return std::ranges::find(types, type) != types.end();
