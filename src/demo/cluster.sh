@@ -58,6 +58,8 @@ _cluster_furnish() {
   umask 022
   # Name look-ups fail while 127.0.0.1 is the only address.
   ip link set lo up && ip addr add 127.0.0.2/8 dev lo && hostname ctl1 || return
+  # Programs name their semaphores by process ids, which repeat from one namespace to the next.
+  mount -t tmpfs tmpfs /dev/shm || return
   # The prefix is entered first, since it may lie in the /run that is about to be covered.
   (cd "$1" && mount -t tmpfs -o mode=755 tmpfs /run &&
     mkdir -p "$CLUSTER_ROOT"/{prefix,etc,tmp} && chmod 1777 "$CLUSTER_ROOT/tmp" &&

@@ -51,8 +51,8 @@ one_stream='.streams > 0.7 and .streams < 1.15'
   export XRD_CPCHUNKSIZE=131072
   submit -J download --wrap 'xrdcp -sf root://127.0.0.1:1094//large /dev/null'
   submit -J upload --wrap 'xrdcp -sf large root://127.0.0.1:1095//written'
-  submit -J many --wrap 'for _ in $(seq 30); do xrdcp -sf root://127.0.0.1:1096//small /dev/null; done'
-  submit -J steps --wrap 'for _ in $(seq 30); do srun xrdcp -sf root://127.0.0.1:1097//small /dev/null; done'
+  submit -J many --wrap 'for _ in $(seq 90); do xrdcp -sf root://127.0.0.1:1096//small /dev/null; done'
+  submit -J steps --wrap 'for _ in $(seq 90); do srun xrdcp -sf root://127.0.0.1:1097//small /dev/null; done'
   wait_until steps_have_reported
   agrees download se1 "$(xrootd_counts 1094)" read_bytes=10 stream_seconds=20 requests=25
   agrees upload se1 "$(xrootd_counts 1095)" written_bytes=10 stream_seconds=20 requests=25
@@ -113,7 +113,7 @@ one_stream='.streams > 0.7 and .streams < 1.15'
   copy=$(copy_from 1094)
   download=$(submit --wrap 'curl -s -m 6 -o /dev/null http://localhost:8080/')
   asking=$(submit --wrap 'curl -s -m 6 http://localhost:8081/')
-  chatty=$(submit --wrap 'srun sh -c "for _ in \$(seq 30); do head -c 1M /dev/zero; sleep 0.1; done"')
+  chatty=$(submit --wrap 'srun sh -c "for _ in \$(seq 90); do head -c 1M /dev/zero; sleep 0.1; done"')
   expect "$copy" "$one_stream"
   expect "$download" "$one_stream"
   expect "$asking" '.streams == 0'
