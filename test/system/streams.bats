@@ -71,8 +71,9 @@ one_stream='.streams > 0.7 and .streams < 1.15'
   collapsed=$(copy_from 1095)
   wide=$(copy_from 1095 -c 4)
   stopped=$(copy_from 1096)
-  three=$(submit -c 6 --wrap 'for _ in 1 2 3; do
-    timeout 6 xrdcp -sf root://localhost:1095//endless /dev/null & done; wait')
+  # Slurm 25.05 starts a job with SIGCHLD blocked, and the "wait" of dash then never returns.
+  three=$(submit -c 6 --wrap 'bash -c "for _ in 1 2 3; do
+    timeout 6 xrdcp -sf root://localhost:1095//endless /dev/null & done; wait"')
   expect "$idle" "$one_stream and .read_bytes > 50e6"
   expect "$collapsed" "$one_stream and .read_bytes < 10e6"
   expect "$stopped" "$one_stream and .read_bytes < 1000"

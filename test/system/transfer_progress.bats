@@ -42,7 +42,7 @@ END
 
 @test "fifty copies in the background of one job keep the limit" {
   site Slots=4
-  job=$(run_as user1 'for n in $(seq 50); do iogate transfer -- ./copy 1 & done; wait')
+  job=$(run_as user1 'bash -c "for n in {1..50}; do iogate transfer -- ./copy 1 & done; wait"')
   wait_until job_is "$job" COMPLETED
   [[ $(begun) == 50 && $(most_at_once) == 4 ]]
 }
