@@ -11,9 +11,7 @@ source "$top/src/demo/cache.sh"
 # shellcheck source=test/system/sshfs.bash
 source "$top/test/system/sshfs.bash"
 
-MACHINE_DISK_THROTTLE=throttling.iops-total=60,throttling.bps-total=3000000
-
-# populate FOLDER TASKS: each task of two runs has a file of 8 MiB and a folder of 80 small ones.
+# populate FOLDER TASKS: each task of two runs has a file of 8 MiB and a folder of 30 small ones.
 # The bystander has 600 folders, so that no cache answers for the server.
 populate() {
   local task folder
@@ -21,7 +19,7 @@ populate() {
   for ((task = 1; task <= 2 * $2; task++)); do
     head -c 8M /dev/urandom >"$1/large/$task"
     mkdir "$1/small/$task"
-    printf %3000s '' | tee "$1/small/$task"/{1..80} >/dev/null
+    printf %3000s '' | tee "$1/small/$task"/{1..30} >/dev/null
   done
   mkdir "$1/bystander"/{1..600}
   for folder in "$1/bystander"/*; do printf %65536s '' | tee "$folder"/{1..4} >/dev/null; done
