@@ -76,7 +76,8 @@ in_machine_samba() {
   printf '%s\n' '[global]' 'map to guest = bad user' '[scratch]' 'path = /export' 'guest ok = yes' \
     >/etc/samba/smb.conf
   systemctl start smbd
-  mount -t cifs -o guest //127.0.0.1/scratch /scratch
+  # The disk is a hundred times slower than a real one, so the usual requests of 4 MiB shrink too.
+  mount -t cifs -o guest,rsize=65536 //127.0.0.1/scratch /scratch
   "$@"
   umount /scratch
   systemctl stop smbd
