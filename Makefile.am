@@ -26,7 +26,6 @@ include src/brake/local.am
 include src/demo/local.am
 include etc/local.am
 include etc/packaging/local.am
-include doc/local.am
 include doc/man/local.am
 include test/local.am
 include test/unit/local.am

@@ -8,7 +8,7 @@
 namespace iogate::control {
 
 /// Turns the Estimator's optimum into a budget, the room for new streams and a same-file pace.
-/// doc/controller.md has the equations.
+/// doc/controller.md has the main equations.
 class AutoController final : public Controller {
  public:
   AutoController(const Config& config, const ResourceConfig& own);

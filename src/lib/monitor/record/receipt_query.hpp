@@ -18,7 +18,7 @@ struct ReceiptScope {
   std::optional<std::uint32_t> uid{};
 };
 
-/// The members that "iogate explain --json" has from the record, as doc/waiting.md lists them. It
+/// The members that "iogate explain --json" has from the record, as doc/record.md lists them. It
 /// is null if the record has no such job.
 Json read_receipt(JobRecord& record, const ReceiptScope& scope);
 
