@@ -45,6 +45,9 @@ greet() {
   dial && hello "$2" 127.0.0.1:7700 "$(sign "$1" client "$2" 127.0.0.1:7700 "$NONCE")"
 }
 
+# enter USER PURPOSE: greets, and waits for the welcome. The service refuses a message before that.
+enter() { greet "$@" && hears '.type == "welcome"'; }
+
 # step JOB USER WALL STREAMS [MEMBERS]: reports a step that has read 1 MB/s in each of its streams.
 step() {
   say "\"type\": \"step\", \"job\": $1, \"step\": 0, \"uid\": $(id -u "$2"), \"node\": \"n1\",

@@ -24,11 +24,10 @@ service_alone() {
   light=$(as_user user1 sbatch --parsable -o /dev/null -A one -c 4 --comment=IOWeight=0.9 --wrap 'sleep 600')
   heavy=$(as_user user2 sbatch --parsable -o /dev/null -A two -a 3 -J $'a\e[2Jb' --wrap 'sleep 600')
   wait_until jobs_number 2 -t running
-  greet root report
+  enter root report
   step "$light" user1 20 1
   step "$heavy" user2 20 3 '"unknown": 1'
   step 999 user1 20 2 '"last": true'
-  hears '.type == "welcome"'
   hears '.interval == 20 and .storage == [{name: "se1", mounts: ["/data"], hosts: ["ctl2:1094"], default: true}]'
   hears '.type == "received"'
 
@@ -97,7 +96,7 @@ service_alone() {
 
 @test "the gate's file is for SlurmUser alone, and forgets a step that falls silent" {
   service_alone --iogate PollInterval=2 --iogate Listen=9477
-  greet slurm report
+  enter slurm report
   step 41 user1 2 3
   gate_reads() { as_user slurm jq -e "$1" "$STATE/jobs.json" >/dev/null 2>&1; }
   wait_until gate_reads '.version == 1 and .storage[0].name == "se1" and (.jobs[0] | [.[0, 4, 5]]) == [41, 0, 3]'
@@ -197,8 +196,7 @@ END
   refused "does not serve 'teleport'"
 
   # Each request is sent after the answer to the last, as fast as the shell can.
-  greet user1 list
-  hears '.type == "welcome"'
+  enter user1 list
   flood() (
     local request answer
     request=$(printf '%-64s' '{"version": 1, "type": "list"}')

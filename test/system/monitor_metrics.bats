@@ -22,7 +22,7 @@ monitor_with_everything() {
   gate_says '{name: "se2"}, {name: "se1", state: "overloaded", slots: 8, held: 600,
     causes: {load: 600}, vos: [{name: "a\"b\\", held: 600}]}'
   service_start
-  greet root report
+  enter root report
   # It ends with the monitor.
   { while step 1 user1 $((++wall)) 3; do sleep 0.2; done; } >/dev/null 2>&1 3>&- &
   wait_until exports 'iogate_load{resource="se1"} 1.3'

@@ -114,7 +114,7 @@ one_stream='.streams > 0.7 and .streams < 1.15'
   copy=$(copy_from 1094)
   download=$(submit --wrap 'curl -s -m 6 -o /dev/null http://localhost:8080/')
   asking=$(submit --wrap 'curl -s -m 6 http://localhost:8081/')
-  chatty=$(submit --wrap 'srun sh -c "for _ in \$(seq 90); do head -c 1M /dev/zero; sleep 0.1; done"')
+  chatty=$(submit --wrap 'srun sh -c "for _ in \$(seq 30); do head -c 1M /dev/zero; sleep 0.1; done"')
   expect "$copy" "$one_stream"
   expect "$download" "$one_stream"
   expect "$asking" '.streams == 0'
