@@ -22,6 +22,8 @@ struct Stream {
   /// It is 0 for look-ups.
   double request_bytes = 1e6;
   std::uint64_t id = 0;
+  /// The part of each interval in which it is open.
+  double duty = 1;
 };
 
 /// Steps that report once an interval, with 10% noise.
@@ -44,7 +46,7 @@ struct Site {
   }
   void report(const Stream& stream, Slowdowns slowed) {
     const bool looks_up = stream.request_bytes == 0;
-    const double seconds = kInterval.count();
+    const double seconds = stream.duty * kInterval.count();
     const double requests = seconds * stream.requests_per_second * random.factor(0.1) /
                             (looks_up ? slowed.metadata : slowed.data);
     const Amounts done{
@@ -146,6 +148,25 @@ TEST(slowdown, jobs_that_all_turn_to_small_reads_are_none) {
     for (Stream& stream : site.streams) stream = {1, 300, 4096, stream.id};
     site.run(5);
     ck_assert_double_lt(site.felt().slowdown, kClearSlowdown);
+    site.start(16, site.streams.front());
+    site.run(1, {.data = 3});
+    ck_assert_double_gt(site.felt().slowdown, 2);
+  });
+}
+
+TEST(slowdown, a_checkpoint_that_ends_before_a_wave_of_others_does_not_hide_it) {
+  for_seeds([](Site& site) {
+    site.start(4, {.duty = 0.3});
+    site.run(1);
+    site.end(3);
+    const Stream early = site.streams.front();
+    site.streams.clear();
+    site.start(28, {.duty = 0.3});
+    site.report(early, {});
+    site.run(1, {.data = 10});
+    for (Stream& stream : site.streams) stream.duty = 1;
+    site.run(1, {.data = 20});
+    ck_assert_double_eq_tol(site.felt().slowdown, 20, 6);
   });
 }
 

@@ -23,6 +23,8 @@ constexpr Seconds kShortestSpan{0.001};
 /// The usual speeds rise if the last few readings were faster by more than noise.
 constexpr double kRecentGain = 0.5;
 constexpr double kNoise = 0.05;
+/// The two measures of one reading may differ by so much through chance.
+constexpr double kDiscord = 0.3;
 /// In report intervals.
 constexpr double kCalmTrial = 2;
 /// A slowdown of no more streams than were once calm has its cause elsewhere, such as a failover.
@@ -62,11 +64,13 @@ void StreamGauge::sample(StepId id, CostKey kind, const Work& work, Time now) {
   if (work.stream_seconds < kLeastStreamSeconds) return;
   fresh_streams_ += work.stream_seconds / std::max(work.length, pace_.shortest).count();
   spans_.push_back({now - work.length, now, work.stream_seconds});
+  const double duty =
+      std::min(work.stream_seconds / std::max(work.length, kShortestSpan).count(), 1.0);
   const std::array amounts{std::max(work.requests, kLeastRequests), work.bytes};
   for (std::size_t i = 0; i < measures_.size(); ++i) {
     if (amounts.at(i) == 0) continue;
     measures_.at(i).samples.push_back(
-        {id, kind, std::log(amounts.at(i) / work.stream_seconds), work.stream_seconds});
+        {id, kind, std::log(amounts.at(i) / work.stream_seconds), work.stream_seconds, duty});
   }
 }
 
@@ -119,6 +123,23 @@ void StreamGauge::drop_steps(Time now) {
   }
 }
 
+/// The part on which the two measures agree. The rest is the jobs' own doing, and becomes usual, or
+/// it would hide a later slowdown of that size.
+double StreamGauge::agreed_shortfall() {
+  const auto compare = [](Measure& measure) {
+    return measure.usual.compare(std::exchange(measure.samples, {}));
+  };
+  // Look-ups have no bytes, and neither has a server that hangs.
+  if (measures_[1].samples.empty()) return compare(measures_[0]);
+  const std::array own{compare(measures_[0]), compare(measures_[1])};
+  const double agreed = std::clamp(0.0, std::ranges::min(own), std::ranges::max(own));
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    const double rest = own.at(i) - agreed;
+    measures_.at(i).usual.shift(kRecentGain * (std::clamp(rest, -kDiscord, kDiscord) - rest));
+  }
+  return agreed;
+}
+
 void StreamGauge::compare_speeds(Seconds passed) {
   if (std::exchange(fresh_streams_, 0) < kLeastStreams) {
     for (Measure& measure : measures_) measure.samples.clear();
@@ -127,14 +148,7 @@ void StreamGauge::compare_speeds(Seconds passed) {
     shortfall_ = recent_shortfall_ = 0;
     return;
   }
-  const auto compare = [](Measure& measure) {
-    return measure.usual.compare(std::exchange(measure.samples, {}));
-  };
-  const double by_requests = compare(measures_[0]);
-  // Look-ups have no bytes, and neither has a server that hangs.
-  const double by_bytes = measures_[1].samples.empty() ? by_requests : compare(measures_[1]);
-  // The part on which they agree.
-  shortfall_ = std::clamp(0.0, std::min(by_requests, by_bytes), std::max(by_requests, by_bytes));
+  shortfall_ = agreed_shortfall();
   recent_shortfall_ = std::lerp(recent_shortfall_, shortfall_, kRecentGain);
 
   if (recent_shortfall_ < -kNoise) revise_usual(-recent_shortfall_ - kNoise);

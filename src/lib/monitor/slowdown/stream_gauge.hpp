@@ -74,6 +74,7 @@ class StreamGauge {
   void sample(StepId id, CostKey kind, const Work& work, Time now);
   double crowd_of_samples() const;
   void drop_steps(Time now);
+  double agreed_shortfall();
   void compare_speeds(Seconds passed);
   void note_calm(Seconds passed);
   void revise_usual(double change);

@@ -52,11 +52,12 @@ double UsualSpeeds::compare(std::span<const Sample> samples) {
   drift_ = std::min(drift_ + std::pow(kErrorOfChange * (own.shortfall - shortfall_), 2), 1.0);
   shortfall_ = own.shortfall;
   if (const std::optional<Estimate> kinds = by_kind(samples)) {
-    const double variance = drift_ + own.variance + kinds->variance;
     const double miss = kinds->shortfall - own.shortfall;
-    shortfall_ += miss * (drift_ + own.variance) / variance;
+    const double doubt = unwatched_part(samples) * miss * miss;
+    const double variance = drift_ + own.variance + doubt + kinds->variance;
+    shortfall_ += miss * (drift_ + own.variance + doubt) / variance;
     for (auto& [step, speed] : steps_) speed += miss * drift_ / variance;
-    drift_ *= 1 - drift_ / variance;
+    drift_ = drift_ * (1 - drift_ / variance) + doubt * (1 - doubt / variance);
   }
   ++comparisons_;
   for (const Sample& sample : samples) learn(sample);
@@ -100,6 +101,21 @@ std::optional<UsualSpeeds::Estimate> UsualSpeeds::by_kind(std::span<const Sample
     precision += 1 / error;
   }
   return Estimate{sum / precision, 1 / precision};
+}
+
+/// The part of the samples that is of new steps, and fell in a time when no known step had a stream
+/// open. A checkpoint that ends just before a wave of others says nothing about that wave.
+double UsualSpeeds::unwatched_part(std::span<const Sample> samples) const {
+  double all = 0;
+  double of_new = 0;
+  double none_open = 1;
+  for (const Sample& sample : samples) {
+    const bool is_known = steps_.contains(sample.step);
+    all += sample.stream_seconds;
+    of_new += is_known ? 0 : sample.stream_seconds;
+    none_open *= is_known ? 1 - sample.duty : 1;
+  }
+  return of_new < all ? none_open * of_new / all : 0;
 }
 
 void UsualSpeeds::learn(const Sample& sample) {

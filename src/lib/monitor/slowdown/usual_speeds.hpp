@@ -24,6 +24,8 @@ class UsualSpeeds {
     CostKey kind = 0;
     double speed = 0;
     double stream_seconds = 0;
+    /// The part of the sample's time in which the step had a stream open.
+    double duty = 1;
   };
 
   /// Beyond this many, the kind that has been seen least lately is forgotten.
@@ -57,6 +59,7 @@ class UsualSpeeds {
 
   std::optional<Estimate> by_own_past(std::span<const Sample> samples) const;
   std::optional<Estimate> by_kind(std::span<const Sample> samples) const;
+  double unwatched_part(std::span<const Sample> samples) const;
   void learn(const Sample& sample);
 
   std::unordered_map<StepId, double> steps_;
