@@ -3,13 +3,15 @@
 #   at        the folder or URL of the files
 #   storage   its keys for iogate.conf, if "iogate setup" cannot find them
 #   list, get for a real server, commands that list the folder $0 and read the file $0
-# The servers named in_machine_NAME run in the virtual machine, on a disk that QEMU throttles.
+# NFS and Samba run in the virtual machine, on a disk that QEMU throttles.
 # shellcheck disable=SC2016,SC2034,SC2154
 
 # shellcheck source=src/demo/cache.sh
 source "$top/src/demo/cache.sh"
 # shellcheck source=test/system/sshfs.bash
 source "$top/test/system/sshfs.bash"
+# shellcheck source=test/machine/servers.bash
+source "$top/test/machine/servers.bash"
 
 # populate FOLDER TASKS: each task of two runs has a file of 8 MiB and a folder of 30 small ones.
 # The bystander has 600 folders, so that no cache answers for the server.
@@ -55,31 +57,15 @@ serve_sshfs() {
 serve_nfs() { use_mount /scratch; }
 serve_samba() { use_mount /scratch; }
 
-# in_machine_NAME COMMAND...: runs it with that server mounted on /scratch, and every cache cold.
-in_machine_nfs() {
-  mkdir -p /export /scratch
-  mount -o ro /dev/vdd /export
-  echo '/export 127.0.0.0/8(ro,fsid=0,no_subtree_check)' >/etc/exports
-  systemctl start nfs-server
-  mount -t nfs4 127.0.0.1:/ /scratch
-  # No client has state to reclaim, and files cannot be opened until the server stops waiting for it.
-  echo Y 2>/dev/null >/proc/fs/nfsd/v4_end_grace || true
-  "$@"
-  umount /scratch
-  systemctl stop nfs-server
-  wait_until umount /export
-}
+is_in_machine() { [[ $server == nfs || $server == samba ]]; }
 
-in_machine_samba() {
-  mkdir -p /export /scratch
+# with_machine_server COMMAND...: runs it with the server mounted on /scratch, and every cache cold.
+with_machine_server() {
+  mkdir -p /export
   mount -o ro /dev/vdd /export
-  printf '%s\n' '[global]' 'map to guest = bad user' '[scratch]' 'path = /export' 'guest ok = yes' \
-    >/etc/samba/smb.conf
-  systemctl start smbd
-  # The disk is a hundred times slower than a real one, so the usual requests of 4 MiB shrink too.
-  mount -t cifs -o guest,rsize=65536 //127.0.0.1/scratch /scratch
+  # The disk is a hundred times slower than a real one, so SMB's usual requests of 4 MiB shrink too.
+  "${server}_start" /scratch rsize=65536
   "$@"
-  umount /scratch
-  systemctl stop smbd
+  "${server}_stop" /scratch
   wait_until umount /export
 }

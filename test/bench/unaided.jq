@@ -6,8 +6,9 @@ def spread: map(values) | sort | map(. * 100 | round / 100) |
 def fastest($name): map(select(.contender | startswith($name)).first) | min;
 def over($peer): if . and $peer then . / $peer else null end;
 def percentile($part): sort | .[(length - 1) * $part | round];
-def felt($phase; $verb): [.[].felt[] | select(.[0] == $phase and .[1] == $verb)[2]] |
-  if length == 0 then "-" else [percentile(0.5, 0.95) | round] | join(", ") end;
+def felt($phase; $verb): [.[].felt[] | select(.[0] == $phase and .[1] == $verb)] |
+  (map(select(.[3])) | if length == 0 then "" else " (\(length) failed)" end) as $failures |
+  if length == 0 then "-" else [map(.[2]) | percentile(0.5, 0.95) | round] | join(", ") + $failures end;
 
 (["workload", "with", "stock s", "licences s", "first s", "second s", "first/stock", "second/stock", "second/licences"],
  (group_by(.workload)[] | ("iogate", "brake") as $ours | select(any(.contender == $ours)) |

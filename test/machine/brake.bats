@@ -7,7 +7,7 @@ load helpers
 export PACE=4
 
 setup_file() {
-  nfs_start
+  nfs_start /nfs
   cd /tmp || return
   PROGRAMS=/mnt/programs slowfs_start
   site_start Learn=no 'StorageName=se1 Default=yes Slots=1 Mount=/nfs,/tmp/slow Brake=yes'
@@ -16,7 +16,7 @@ setup_file() {
 
 teardown_file() {
   site_stop
-  nfs_stop
+  nfs_stop /nfs
   cd /tmp && slowfs_stop
 }
 

@@ -6,8 +6,7 @@
 #   site_start LINE...    starts Slurm and the monitor, with these lines in iogate.conf
 #   site_set LINE...      replaces those lines
 #   site_stop
-#   nfs_start             exports /export, and mounts it on /nfs; nfs_stop undoes that
-#   nfs_throttle RATE     limits the server's answers, such as to 800kbit; 0 drops them all
+#   nfs_throttle RATE     limits the NFS server's answers, such as to 800kbit; 0 drops them all
 #   nfs_unthrottle
 #
 # wait_until, refute, stays, submit, job_is and the like are those of the system tests.
@@ -16,6 +15,8 @@
 source "$IOGATE_SOURCE/test/system/helpers.bash"
 # shellcheck source=test/system/braking.bash
 source "$IOGATE_SOURCE/test/system/braking.bash"
+# shellcheck source=test/machine/servers.bash
+source "$IOGATE_SOURCE/test/machine/servers.bash"
 
 setup() { cd /tmp || return; }
 
@@ -77,21 +78,6 @@ site_start() {
 }
 
 site_stop() { systemctl stop slurmd slurmctld iogate-monitor; }
-
-nfs_start() {
-  mkdir -p /export /nfs
-  echo '/export 127.0.0.0/8(rw,async,fsid=0,no_root_squash,no_subtree_check)' >/etc/exports
-  systemctl start nfs-server
-  # No client has state to reclaim, and files cannot be opened until the server stops waiting for it.
-  mount -t nfs4 127.0.0.1:/ /nfs
-  echo Y >/proc/fs/nfsd/v4_end_grace || true
-}
-
-nfs_stop() {
-  nfs_unthrottle
-  umount -l /nfs
-  systemctl stop nfs-server
-}
 
 job_cgroups() { echo /sys/fs/cgroup/system.slice/*slurmstepd.scope; }
 

@@ -5,7 +5,7 @@
 load helpers
 
 setup_file() {
-  nfs_start
+  nfs_start /nfs
   site_start 'StorageName=se1 Default=yes Slots=100 Mount=/nfs'
   truncate -s 100G /export/input{1..9}
   head -c 8M /dev/zero | tee /export/cached >/var/tmp/local
@@ -22,7 +22,7 @@ END
 
 teardown_file() {
   site_stop
-  nfs_stop
+  nfs_stop /nfs
 }
 
 # start NAME COMMAND: a job that runs for 30 seconds.

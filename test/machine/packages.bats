@@ -48,7 +48,7 @@ accounting_start() {
 
 setup_file() {
   systemctl start munge
-  nfs_start
+  nfs_start /nfs
   chmod 1777 /export
   head -c 8M /dev/urandom >/export/random
   truncate -s 100G /export/input

@@ -4,19 +4,16 @@
 load helpers
 
 setup_file() {
-  install -d -m 777 /shared /smb
-  head -c 64M /dev/zero | tee /shared/input >/shared/cached
-  printf '%s\n' '[global]' 'map to guest = bad user' '[shared]' 'path = /shared' 'guest ok = yes' \
-    'writable = yes' >/etc/samba/smb.conf
-  systemctl start smbd
-  mount -t cifs -o guest //127.0.0.1/shared /smb
+  install -d -m 777 /export
+  head -c 64M /dev/zero >/export/smb-input
+  samba_start /smb
   site_start 'StorageName=se1 Default=yes Slots=100 Mount=/smb'
 }
 
 teardown_file() {
   site_stop
-  umount -l /smb
-  systemctl stop smbd
+  samba_stop /smb
+  rm /export/smb-*
 }
 
 smb_counts() {
@@ -33,6 +30,6 @@ alone() {
 }
 
 @test "bytes that are read and written agree with the client's count" {
-  alone read 'dd if=/smb/input of=/dev/null bs=64k' read_bytes=10
-  alone write 'dd if=/dev/zero of=/smb/output bs=64k count=1024 conv=fsync' written_bytes=10
+  alone read 'dd if=/smb/smb-input of=/dev/null bs=64k' read_bytes=10
+  alone write 'dd if=/dev/zero of=/smb/smb-output bs=64k count=1024 conv=fsync' written_bytes=10
 }

@@ -111,3 +111,6 @@ program() {
   [[ -x $folder/$1 ]] || "$IOGATE_SOURCE/test/system/programs" "$folder" "$1"
   echo "$folder/$1"
 }
+
+# audited JQ_CONDITION [ARGUMENT...]
+audited() { iogate audit --json "${@:2}" | jq -e "$1" >/dev/null; }

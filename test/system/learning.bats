@@ -18,7 +18,6 @@ start_overloaded() {
 
 is_overloaded() { [[ $(iogate status --json | jq -r '.storage[0].state') == overloaded ]]; }
 submit_as() { as_user "$1" sbatch --parsable --output=/dev/null "${@:2}"; }
-audited() { iogate audit --json | jq -e "$1" >/dev/null; }
 is_held() { reason_matches "$1" '^iogate'; }
 
 @test "untagged heavy jobs run unhindered at first, and are gated once they have been measured" {

@@ -18,8 +18,6 @@ storm() {
   wait_until -t 120 jobs_number 0
 }
 
-audited() { iogate audit --jobs --json | jq -e "$1" >/dev/null; }
-
 @test "after setup, a storm on sshfs is blamed on its user, and the next one is held" {
   [[ -c /dev/fuse ]] || skip "no /dev/fuse"
   cluster_create --setup stock --sched batch_sched_delay=0
@@ -45,6 +43,6 @@ audited() { iogate audit --jobs --json | jq -e "$1" >/dev/null; }
   storm 13-24
   ls done.{0..24}
   wait_until audited '[.jobs[].usage[] | select(.storage == "scratch").read_bytes] |
-    add / (25 * 8 * 1024 * 1024) | . > 0.9 and . < 1.1'
-  audited '[.jobs[] | select(.held_seconds > 1)] | length >= 4'
+    add / (25 * 8 * 1024 * 1024) | . > 0.9 and . < 1.1' --jobs
+  audited '[.jobs[] | select(.held_seconds > 1)] | length >= 4' --jobs
 }

@@ -93,6 +93,9 @@ TEST(tags, reads_every_spelling_of_a_number) {
               "IOWeight\t=\n0.8", "\xEF\xBB\xBFIOWeight=0.8\r\n", "IOWeight\u00A0=\u00A00.8\u00A0;",
               "IOWeight = /* high */ 0.8"},
              "0.8");
+  for (const char* space :
+       {"\u00ad", "\u2002", "\u2003", "\u2007", "\u2009", "\u200b", "\u202f", "\u3000"})
+    expect({{fmt::format("IOWeight=0.8{}later", space), "0.8"}});
   expect({{"IOWeight=1.", "1"}, {"IOWeight=-0", "0"}});
 }
 
