@@ -317,3 +317,26 @@ TEST(slowdown, a_reconfigure_keeps_a_limit_that_is_under_the_estimate) {
   ck_assert_double_lt(limit, 10);
   ck_assert_double_eq_tol(feel(*reconfigured, 0, 1), limit, 0.5);
 }
+
+TEST(slowdown, the_peak_is_not_forgotten_in_a_quiet_night_of_changing_speeds) {
+  for_seeds([](Site& site) {
+    const std::unique_ptr<Controller> controller = make_controller(site.config, kData);
+    const auto best_after = [&](int streams, double slowed, int held) {
+      site.end(site.streams.size());
+      site.start(streams);
+      Advice advice;
+      for (int round = 0; round < 6; ++round) {
+        site.run(1, {.data = slowed});
+        const Usage usage{.slots_used = 1.0 * streams, .held_for_budget = held};
+        advice = controller->update({{}, {}, {}, usage, site.felt()}, site.now);
+      }
+      return advice.occupancy.value().best.value();
+    };
+    for (const int streams : {4, 16, 30, 60, 90, 120})
+      best_after(streams, collapse(streams / 10), 100);
+    const double before = best_after(60, 1, 0);
+    ck_assert_double_eq_tol(before, 60, 20);
+    for (int spell = 0; spell < 20; ++spell) best_after(4 + spell % 3, 1 + spell % 4 / 3.0, 0);
+    ck_assert_double_eq_tol(best_after(4, 1, 0), before, 6);
+  });
+}

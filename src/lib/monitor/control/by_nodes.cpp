@@ -11,6 +11,8 @@ namespace {
 
 /// Fewer streams than this have no speed to speak of.
 constexpr double kLeastStreams = 0.5;
+/// An SE is quiet while its streams, times their slowdown, are under this part of those reached.
+constexpr double kQuietPart = 0.5;
 /// Calm streams double until a batch has so many. Jobs cannot be recalled, so from then on a batch
 /// adds only a part.
 constexpr double kLargestDoubling = 16;
@@ -54,7 +56,8 @@ Advice NodesController::update(const Observation& observation, Time now) {
 
   if (felt.is_stalled) return wait_for_answers(felt, usage, part_of_interval);
   stalled_for_ = 0;
-  if (felt.crowd >= kLeastStreams) {
+  if (felt.crowd >= kLeastStreams && tells_of_peak(felt, usage)) {
+    fitted_speed_ = felt.speed;
     estimator_.add({felt.crowd, felt.crowd * felt.speed}, usage.held_for_budget > 0);
     weigh_evidence(felt);
   }
@@ -93,6 +96,14 @@ Advice NodesController::wait_for_answers(const slowdown::Felt& felt, const Usage
           Occupancy{1, room, pace_.interval},
           {},
           true};
+}
+
+/// On a quiet night, other clients move the speed of a few streams up and down. The fit would put
+/// the peak at those few, and the next storm would find nothing known.
+bool NodesController::tells_of_peak(const slowdown::Felt& felt, const Usage& usage) const {
+  const bool is_quiet =
+      usage.held_for_budget == 0 && felt.crowd * felt.slowdown < kQuietPart * reached_;
+  return !is_quiet || felt.speed > slowdown::kCalm * fitted_speed_;
 }
 
 void NodesController::weigh_evidence(const slowdown::Felt& felt) {

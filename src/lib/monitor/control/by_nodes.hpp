@@ -20,6 +20,7 @@ class NodesController final : public Controller {
 
  private:
   Advice wait_for_answers(const slowdown::Felt& felt, const Usage& usage, double part_of_interval);
+  bool tells_of_peak(const slowdown::Felt& felt, const Usage& usage) const;
   void weigh_evidence(const slowdown::Felt& felt);
   void follow_optimum(const slowdown::Felt& felt, double part_of_interval);
   void note_collapse(const slowdown::Felt& felt, double estimate, double part_of_interval);
@@ -37,6 +38,8 @@ class NodesController final : public Controller {
   /// On a plateau that others share, more streams win a larger part of it, though too little for a
   /// probe to show. So the optimum is where more of them lose.
   Estimator estimator_{0, CurveFit::Shapes::kForNodes};
+  /// At the latest reading that it was given.
+  double fitted_speed_ = kVast;
   DownwardProbe downward_;
   /// The estimate, except that it rises only gradually, and by how much it may next.
   double optimum_ = kVast;
