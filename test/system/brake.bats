@@ -59,8 +59,8 @@ metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0
   wait_until job_shows "$wide" '.paused_seconds > 5'
   wait_until job_shows "$(squeue -h -n plain -o %i)" '.paused_seconds > 5'
   exempt+=("$(squeue -h -n terminal -o %i)")
-  for job in "${exempt[@]}"; do job_shows "$job" '.paused_seconds == 0 and .streams > 0'; done
-  top_shows "any(.jobs[]; .job_number == $computing and .paused_seconds == 0)"
+  for job in "${exempt[@]}"; do wait_until job_shows "$job" '.paused_seconds == 0 and .streams > 0'; done
+  wait_until top_shows "any(.jobs[]; .job_number == $computing and .paused_seconds == 0)"
   [[ $(<wide.out) == "iogate: se1 is overloaded and this job's user has more than a fair share"* ]]
   [[ $(wc -l <wide.out) == 1 ]]
   grep -c '^iogate: se1 is overloaded' "$CLUSTER_DIR/log/plain.log" | grep -x 1
@@ -98,6 +98,8 @@ metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0
   start --iogate "StateDir=$CLUSTER_DIR/slow" --iogate StaleAfter=60 --iogate 'StorageName=shut Slots=1'
   iogate override shut --close
   job=$(reader --wrap "for n in 1 2 3 4; do $READ & done; wait")
+  # Once it pauses a job, the service has been through several polls since the closure.
+  wait_until is_paused "$job"
   waiter=$(as_user user2 sbatch --parsable --wrap 'sleep 2; iogate transfer --storage shut -- touch moved')
   wait_until top_shows "any(.jobs[]; .job_number == $waiter and .state == \"waiting\")"
   wait_until is_paused "$job"
@@ -105,7 +107,8 @@ metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0
   daemon_signal bindfs STOP
   wait_until is_paused "$job"
   cluster_set SchedulerParameters=iogate_mode=off
-  wait_until -t 3 test -e moved
+  both_go_on() { [[ -e moved ]] && is_free "$job"; }
+  wait_until -t 3 both_go_on
   stays 4 is_free "$job"
 }
 

@@ -38,6 +38,8 @@ rule_job() { submit --job-name "$1" --comment "rule_$2_wildcards_$3" "${@:4}"; }
   wait_until have_learned 2
   [[ $(class_names) == 'rule_copy rule_fit' ]]
 
+  # The gate has a cost a moment after the audit.
+  wait_until explained "$early" '.weight_source == "learned"'
   scontrol release "$early"
   wait_until reason_matches "$early" '^iogate.*se1'
   wait_until explained "$early" '.weight_source == "learned" and .class == "io"'

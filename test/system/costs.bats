@@ -29,9 +29,18 @@ END
 READ='dd if=se1/big of=/dev/null bs=64k status=none'
 LOOK='perl -e "stat q(se1/big) for 1..100"'
 
-# The gate has a cost a moment after the audit, so the tests give it a second.
 has_learned() {
   iogate audit --json | jq -e "any(.top_consumers[]; .name == \"$1\" and .learned != null)" >/dev/null
+}
+
+# submit_learned SBATCH_ARGUMENT...: submits once the gate has a cost for such a job, which is a
+# moment after the audit.
+submit_learned() {
+  local probe
+  probe=$(submit --hold "$@")
+  wait_until explained "$probe" '.weight_source == "learned"'
+  scancel "$probe"
+  submit "$@"
 }
 
 @test "reads that end within a poll are seen in top, and limited in their second run" {
@@ -40,8 +49,7 @@ has_learned() {
   shows_them() { iogate top --json --by user | jq -e '.users[0] | .streams > 1 and .requests_per_second > 50'; }
   wait_until shows_them
   wait_until has_learned wrap
-  sleep 1
-  submit -a 1-16 --wrap "./work second 0 $READ count=50"
+  submit_learned -a 1-16 --wrap "./work second 0 $READ count=50"
   wait_until ended 16 second
   # A job's start-up is part of its life, so it costs a little under one slot.
   (($(peak first) > 8 && $(peak second) <= 6))
@@ -51,8 +59,7 @@ has_learned() {
   start
   submit -a 1-3 -J train --wrap "./work first 10 $READ count=50"
   wait_until has_learned train
-  sleep 1
-  submit -a 1-16 -J train --wrap "./work second 600 $READ count=50"
+  submit_learned -a 1-16 -J train --wrap "./work second 600 $READ count=50"
   wait_until ended 16 second
   (($(peak second) <= 8))
   wait_until se_is se1 '.running == 16 and .slots_used < 0.5'

@@ -126,6 +126,7 @@ READ='dd of=/dev/null bs=64k status=none'
   start stat "perl -e 'stat q($PWD/one/stat/big) while 1'"
   has_streams() { top_shows "any(.jobs[]; .name == \"$1\" and .storage == \"one\" and ($2))"; }
   wait_until has_streams stat '.requests_per_second > 0'
+  wait_until has_streams read '.read_bytes_per_second > 0'
   scontrol suspend "$(squeue -h -n read -o %i)"
   wait_until has_streams read '.streams == 0'
   scontrol resume "$(squeue -h -n read -o %i)"

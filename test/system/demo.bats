@@ -55,6 +55,7 @@ iogate override se1 --user user3 --slots 2 --reason 'too many readers'
 wait_until says 'too many readers' squeue -h -u user3 -o %r
 scancel -u user3
 wait_until says 'on se1: read [0-9.]+ [MG]B' as_user user3 iogate explain "$storm"
+wait_until says '"user1"' iogate top --since 5m --by user --json
 iogate top --since 5m --by user --json | jq -c '[.. | .user? // empty]'
 END
   [[ $output == *'["user3","user1"]'* ]]

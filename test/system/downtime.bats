@@ -29,7 +29,7 @@ local_time() { date -d "@$1" +%FT%T; }
   iogate override se1 --clear
   wait_until started 2 'long|unlimited'
 
-  from=$((EPOCHSECONDS + 4))
+  from=$((EPOCHSECONDS + 7))
   iogate override se1 --close --from "$(local_time "$from")" --for 6s
   wait_until se_is se1 '.state == "closed"'
   job after 600 IOWeight=1 -t 1

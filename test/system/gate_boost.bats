@@ -49,10 +49,12 @@ fill_cluster() {
   cluster_set SchedulerParameters=iogate_mode=off
   ctld_reconfigure
   wait_until factor_is "$io" 0
+  boost_is_recorded() { grep -q '"amount": *500' "$CLUSTER_DIR/state/front.json"; }
+  wait_until refute boost_is_recorded
 
   cluster_set SchedulerParameters=iogate_boost=500
   ctld_reconfigure
-  wait_until grep -q '"amount": *500' "$CLUSTER_DIR/state/front.json"
+  wait_until boost_is_recorded
   ctld_stop
   cluster_use stock
   ctld_start

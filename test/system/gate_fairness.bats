@@ -23,7 +23,7 @@ load gate_helpers
   [[ $(times) == "$first_times" ]]
 
   load_set se1 0.7
-  wait_until started 1 plain
+  wait_until started 2 'before|plain'
   stays 1 started 2 '.*'
   reason_matches "$user_held" '^JobHeldUser$'
   reason_matches "$from_start" '^JobHeldUser$'
@@ -39,7 +39,7 @@ load gate_helpers
 
 @test "a held job misses its deadline as any other does" {
   gate_start Slots=8 1.5
-  id=$(job io 1 IOWeight=1 --time=1 --deadline="$(date -d '+65 seconds' +%FT%T)")
+  id=$(job io 1 IOWeight=1 --time=1 --deadline="$(date -d '+68 seconds' +%FT%T)")
   wait_until held_number 1
   wait_until -t 30 job_is "$id" DEADLINE
 }

@@ -56,7 +56,9 @@ damage_files() {
   local file
   for file in snapshot status front overrides controllers; do
     if ((RANDOM % 2)); then head -c 300 /dev/urandom; else echo -n '{"version":1,"reso'; fi >junk
-    install -o iogate -g iogate -m 664 junk "$state/$file.json"
+    # In one step, because the gate is replacing some of these files too.
+    install -o iogate -g iogate -m 664 junk "$state/junk"
+    mv "$state/junk" "$state/$file.json"
   done
   # The folder is sticky, so the gate can replace only files that it owns.
   chown slurm "$state"/{status,front}.json
@@ -66,8 +68,12 @@ damage_files() {
 }
 
 fill_disk() {
-  refute dd if=/dev/zero of="$state/ballast" bs=4k status=none 2>/dev/null
-  wait_until logged slurmctld 'No space left on device'
+  # A file that is being replaced as the disk fills frees enough room for every later write.
+  gate_finds_it_full() {
+    refute dd if=/dev/zero bs=4k status=none >>"$state/ballast" 2>/dev/null &&
+      logged slurmctld 'No space left on device'
+  }
+  wait_until gate_finds_it_full
   rm "$state/ballast"
 }
 

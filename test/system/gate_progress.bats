@@ -13,7 +13,7 @@ driver() {
 driver_with_wide_child() {
   gate_start "$1" 0.05 --sched iogate_max_wait=4
   driver 1 -c8
-  wait_until jobs_number 1 -n payload
+  wait_until jobs_number 1 -t all -n payload
   AS=user1 jobs_of 3 behind 0 IOWeight=1
   wait_until ended 4 'child1|behind.'
 }

@@ -20,11 +20,11 @@ still_shut() { se_is se1 '.state == "overloaded" and .load == 2.5' && started 0 
   source_fails
   load_set se1 2.5
   stays 3 still_shut
-  logged monitor 'se1: high: load 2.50, the reply is empty; the last good reading stands'
+  wait_until logged monitor 'se1: high: load 2.50, the reply is empty; the last good reading stands'
   wait_until refute published_problem
 
-  source_fails
   failed_at=$EPOCHSECONDS
+  source_fails
   monitor_kill
   monitor_start
   ctld_restart
@@ -33,5 +33,5 @@ still_shut() { se_is se1 '.state == "overloaded" and .load == 2.5' && started 0 
 
   wait_until se_is se1 '.state == "unknown" and .note == "fallback budget: the reply is empty"'
   wait_until started 12 'io.*'
-  is "$(start_times 'io.*' | head -n 1) > $failed_at + 25"
+  is "$(start_times 'io.*' | head -n 1) > $failed_at + 26"
 }

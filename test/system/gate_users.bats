@@ -71,8 +71,11 @@ load gate_helpers
   [[ $output =~ se1\ +overloaded\ +1.32\ +8.0\ +0.0\ +0\ +1 ]]
   run -0 as_user user1 iogate explain "$id"
   [[ $output == *'is held. iogate: se1 load 1.32 >= 1.00'*'costs 1.6 slots on se1'*/vo/a.root* ]]
-  run -124 as_user user1 timeout 3 iogate status --watch --json --interval 0.2
-  ((${#lines[@]} >= 2))
+  daemon_start watch setpriv --reuid user1 --regid vo1 --init-groups \
+    iogate status --watch --json --interval 0.2
+  repeats() { (($(grep -c se1 "$CLUSTER_DIR/log/watch.log") >= 2)); }
+  wait_until repeats
+  daemon_alive watch
   run -1 iogate explain 999999
   run -2 iogate explain
 }

@@ -11,6 +11,7 @@ nodes_of() { events_of "$1" | awk '$2 == "start" { print $5 }' | sort | xargs; }
   jobs_of 30 io 600 IOWeight=1
   job cpu 600 '' --array=1-11
   wait_until -t 25 started 11 cpu
+  wait_until started 5 'io.*'
   [[ $(nodes_of 'io.*') == 'n1 n1 n2 n2 n2' ]]
   [[ $(sdiag) == *'Total backfilled jobs (since last slurm start): 0'* ]]
   scancel -n cpu

@@ -13,6 +13,7 @@ load accounting
   accounts add user user2 Account=small
   gate_boot 0.7
   AS=user1 jobs_of 20 heavy 600 IOWeight=1
+  wait_until started 8 'heavy.*'
   wait_until held_number 12
 
   # A CPU-bound job shows how soon stock Slurm would have started them. A poll takes a second.
