@@ -105,8 +105,9 @@ service_alone() {
   [[ $(stat -c %a "$STATE/jobs.json") == 640 ]]
   refute as_user user1 cat "$STATE/jobs.json"
 
-  hear && hear
-  gate_set PollInterval=0.5 'StorageName=se1 Slots=8 Mount=/other'
+  hears '.interval == 2'
+  # In one step, or the service might announce half of the change.
+  sed -i 's/^PollInterval=.*/PollInterval=0.5/; s|Mount=/data|Mount=/other|' "$CLUSTER_DIR/iogate.conf"
   hears '.interval == 0.5 and .storage[0].mounts == ["/other"]'
   wait_until gate_reads '.jobs == []'
   sed -i /JobService/d "$CLUSTER_DIR/iogate.conf"

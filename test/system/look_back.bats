@@ -90,7 +90,7 @@ is_forgotten() { [[ -z $(squeue -h -t all -o %i) ]]; }
   wait_until tells user2 '.ended and .class == "io"' explain "$finder"
 
   wait_until is_forgotten
-  tells user1 '.state == "ENDED" and .tasks == 3 and .held_seconds >= 2 and .paused_seconds == 0 and
+  wait_until tells user1 '.state == "ENDED" and .tasks == 3 and .held_seconds >= 2 and .paused_seconds == 0 and
     .waited_seconds == 0 and .time_given_back_seconds == 0 and .advice == null and
     (.usage[0] | .storage == "se1" and (.read_bytes / (36 * 1048576) - 1 | fabs) < 0.1)' explain "$array"
   tells user1 '.tasks == null and (.usage[0].read_bytes / (12 * 1048576) - 1 | fabs) < 0.1' \

@@ -26,7 +26,8 @@ READS='(.read_bytes / 16777216 | round)'
   spinner=$(submit --wrap 'bash -c "./spinner 2; times" >times')
   sleeper=$(submit --wrap 'sleep 3')
   # No process waits for this reader, so only the cgroup knows that it is the job's.
-  orphan=$(submit --wrap '(./reader 1 &); sleep 3')
+  orphan=$(submit --wrap '({ ./reader 1; touch over; } &); sleep 3
+    until [ -e over ]; do sleep 0.1; done')
   instant=$(submit --wrap true)
   expect "$reader" '.streams > 0.3 and .declared == 0.2 and .read_bytes > 16e6'
   expect "$sleeper" '.streams == 0 and .wall_seconds >= 3 and .cpu_seconds < 0.5'
@@ -51,8 +52,9 @@ READS='(.read_bytes / 16777216 | round)'
 group=$SCOPE/job_$SLURM_JOB_ID/step_batch/user/task_0
 mkdir -p "$group"
 echo $$ >"$group/cgroup.procs"
-(./reader 1 &)
+({ ./reader 1; touch over; } &)
 sleep 3
+until [[ -e over ]]; do sleep 0.1; done
 END
   expect "$(submit orphan)" '.read_bytes > 16e6'
 }
@@ -88,7 +90,7 @@ END
   wait_until test -e warm
   scontrol update "JobId=$job" Name=second Comment='IOWeight=1'
   scancel "$job"
-  expect "$job" '.read_bytes > 16e6 and .name == "first" and .declared == 0.1'
+  wait_until measured "$job" '.read_bytes > 16e6 and .name == "first" and .declared == 0.1'
 }
 
 @test "io_weight gives a job a blkio group of its own, which is removed, also with no job service" {

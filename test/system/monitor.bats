@@ -55,7 +55,7 @@ runs() { pgrep -xf "$1" >/dev/null; }
   wait_until unknown token 'no answer'
   monitor_stop
   logged monitor stopped
-  refute runs 'sleep 601'
+  wait_until refute runs 'sleep 601'
 }
 
 @test "it creates StateDir for both users, and does not run twice" {

@@ -33,7 +33,9 @@ monitor_with_everything() {
 
 @test "the metrics pass promtool, and are those that the manual, alerts and dashboard name" {
   monitor_with_everything
-  get /metrics >page
+  # The user's series is gone for a moment whenever the reports come a second late.
+  save_page() { get /metrics >page && grep -q '^iogate_user_streams' page; }
+  wait_until save_page
   promtool check metrics <page
   promtool check metrics <iogate.prom
   exports 'iogate_state{resource="se1",state="overloaded"} 1'

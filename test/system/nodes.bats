@@ -165,7 +165,7 @@ status_says() { iogate status | grep -Eq "$1"; }
     .work == "data" and .slowdown >= 2 and .origin == "cluster" and [.users[].name] == ["user1"]'
   wait_until exceeds 'iogate_slowdown{resource="se1",work="data"}' 2
   wait_until exceeds 'iogate_user_streams{resource="se1",user="user1"}' 6
-  exceeds 'iogate_user_streams{resource="se1",user="user2"}' 0.5
+  wait_until exceeds 'iogate_user_streams{resource="se1",user="user2"}' 0.5
   wait_until se_is se1 '.held > 0'
 
   scancel -u user1
@@ -185,7 +185,7 @@ status_says() { iogate status | grep -Eq "$1"; }
 
   cluster_set PrivateData=jobs
   wait_until refute exceeds 'iogate_user_streams{resource="se1",user="user2"}' 0
-  exceeds 'iogate_measured_streams{resource="se1"}' 0.5
+  wait_until exceeds 'iogate_measured_streams{resource="se1"}' 0.5
   as_user user2 iogate report -o user2.html
   grep -q 'PrivateData lets you see only your own jobs' user2.html
   refute grep -q user1 user2.html

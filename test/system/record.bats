@@ -17,7 +17,7 @@ start() {
   chmod +x read_mib
 }
 
-has_read() { expect "$1" "(.read_bytes / ($2 * 1048576) - 1 | fabs) < 0.1"; }
+has_read() { wait_until measured "$1" "(.read_bytes / ($2 * 1048576) - 1 | fabs) < 0.1"; }
 is_listed() { iogate top --json | jq -e "any(.jobs[]; .job_number == $1 and .read_bytes_per_second > 0)" >/dev/null; }
 
 @test "a job's totals are whole after the monitor is killed, even if a step ends meanwhile" {
@@ -39,10 +39,10 @@ is_listed() { iogate top --json | jq -e "any(.jobs[]; .job_number == $1 and .rea
   touch go
   wait_until steps_have_reported
   has_read "$job" 48
-  measured "$job" '.held_seconds >= 2 and .usage[0].storage == "se1" and (.failed | not)'
+  wait_until measured "$job" '.held_seconds >= 2 and .usage[0].storage == "se1" and (.failed | not)'
   monitor_kill
   monitor_start
-  wait_until logged monitor listening
+  await_port monitor 'sport = :7700'
   has_read "$job" 48
   [[ $(iogate audit --json | jq '.vos[0].jobs') == 1 ]]
 }

@@ -75,8 +75,11 @@ start() {
 
 @test "IOStreams limits the jobs that copy, whatever their cores" {
   start Slots=3 0.2
+  touch pause
   jobs_of 3 wide 2 '' --io-tags=IOStreams=1 -c 4
   jobs_of 3 narrow 2 IOStreams=1
+  wait_until started 3 'wide.|narrow.'
+  rm pause
   wait_until ended 6 'wide.|narrow.'
   (($(peak 'wide.|narrow.') == 3))
 }

@@ -62,7 +62,8 @@ no_holders() { ! pgrep -x iogate-slot; }
   start Slots=1
   hold a user1
   wait_until test -e a
-  hold b user2 --max-wait 1
+  hold b user2 --max-wait 4
+  wait_until test -e b
   wait_until slots 2 0
   [[ $(<"$CLUSTER_DIR/log/b.log") == 'iogate: running without a transfer slot: --max-wait has run out (se1: 1 of 1'* ]]
   run -0 transfer --storage se9 -- echo ran

@@ -26,8 +26,10 @@ explains() { as_user "$1" iogate explain --json "$2" | jq -e "$3" >/dev/null; }
 
 @test "an untagged array is reined in from its first wave, and the user's other jobs start" {
   start --iogate LearnMinJobs=10 --iogate LearnMinTime=100
-  array=$(as_user user1 sbatch --parsable -o /dev/null -J skim -a 1-30 --wrap "$(read_for 8)")
+  array=$(as_user user1 sbatch --parsable -o /dev/null -J skim -a 1-30 --wrap \
+    "$(read_for 8); until [ -e seen ]; do $(read_for 4); done")
   wait_until used se2 '. > 10'
+  touch seen
   as_user user1 sbatch -Q -o /dev/null -J fit -a 1-6 --wrap 'sleep 600'
   wait_until explains user1 "$array" '.held and .weight_source == "siblings" and
     .resources == [.resources[0]] and .resources[0].name == "se2" and .resources[0].cost > 0.8'
@@ -45,9 +47,10 @@ explains() { as_user "$1" iogate explain --json "$2" | jq -e "$3" >/dev/null; }
   idle=$(submit -J idle -c 2 --comment='IOWeight=1' --wrap 'echo $IOGATE_SERVICE >address; sleep 600')
   liar=$(submit -J liar --comment='IOWeight=0' --wrap "($(read_for 600)) & $(read_for 600)")
   wait_until used se2 '. > 1.7 and . < 2.3'
-  explains root "$liar" '.weight_source == "measured" and .class == "io"'
-  [[ $(<address) == 127.0.0.1:7700 ]]
   used se1 '. > 0.5'
+  explains root "$liar" '.weight_source == "measured" and .class == "io"'
+  wait_until test -s address
+  [[ $(<address) == 127.0.0.1:7700 ]]
   wait_until used se1 '. == 0.5'
   explains root "$idle" '.weight_source == "floor" and .resources[0].cost == 0.5'
   monitor_kill

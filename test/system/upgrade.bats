@@ -169,7 +169,7 @@ learn() {
   wait_until test -s "$state/costs.json"
   [[ $(iogate audit --json | jq -c '[(.classes | length), .vos[0].jobs]') == '[4,7]' ]]
   ids=("$(submit --hold -J bl_Q09azB --wrap true)" "$(submit --hold -J 'nf-SORT_(skin)' --wrap true)")
-  for id in "${ids[@]}"; do iogate explain --json "$id" | jq -e '.weight_source == "learned" and .class == "io"'; done
+  for id in "${ids[@]}"; do wait_until explained "$id" '.weight_source == "learned" and .class == "io"'; done
   scontrol release "${ids[@]}"
   wait_until held_number 2
   [[ -z $(find "$state" -name '*.bad') ]]
