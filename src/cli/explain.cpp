@@ -1,3 +1,4 @@
+#include <cmath>
 #include <memory>
 
 #include "cli/command.hpp"
@@ -210,9 +211,11 @@ void print_cost(const Json& cost) {
              counted(cost["cost"].number().value_or(0), "slot"), cost["name"].text().value_or(""));
   if (const std::optional<std::string> state = cost["state"].text()) {
     const std::optional<double> load = cost["load"].number();
+    const auto slots = [&cost](std::string_view key) {
+      return std::round(cost[key].number().value_or(0) * 100) / 100;
+    };
     fmt::print(", which is {}: {}{:g} of {:g} slots used, {} held", *state,
-               load ? fmt::format("load {:.2f}, ", *load) : "",
-               cost["slots_used"].number().value_or(0), cost["slots"].number().value_or(0),
+               load ? fmt::format("load {:.2f}, ", *load) : "", slots("slots_used"), slots("slots"),
                counted(cost["held"].count<int>(), "job"));
   }
   const std::string note = cost["note"].text().value_or("");

@@ -59,6 +59,10 @@ View look_back(const Options& options, const Config& config) {
       options.at ? past_time("--at", *options.at, now) : past_time("--since", *options.since, now);
   if (since > now) throw Error("{} is in the future", local_time(since));
   WallTime until = options.until ? past_time("--until", *options.until, now) : now;
+  // A time later today has been taken for yesterday's.
+  if (options.until && until <= since && until < parse_time("today", now, Tense::kPast) &&
+      parse_time(*options.until, now, Tense::kFuture) > now)
+    until = now + kMoment;
   if (options.until && until <= since)
     throw Error("--until {} is not after --since {}", local_time(until), local_time(since));
   since = std::min(since, now - kMoment);

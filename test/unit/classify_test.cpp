@@ -177,6 +177,8 @@ TEST(classify, the_working_directory_chooses_the_se_if_nothing_else_does) {
   ASSERT_TEXT(storage("/home", "IOWeight=1; StorageElement=\"c\""), "c");
   ASSERT_TEXT(storage("/home", "IOWeight=1; InputData=\"/atlas/f\""), "a");
   ASSERT_TEXT(storage("/home", "IOWeight=1; InputData=\"/elsewhere/f\""), "b");
+  ASSERT_TEXT(storage("/home", "IOWeight=1; InputData=\"/scratch/fast/f\""), "c");
+  ASSERT_TEXT(storage("/home", "IOWeight=1; InputData=\"root://far//scratch/fast/f\""), "b");
   ASSERT_TEXT(storage("/home", "", "grid"), "a");
   const Config whole =
       read_config("StorageName=a Slots=1 Default=yes\nStorageName=b Slots=1 Mount=/", "");

@@ -264,6 +264,20 @@ TEST(incident, the_cluster_answers_only_for_its_own_load) {
   ck_assert(origin_of(site(0.5), counted) == Origin::kUnknown);
 }
 
+TEST(incident, slow_look_ups_are_not_put_down_to_others_while_the_cluster_moves_more_data) {
+  const auto record = [](double slowdown, double data_streams) {
+    std::vector both{felt(1, data_streams), site(slowdown - 1)};
+    both[0].slowdowns = Slowdowns{1, slowdown};
+    both[1].name = "se1.metadata";
+    both[1].streams = 1;
+    return both;
+  };
+  ck_assert(Feed().add(20, record(1, 2)).add(5, record(5, 8)).begun.at(0).origin ==
+            Origin::kUnknown);
+  ck_assert(Feed().add(20, record(1, 8)).add(5, record(5, 8)).begun.at(0).origin ==
+            Origin::kElsewhere);
+}
+
 TEST(incident, only_users_who_stand_out_are_blamed) {
   ASSERT_TEXT(culprits_among({{{1, 30}, {2, 70}}}), "2");
   ASSERT_TEXT(culprits_among({{{1, 40}, {2, 50}, {3, 10}}}), "2 1");

@@ -60,6 +60,20 @@ TEST(scouts, are_the_jobs_that_nothing_is_known_about) {
   ck_assert(!is_scout(config_of("Slots=8")));
 }
 
+TEST(scouts, find_the_se_of_a_tagged_job_that_names_none) {
+  const Config config = config_of("\nStorageName=home Mount=/home");
+  ck_assert(is_scout(config, "IOWeight=0.8") && is_scout(config, "IOStreams=1"));
+  ck_assert(!is_scout(config, "IOWeight=0.8; StorageElement=home"));
+  ck_assert(!is_scout(config, "IOWeight=0") && !is_scout(config_of(), "IOWeight=0.8"));
+
+  Costs costs;
+  costs.add(array_key(0, 7), {.uses = {{"home", 1}}});
+  const Demand demand =
+      Classifier(config).classify("IOWeight=0.5", {.costs = &costs, .first_id = 7}).demand;
+  ck_assert(!demand.is_scout() && demand.io_bound() && demand.claims.at(0).slots == 0.5F);
+  ck_assert(demand.claims.at(0).resource == config.find_storage("home"));
+}
+
 TEST(scouts, are_unmeasured_until_they_are_old_enough_to_tell) {
   Site site;
   site.flood(1, 2);

@@ -254,11 +254,14 @@ Classifier::Weighing Classifier::weigh(const Tag& tag, const JobFacts& facts,
     if (!found.storage) found.storage = mount;
   }
   if (is_measuring()) job.kind = {facts.uid, class_of(vo, tag, facts.name, facts.comment)};
-  if (job.kind && facts.costs != nullptr && config_->learn.mode != Learn::kNo) {
-    if (const Cost* cost = facts.costs->find(facts.first_id, *job.kind))
-      heed(*cost, facts.cpus, found, job);
-  }
-  found.is_unknown = !found.weight && config_->learn.mode != Learn::kNo;
+  const bool learns = config_->learn.mode != Learn::kNo;
+  const Cost* cost = job.kind && facts.costs != nullptr && learns
+                         ? facts.costs->find(facts.first_id, *job.kind)
+                         : nullptr;
+  if (cost != nullptr) heed(*cost, facts.cpus, found, job);
+  const bool lacks_place = cost == nullptr && !found.storage && !config_->default_storage &&
+                           (found.streams > 0 || is_io_bound(found.weight.value_or(0)));
+  found.is_unknown = learns && (!found.weight || lacks_place);
   if (!found.weight) found.weight = config_->default_weight;
   if (floor != nullptr) job.least_weight = floor->min_weight.value_or(0);
   if (job.least_weight > (found.streams ? *found.streams / facts.cpus : found.weight)) {
@@ -297,6 +300,8 @@ void Classifier::heed(const Cost& cost, double cpus, Weighing& found, Classifica
     if (id != kNoResource) add_claim(is_metadata ? found.metadata : on_storage, claim);
     if (!is_metadata) streams += use.streams;
   }
+  // A tag may say how much a job reads, and not where.
+  if (own == kNoResource && !on_storage.empty()) found.storage = on_storage.front().resource;
   job.demand.is_known_cpu_bound = fits(streams, kNegligibleStreams);
 
   // IOStreams is a limit that its writer wants, and no guess that a measurement could correct.
@@ -351,6 +356,7 @@ void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) 
   };
   for (const FileName& file : tag.files) {
     PlacedFile placed = paths_.place(file);
+    if (!placed.storage && file.host.empty()) placed.storage = mounts_.storage_of(file.path);
     const FileKey key = file_key(placed.name);
     add(key, by_prefix ? placed.storage.value_or(fallback) : kNoResource, std::move(placed.name));
   }

@@ -154,6 +154,7 @@ std::vector<Incident> IncidentDetector::add(const Status& status, const Users& u
     Watch& watch = watches_[resource.name];
     watch.seen_in = records_;
     watch.slowdowns = resource.slowdowns;
+    watch.open_streams = resource.streams.value_or(0);
     watch.add(reading_of(status, resource), users, news);
   }
   for (auto& [name, watch] : watches_) {
@@ -195,6 +196,7 @@ IncidentDetector::Reading IncidentDetector::reading_of(const Status& status,
     const double slowdown = storage->second.slowdowns->metadata;
     reading.storage = storage->first;
     reading.work = Work::kMetadata;
+    reading.data_streams = storage->second.open_streams;
     if (stems_from(*resource.load, slowdown)) reading.slowdown = slowdown;
   }
   return reading;
@@ -267,7 +269,8 @@ void IncidentDetector::Watch::note_calm(const Reading& reading, const Users& use
   const ResourceStatus& resource = reading.resource;
   if (reading.slowdown ? *reading.slowdown >= kClearSlowdown : !has_gate(reading.status)) return;
   if (calms_.size() == kRecordsToEnd) calms_.erase(calms_.begin());
-  Calm& calm = calms_.emplace_back(Calm{reading.status.time, reading.own_streams(), reading.work});
+  Calm& calm = calms_.emplace_back(
+      Calm{reading.status.time, reading.own_streams(), reading.data_streams, reading.work});
   if (users) calm.users = users(reading.storage, reading.work).value_or(ByUser{});
   calm_budget_ = resource.usage.slots;
 }
@@ -313,17 +316,23 @@ void IncidentDetector::Watch::note_overload(const Reading& reading, const Users&
 /// Empty if the record cannot tell.
 std::optional<bool> IncidentDetector::Watch::is_own_load(const Reading& reading) const {
   const ResourceStatus& resource = reading.resource;
-  const double streams = reading.own_streams();
+  const double own = reading.own_streams();
   if (!reading.slowdown) {
     if (!has_gate(reading.status) || (resource.is_storage && !resource.steered))
       return std::nullopt;
-    if (resource.streams > 0) return streams >= kTellingPart * *resource.streams;
+    if (resource.streams > 0) return own >= kTellingPart * *resource.streams;
     // A controller lowers the budget whoever causes the load.
-    if (streams >= kOverfull * std::max({calm_budget_, resource.usage.slots, 1.0})) return true;
+    if (own >= kOverfull * std::max({calm_budget_, resource.usage.slots, 1.0})) return true;
   }
-  if (streams <= slowdown::kFewStreams) return false;
-  if (calms_.empty()) return std::nullopt;
-  return streams >= kOverfull * quantile(calms_, 0.5, &Calm::streams).streams;
+  const auto has_grown = [this](double now, double Calm::*before) -> std::optional<bool> {
+    if (now <= slowdown::kFewStreams) return false;
+    if (calms_.empty()) return std::nullopt;
+    return now >= kOverfull * quantile(calms_, 0.5, before).*before;
+  };
+  const std::optional<bool> is_own = has_grown(own, &Calm::streams);
+  // Look-ups queue behind data where both share a link or a disk, and nothing says whether they do.
+  const bool may_be_data = has_grown(reading.data_streams, &Calm::data_streams) != false;
+  return is_own == false && may_be_data ? std::nullopt : is_own;
 }
 
 }  // namespace iogate

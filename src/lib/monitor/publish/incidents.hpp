@@ -118,6 +118,8 @@ class IncidentDetector {
     Work work = Work::kAny;
     /// Set if the load is what the nodes feel.
     std::optional<double> slowdown{};
+    /// For an SE's look-ups, the streams that move its data.
+    double data_streams = 0;
 
     /// Those of the cluster's jobs. A measured job takes a slot for each.
     double own_streams() const {
@@ -137,6 +139,7 @@ class IncidentDetector {
 
     std::uint64_t seen_in = 0;
     std::optional<Slowdowns> slowdowns;
+    double open_streams = 0;
 
    private:
     struct Open {
@@ -155,6 +158,7 @@ class IncidentDetector {
     struct Calm {
       WallTime time;
       double streams = 0;
+      double data_streams = 0;
       Work work = Work::kAny;
       ByUser users{};
     };

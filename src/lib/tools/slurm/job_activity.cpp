@@ -54,7 +54,9 @@ std::string activity_text(const Json& report) {
   add("slots_held", "  holds {:g} transfer slot{}\n");
   add("slots_awaited", "  waits for {:g} transfer slot{}\n");
   if (report["paused"].is_true())
-    text += "  runs in turns, because its user has more than a fair share of an overloaded SE\n";
+    text +=
+        "  runs in turns, because its user has more than a fair share of an overloaded SE, "
+        "or than an admin allows\n";
   add("waited_seconds", "  has waited for transfer slots for {:.0f} s in all\n");
   add("paused_seconds", "  the brake has paused it for {:.1f} s in all\n");
   add("time_given_back_seconds",
