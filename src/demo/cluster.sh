@@ -163,14 +163,17 @@ _conf_unset() {
   printf '%s\n' "${kept[@]}" >"$1"
 }
 
+# A daemon that reads the file meanwhile finds all of the change, or none.
 _conf_set() {
   local file=$1 line
   shift
+  cp -p "$file" "$file.new"
   while read -r line; do
     [[ $line ]] || continue
-    _conf_unset "$file" "$(_conf_key "$line")"
-    echo "$line" >>"$file"
+    _conf_unset "$file.new" "$(_conf_key "$line")"
+    echo "$line" >>"$file.new"
   done < <(printf '%s\n' "$@")
+  mv "$file.new" "$file"
 }
 
 cluster_set() { _conf_set "$SLURM_CONF" "$@"; }

@@ -13,7 +13,7 @@ submit() { sbatch --parsable --output=/dev/null --mem=10 "$@" --wrap 'sleep 600'
 field() { squeue -h -t all -j "$1" -O "$2:0"; }
 is_running() { [[ $(field "$1" State) == RUNNING ]]; }
 held_are() { (($(squeue -h -r -t PD -o %r | grep -c '^iogate: se1 load') == $1)); }
-is_overloaded() { iogate status 2>/dev/null | grep -q overloaded; }
+is_overloaded() { iogate status 2>/dev/null | grep overloaded >/dev/null; }
 standing() { scontrol show job "$first" | grep -Eo '(Priority|EligibleTime|AccrueTime)=[^ ]*'; }
 
 tagged_jobs_are_held() {

@@ -73,9 +73,15 @@ load gate_helpers
   cluster_set SchedulerParameters=iogate_mode=observe
   ctld_reconfigure
   wait_until started 2 'io.'
-  wait_until se_is se1 '.would_hold == 2 and .held == 1 and .slots_used == 2'
+  wait_until se_is se1 '.held == 1 and .slots_used == 2'
   held_number 0
   [[ $(iogate explain "$(squeue -h -n io3 -o %i)") == *'would hold it. iogate: se1 load 1.50'* ]]
+  # The first two may have started while the gate was still changing its mode.
+  counted=$(iogate status --json | jq '.storage[0].would_hold')
+  job io4 600 IOWeight=1
+  finish io2
+  wait_until started 1 io3
+  wait_until se_is se1 ".would_hold == $counted + 1 and .held == 1 and .slots_used == 2"
 
   cluster_set SchedulerParameters=iogate_mode=enforce
   ctld_reconfigure
@@ -83,7 +89,7 @@ load gate_helpers
   cluster_set SchedulerParameters=iogate_mode=off
   ctld_reconfigure
   finish io1
-  wait_until started 1 io3
+  wait_until started 1 io4
   job bad 1 IOWeight=7
 }
 

@@ -108,5 +108,8 @@ measured() {
   iogate audit --jobs --json | jq -e "any(.jobs[]; .job == $1 and ($2))" >/dev/null
 }
 
-# expect JOB CONDITION: waits for the job's record, which must satisfy the CONDITION.
-expect() { wait_until measured "$1" true && measured "$@"; }
+# expect JOB CONDITION: the job's record comes to satisfy it, and still does once its steps have
+# sent their last reports. The gate may tell of the job's end before they do.
+expect() {
+  wait_until measured "$@" && wait_until refute pgrep -f "^slurmstepd: \[$1\." >/dev/null && measured "$@"
+}

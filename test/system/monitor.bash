@@ -6,7 +6,8 @@ STATE=$CLUSTER_DIR/state
 # configure LINE...: replaces iogate.conf.
 configure() {
   printf '%s\n' "StateDir=$STATE" PollInterval=0.25 "StaleAfter=${STALE_AFTER:-20}" "$@" \
-    >"$CLUSTER_DIR/iogate.conf"
+    >"$CLUSTER_DIR/iogate.conf.new"
+  mv "$CLUSTER_DIR"/iogate.conf{.new,}
 }
 
 # entry NAME CONDITION: the jq condition holds for that resource in the snapshot.

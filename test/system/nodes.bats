@@ -191,3 +191,14 @@ status_says() { iogate status | grep -Eq "$1"; }
   refute grep -q user1 user2.html
   same_story
 }
+
+@test "a tagged flood that names no SE is held on the one that it is found to read" {
+  create 40 5
+  gate_set "StorageName=se2 Mount=/se2"
+  boot
+  iogate override se1 --slots 2
+  wait_until se_is se1 '.slots == 2'
+  as_user user1 sbatch -Qo /dev/null -J skim -a 1-20 --comment IOWeight=1 --wrap "./work skim $READ"
+  wait_until se_is se1 '.held >= 12 and (.causes | has("scouts") | not)'
+  refute started 20 skim
+}
