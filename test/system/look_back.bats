@@ -51,6 +51,9 @@ is_forgotten() { [[ -z $(squeue -h -t all -o %i) ]]; }
   run -1 iogate top --since 1h --until 2h
   run -2 iogate top --at 03:00 --since 02:00
   run -2 iogate top --until 03:00
+  at_noon() { TZ=UTC$(($(date -u +%-H) - 12)) iogate top "$@"; }
+  at_noon --since 11:00 --until 14:00 --by user | grep ^user1
+  run -1 at_noon --since 11:00 --until 10:00
 
   tells user1 "[.jobs[].job] == [$reader] and .only_own" audit --jobs
   run -1 as_user user1 iogate audit --user user2
