@@ -5,7 +5,8 @@ load helpers
 
 setup_file() {
   install -d -m 777 /export
-  head -c 64M /dev/zero >/export/smb-input
+  # The reader must outlast many samples, which are far apart in the emulated machine.
+  truncate -s 1G /export/smb-input
   samba_start /smb
   site_start 'StorageName=se1 Default=yes Slots=100 Mount=/smb'
 }
