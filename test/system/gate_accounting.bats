@@ -7,7 +7,7 @@ load accounting
 
 # accounting_start LOAD [SE1_KEYS]
 accounting_start() {
-  gate_create "Slots=8 Pace=1 ${2-}" --cpus 16 --sched bf_interval=1 \
+  gate_create "Slots=8 Pace=1 ${2-}" --cpus 16 --sched bf_interval=1,bf_max_time=30 \
     --conf PriorityWeightFairshare=1000 --conf PriorityWeightQOS=10000
   dbd_start
   accounts add qos urgent Priority=10

@@ -125,7 +125,7 @@ all_ran_once() {
 
 @test "a backup controller takes over the counts, and gives them back" {
   # A backup on Slurm 22.05 starts jobs only through backfill.
-  gate_start Slots=4 0.3 --conf MessageTimeout=4 --sched bf_interval=1
+  gate_start Slots=4 0.3 --conf MessageTimeout=4 --sched bf_interval=1,bf_max_time=30
   backup_start
   touch pause
   jobs=8

@@ -16,7 +16,7 @@ load gate_helpers
   [[ $(sdiag | awk '/Last queue length/ { print $NF; exit }') == [01] ]]
 
   # With the whole cluster taken, backfill would plan the held jobs if it saw them.
-  cluster_set SchedulerParameters=bf_interval=1
+  cluster_set SchedulerParameters=bf_interval=1,bf_max_time=30
   ctld_reconfigure
   job waits 600 '' -n16 -t 5
   backfill_planned() { [[ $(squeue -h -n waits -O SchedNodes:0) == 'n[1-2]' ]]; }
@@ -68,7 +68,7 @@ load gate_helpers
 }
 
 @test "a heterogeneous job waits and starts as a whole" {
-  gate_start Slots=4 0.7 --nodes 3 --sched bf_interval=1
+  gate_start Slots=4 0.7 --nodes 3 --sched bf_interval=1,bf_max_time=30
   job first 600 IOWeight=1 -c2
   wait_until started 1 first
   het=$(sbatch --parsable -o /dev/null --mem=10 -n1 --comment=IOWeight=0 : \

@@ -58,7 +58,7 @@ driver_with_wide_child() {
 }
 
 obstacles_start() {
-  gate_start 'Slots=8 Pace=1' 0.1 --cpus 16 --sched bf_interval=1 --conf Licenses=scarce:1 \
+  gate_start 'Slots=8 Pace=1' 0.1 --cpus 16 --sched bf_interval=1,bf_max_time=30 --conf Licenses=scarce:1 \
     --conf 'PartitionName=other Nodes=ALL'
 }
 

@@ -8,7 +8,7 @@ load gate_helpers
 # all of them is next. The later jobs are too long to be backfilled, so Slurm alone starts none of
 # them before it.
 wide_job_waits() {
-  gate_start "Slots=$1 Pace=1" 0.7 --cpus 4 --sched bf_interval=1
+  gate_start "Slots=$1 Pace=1" 0.7 --cpus 4 --sched bf_interval=1,bf_max_time=30
   jobs_of 4 io 600 IOWeight=1 -t 5
   jobs_of 4 cpu 600 '' -t 5
   wait_until started 8 'io.|cpu.'
@@ -76,7 +76,7 @@ load_becomes() {
 }
 
 @test "a first in line whose nodes are free does not start over the budget" {
-  gate_start 'Slots=8 Pace=1' 0.7 --sched bf_interval=1
+  gate_start 'Slots=8 Pace=1' 0.7 --sched bf_interval=1,bf_max_time=30
   job io 600 IOWeight=1 -t 5
   job cpu 600 '' -n15 -t 5
   wait_until started 2 'io|cpu'
