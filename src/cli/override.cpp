@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <memory>
 
 #include "cli/command.hpp"
@@ -67,7 +68,9 @@ Overrides::Entry entry_for(const std::string& name, const Options& options, Wall
   return entry;
 }
 
-Overrides change(const Config& config, const Options& options) {
+/// Adds the overrides that --clear ends to `removed`.
+Overrides change(const Config& config, const Options& options,
+                 std::vector<Overrides::Entry>& removed) {
   const std::optional<ResourceId> id = config.find_resource(options.name);
   if (!id && !options.clear) throw Error("iogate.conf defines no {}", printable(options.name));
   const WallTime now = wall_now();
@@ -75,11 +78,12 @@ Overrides change(const Config& config, const Options& options) {
       entry_for(id ? config.resources[*id].name : options.name, options, now);
   return edit_overrides(config, [&](Overrides& overrides) {
     if (!options.clear) return overrides.add(entry, now);
-    const std::size_t removed = std::erase_if(overrides.entries, [&](const auto& old) {
+    const auto is_cleared = [&](const Overrides::Entry& old) {
       return iequals(old.resource, entry.resource) &&
              (entry.party.empty() || old.is_for_same_party(entry));
-    });
-    if (removed == 0 && !entry.party.empty())
+    };
+    std::ranges::copy_if(overrides.entries, std::back_inserter(removed), is_cleared);
+    if (std::erase_if(overrides.entries, is_cleared) == 0 && !entry.party.empty())
       throw Error("{} has no limit for {}", printable(entry.resource), printable(entry.party));
   });
 }
@@ -94,12 +98,17 @@ int run(const Options& options) {
   }
   if (options.from && !options.close) throw UsageError{"--from needs --close"};
   const Config config = load_site_config();
+  std::vector<Overrides::Entry> removed;
   const Overrides overrides =
-      options.name.empty() ? read_overrides(config) : change(config, options);
+      options.name.empty() ? read_overrides(config) : change(config, options, removed);
+  if (const Mode mode = config.settings.mode; mode != Mode::kEnforce && !overrides.entries.empty())
+    fmt::print(stderr, "iogate: overrides hold nothing while iogate_mode is {}\n", name_of(mode));
   if (options.json) {
     fmt::print("{}\n", Json::parse(encode_overrides(overrides)).dump(2));
     return 0;
   }
+  for (const Overrides::Entry& entry : removed)
+    fmt::print("{}: removed: {}\n", entry.resource, describe(entry, wall_now()));
   if (options.clear) {
     const std::string party = options.user.value_or(options.account.value_or(""));
     fmt::print("{}: back to normal{}{}\n", printable(options.name), party.empty() ? "" : " for ",

@@ -20,12 +20,17 @@ struct Options {
   double interval = 2;
 };
 
-std::string details(const ResourceStatus& resource) {
+std::string details(const ResourceStatus& resource, Mode mode) {
   std::string text;
   if (const std::string slowed = describe(resource.slowdowns.value_or(Slowdowns{}));
       !slowed.empty())
     text += fmt::format("{}: {}\n", resource.name, slowed);
   if (!resource.note.empty()) text += fmt::format("{}: {}\n", resource.name, resource.note);
+  if (resource.paused_steps > 0) {
+    text += fmt::format("{}: the brake {} {}; iogate top shows whose\n", resource.name,
+                        mode == Mode::kObserve ? "would pause" : "is pausing",
+                        counted(resource.paused_steps, "job step"));
+  }
   std::vector<std::string> parts;
   for (const auto& [cause, count] : resource.causes)
     parts.push_back(fmt::format("{} {}", cause, count));
@@ -61,7 +66,7 @@ std::string table(const Status& status) {
                         resource.load ? fmt::format("{:.2f}", *resource.load) : "-",
                         fmt::format("{:.1f}", usage.slots), fmt::format("{:.1f}", usage.slots_used),
                         usage.running, usage.held);
-    notes += details(resource);
+    notes += details(resource, status.mode);
   }
   if (status.nodes) notes += describe(*status.nodes) + '\n';
   return notes.empty() ? text : text + '\n' + notes;

@@ -23,6 +23,7 @@ start() {
 READ='env XRD_CPCHUNKSIZE=131072 XRD_CPPARALLELCHUNKS=1 xrdcp -sf root://localhost//endless /dev/null'
 reader() { as_user user1 sbatch --parsable -o /dev/null --wrap "$READ" "$@"; }
 job_shows() { top_shows "any(.jobs[]; .job_number == $1 and .storage == \"se1\" and ($2))"; }
+status_says() { [[ $(iogate status) =~ $1 ]]; }
 metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0, name) == 1 { print $2 }'; }
 
 @test "copies are paused in turns and keep their checksums, and every view shows it" {
@@ -38,6 +39,7 @@ metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0
   job=$(iogate top --json | jq '.jobs | max_by(.paused_seconds).job_number')
   as_user user1 iogate explain "$job" | grep 'the brake has paused it for'
   [[ $(metric iogate_brake_engaged) == 1 ]]
+  wait_until status_says 'se1: the brake is pausing [1-3] job step'
   wait_until jobs_number 0
   for n in 1 2 3; do cmp "$CLUSTER_DIR/data/random" "copy$n"; done
   expect "$job" '.paused_seconds > 1'
@@ -125,6 +127,7 @@ metric() { curl -fsS http://127.0.0.1:9700/metrics | awk -v name="$1{" 'index($0
   start --sched iogate_mode=observe
   jobs=("$(reader)" "$(reader)" "$(reader)")
   wait_until top_shows 'any(.jobs[]; .would_pause and .would_pause_seconds > 1)'
+  wait_until status_says 'se1: the brake would pause'
   for job in "${jobs[@]}"; do is_free "$job"; done
   top_shows 'all(.jobs[]; .paused_seconds == 0 and .state != "paused")'
 }

@@ -75,6 +75,7 @@ load gate_helpers
   wait_until started 2 'io.'
   wait_until se_is se1 '.held == 1 and .slots_used == 2'
   held_number 0
+  [[ $(iogate override se1 --user user1 --slots 1 2>&1) == *'hold nothing while iogate_mode is observe'* ]]
   [[ $(iogate explain "$(squeue -h -n io3 -o %i)") == *'would hold it. iogate: se1 load 1.50'* ]]
   # The first two may have started while the gate was still changing its mode.
   counted=$(iogate status --json | jq '.storage[0].would_hold')

@@ -48,7 +48,7 @@ load accounting
   wait_until started 9 'limited.|computes|free.|physics.'
   wait_until held_number 5
   id=$(squeue -h -n limited5 -o %i)
-  reason_matches "$id" '^iogate: se1 .*limited this user to 2 slots: too many small files'
+  reason_matches "$id" '^iogate: se1 limited by an admin to 2 slots for this user: too many small files'
   as_user user1 iogate explain "$id" | grep 'too many small files'
 
   ctld_crash

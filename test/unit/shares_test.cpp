@@ -184,7 +184,7 @@ TEST(shares, a_limit_holds_only_its_user_or_account_and_says_why) {
   ck_assert_int_eq(running(cluster, kHeavy), 2);
   ck_assert_int_eq(running(cluster, [](const FakeJob& job) { return !job.account.empty(); }), 3);
   ck_assert_int_eq(running(cluster, 4), 10);
-  ASSERT_CONTAINS(cluster.jobs[9].reason, "limited this user to 2 slots: small files");
+  ASSERT_CONTAINS(cluster.jobs[9].reason, "to 2 slots for this user: small files");
 }
 
 TEST(shares, a_limit_holds_transfers_too) {

@@ -32,7 +32,7 @@ struct PartyLimit {
   bool operator==(const PartyLimit&) const = default;
 };
 
-/// Such as "an admin has limited this user to 2 slots: too many small files".
+/// Such as "limited by an admin to 2 slots for this user: too many small files".
 std::string describe(const PartyLimit& limit);
 
 /// What an admin's orders for one resource come to at one moment.

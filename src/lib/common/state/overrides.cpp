@@ -44,8 +44,8 @@ AccountKey account_key(std::string_view account) {
 }
 
 std::string describe(const PartyLimit& limit) {
-  return fmt::format("an admin has limited this {} to {}{}{}", limit.uid ? "user" : "account",
-                     counted(limit.slots, "slot"), limit.reason.empty() ? "" : ": ",
+  return fmt::format("limited by an admin to {} for this {}{}{}", counted(limit.slots, "slot"),
+                     limit.uid ? "user" : "account", limit.reason.empty() ? "" : ": ",
                      printable(limit.reason, 120));
 }
 

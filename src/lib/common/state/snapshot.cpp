@@ -54,6 +54,7 @@ std::string encode_snapshot(const Snapshot& snapshot) {
                                {"streams", entry.streams},
                                {"problem", entry.problem},
                                {"slowdown", to_json(entry.slowdowns)},
+                               {"paused_steps", entry.paused_steps},
                                {"state", name_of(room.state)},
                                {"load", room.load},
                                {"blocked_from", room.blocked_from},
@@ -78,7 +79,8 @@ Snapshot decode_snapshot(std::string_view text) {
                         .throughput = amount(entry["throughput"]),
                         .streams = amount(entry["streams"]),
                         .problem = entry["problem"].text().value_or(""),
-                        .slowdowns = slowdowns_from(entry["slowdown"])});
+                        .slowdowns = slowdowns_from(entry["slowdown"]),
+                        .paused_steps = entry["paused_steps"].count<int>()});
   }
   return snapshot;
 }

@@ -23,6 +23,8 @@ struct SnapshotEntry {
   std::string problem{};
   /// Of an SE whose figures come from the nodes.
   std::optional<Slowdowns> slowdowns{};
+  /// The job steps that the brake pauses, or in observe mode would.
+  int paused_steps = 0;
 };
 
 /// Written by the monitor and read by the gate.

@@ -37,6 +37,7 @@ Json resource_json(const ResourceStatus& resource) {
                             {"throughput", resource.throughput},
                             {"streams", resource.streams},
                             {"slowdown", to_json(resource.slowdowns)},
+                            {"paused_steps", resource.paused_steps},
                             {"low", resource.low},
                             {"high", resource.high},
                             {"slots", rounded(usage.slots)},
@@ -74,6 +75,7 @@ ResourceStatus resource_from(const Json& json, bool is_storage) {
   resource.throughput = json["throughput"].number();
   resource.streams = json["streams"].number();
   resource.slowdowns = slowdowns_from(json["slowdown"]);
+  resource.paused_steps = json["paused_steps"].count<int>();
   if (const Json steered = json["steered"]; !steered.is_null()) {
     const auto time = [&](const char* key) { return Seconds(steered[key].number().value_or(0)); };
     resource.steered = {steered["transfers_held"].count<int>(), time("paused"), time("would_pause"),

@@ -50,6 +50,8 @@ struct ResourceStatus {
   bool is_closed = false;
   std::optional<Slowdowns> slowdowns{};
   std::optional<Steered> steered{};
+  /// As in the snapshot.
+  int paused_steps = 0;
 
   /// An admin's closure hides the state of the load.
   std::string_view shown_state() const;

@@ -72,6 +72,7 @@ ResourceStatus status_of(const QueueState& state, ResourceId id, const Moment& a
     status.throughput = reading->entry.throughput;
     status.streams = reading->entry.streams;
     status.slowdowns = reading->entry.slowdowns;
+    status.paused_steps = reading->entry.paused_steps;
     if (state.config.resources[id].monitor.nodes == NodesRole::kShown) {
       status.state = reading->entry.room.state;
       status.load = reading->entry.room.load;

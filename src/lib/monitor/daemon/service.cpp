@@ -153,7 +153,9 @@ SnapshotEntry Service::update(ResourceMonitor& monitor, const Reading& polled,
     if (at_gate->high > 0) known.thresholds = {at_gate->low, at_gate->high};
     steered.add_to(usage.emplace(at_gate->usage));
   }
-  return monitor.update(polled, usage, std::move(known), now, log_);
+  SnapshotEntry entry = monitor.update(polled, usage, std::move(known), now, log_);
+  entry.paused_steps = steered.paused;
+  return entry;
 }
 
 void Service::publish(Time now) {
