@@ -244,6 +244,15 @@ TEST(incident, observe_mode_counts_what_it_would_have_done) {
   ck_assert(response.would_pause == Seconds(30));
 }
 
+TEST(incident, holds_after_a_storm_that_was_only_observed_are_not_part_of_it) {
+  Feed feed;
+  feed.mode = Mode::kObserve;
+  feed.add(5, site(2)).add(1, site(0.5)).mode = Mode::kEnforce;
+  ResourceStatus calm = site(0.5);
+  calm.usage.held = 7;
+  ck_assert_int_eq(feed.add(30, calm).ended.at(0).response.most_held, 0);
+}
+
 TEST(incident, the_cluster_answers_only_for_its_own_load) {
   ck_assert(origin_of(felt(1, 8), felt(4, 16)) == Origin::kCluster);
   ck_assert(origin_of(felt(1, 8), felt(4, 9)) == Origin::kElsewhere);

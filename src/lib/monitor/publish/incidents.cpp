@@ -211,7 +211,9 @@ void IncidentDetector::Watch::add(const Reading& reading, const Users& users,
   } else if (reading.resource.state != LoadState::kUnknown) {
     note_calm(reading, users);
   }
-  if (open_) add_to(open_->incident.response, response);
+  // An admin who begins to enforce after a storm has done nothing to that storm.
+  if (open_ && reading.status.mode == open_->incident.mode)
+    add_to(open_->incident.response, response);
   if (!is_high && !(open_ && response.paused > Seconds(0))) return miss(news);
 
   open_->longest_lull = std::max(open_->longest_lull, std::exchange(quiet_, 0));
