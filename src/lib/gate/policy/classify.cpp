@@ -345,6 +345,12 @@ std::vector<ResourceId> Classifier::named_storage(const Tag& tag, Classification
   return named;
 }
 
+PlacedFile Classifier::place(const FileName& file) const {
+  PlacedFile placed = paths_.place(file);
+  if (!placed.storage && file.host.empty()) placed.storage = mounts_.storage_of(file.path);
+  return placed;
+}
+
 void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) const {
   Demand& demand = job.demand;
   const ResourceId fallback = by_prefix ? demand.storage : kNoResource;
@@ -355,8 +361,7 @@ void Classifier::add_files(const Tag& tag, bool by_prefix, Classification& job) 
     if (add_file(demand.files, {key, storage})) job.file_names.push_back(std::move(name));
   };
   for (const FileName& file : tag.files) {
-    PlacedFile placed = paths_.place(file);
-    if (!placed.storage && file.host.empty()) placed.storage = mounts_.storage_of(file.path);
+    PlacedFile placed = place(file);
     const FileKey key = file_key(placed.name);
     add(key, by_prefix ? placed.storage.value_or(fallback) : kNoResource, std::move(placed.name));
   }

@@ -98,7 +98,8 @@ class Classifier {
   VoId vo_of(const JobFacts& facts) const;
   /// The tag attributes of the site's own resources.
   const std::vector<std::string>& attributes() const { return attributes_; }
-  PlacedFile place(const FileName& file) const { return paths_.place(file); }
+  /// By a Prefix or Root, or else by the Mount above a local file.
+  PlacedFile place(const FileName& file) const;
 
   /// Whether a job without a comment can have a weight or an SE of its own.
   bool weighs_untagged() const {
