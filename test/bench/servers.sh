@@ -64,7 +64,7 @@ with_machine_server() {
   mkdir -p /export
   mount -o ro /dev/vdd /export
   # The disk is a hundred times slower than a real one, so SMB's usual requests of 4 MiB shrink too.
-  "${server}_start" /scratch rsize=65536
+  if [[ $server == samba ]]; then samba_start /scratch rsize=65536; else nfs_start /scratch; fi
   "$@"
   "${server}_stop" /scratch
   wait_until umount /export

@@ -29,19 +29,8 @@ END
 READ='dd if=se1/big of=/dev/null bs=64k status=none'
 LOOK='perl -e "stat q(se1/big) for 1..100"'
 
-has_learned() {
-  iogate audit --json | jq -e "any(.top_consumers[]; .name == \"$1\" and .learned != null)" >/dev/null
-}
-
-# submit_learned SBATCH_ARGUMENT...: submits once the gate has a cost for such a job, which is a
-# moment after the audit.
-submit_learned() {
-  local probe
-  probe=$(submit --hold "$@")
-  wait_until explained "$probe" '.weight_source == "learned"'
-  scancel "$probe"
-  submit "$@"
-}
+has_learned() { audited "any(.top_consumers[]; .name == \"$1\" and .learned != null)"; }
+submit_learned() { await_learned "$@" && submit "$@"; }
 
 @test "reads that end within a poll are seen in top, and limited in their second run" {
   start --iogate PollInterval=5 --iogate StaleAfter=30

@@ -71,8 +71,7 @@ load gate_helpers
   [[ $output =~ se1\ +overloaded\ +1.32\ +8.0\ +0.0\ +0\ +1 ]]
   run -0 as_user user1 iogate explain "$id"
   [[ $output == *'is held. iogate: se1 load 1.32 >= 1.00'*'costs 1.6 slots on se1'*/vo/a.root* ]]
-  daemon_start watch setpriv --reuid user1 --regid vo1 --init-groups \
-    iogate status --watch --json --interval 0.2
+  _daemon_start_as user1 watch iogate status --watch --json --interval 0.2
   repeats() { (($(grep -c se1 "$CLUSTER_DIR/log/watch.log") >= 2)); }
   wait_until repeats
   daemon_alive watch

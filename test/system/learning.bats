@@ -20,14 +20,6 @@ is_overloaded() { [[ $(iogate status --json | jq -r '.storage[0].state') == over
 submit_as() { as_user "$1" sbatch --parsable --output=/dev/null "${@:2}"; }
 is_held() { reason_matches "$1" '^iogate'; }
 
-# await_learned USER SBATCH_ARGUMENT...: the gate reads a cost some time after the audit shows it.
-await_learned() {
-  local probe
-  probe=$(submit_as "$1" --hold "${@:2}")
-  wait_until explained "$probe" '.weight_source == "learned"'
-  scancel "$probe"
-}
-
 @test "untagged heavy jobs run unhindered at first, and are gated once they have been measured" {
   start_overloaded
   early=$(submit_as user1 --hold -J skim_0 --wrap 'echo $IOGATE_CLASS $IOGATE_WEIGHT >seen')
@@ -43,7 +35,7 @@ await_learned() {
   iogate audit --json --user user2 | jq -e '.top_consumers == []'
   iogate audit --json --since now+1hour | jq -e '.top_consumers == []'
 
-  await_learned user1 -J skim_9 reader 1
+  AS=user1 await_learned -J skim_9 reader 1
   heavy=$(submit_as user1 -J skim_4 reader 1)
   wait_until is_held "$heavy"
   wait_until explained "$heavy" '.weight_source == "learned" and .io_weight > 0.8'
@@ -112,7 +104,7 @@ await_learned() {
   load_set se1 0.1
   submit_as user1 --array=1-3 -J idle --comment=IOWeight=1 --wrap 'sleep 2'
   wait_until audited '.vos[0].tags == "too_high"'
-  await_learned user1 -J idle --wrap true
+  AS=user1 await_learned -J idle --wrap true
   blocker=$(submit -c 16 --wrap 'sleep 600')
   wait_until job_is "$blocker" RUNNING
   idle=$(submit_as user1 -J idle --comment=IOWeight=1 --wrap true)
@@ -128,8 +120,8 @@ await_learned() {
   submit_as user1 -c 12 -J skim reader 1
   for user in user1 user2 user3; do submit_as "$user" --wrap './reader 1'; done
   wait_until audited '[.top_consumers[] | select(.learned > 0.5)] | length == 4'
-  await_learned user1 -c 12 -J skim reader 1
-  await_learned user1 --wrap './reader 1'
+  AS=user1 await_learned -c 12 -J skim reader 1
+  AS=user1 await_learned --wrap './reader 1'
   submit_as user1 -a 1-10 -J skim --comment IOWeight=0 --wrap 'raeder 1'
   wait_until audited 'any(.classes[]; .name == "skim" and .jobs == 11)'
 

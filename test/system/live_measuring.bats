@@ -51,7 +51,7 @@ gone() { iogate top --json | jq -e "all(.jobs[]; .job_id != \"$1\")" >/dev/null;
   wait_until shows "$other" '.storage == "se2" and .streams > 0.8'
   scancel "$reader"
   wait_until gone "$reader"
-  wait_until measured "$reader" '.streams > 1.4'
+  expect "$reader" '.streams > 1.4'
 }
 
 @test "a service that is absent or hangs holds up no job and gets its report later, and a job cannot name another" {

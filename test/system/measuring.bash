@@ -113,3 +113,12 @@ measured() {
 expect() {
   wait_until measured "$@" && wait_until refute pgrep -f "^slurmstepd: \[$1\." >/dev/null && measured "$@"
 }
+
+# [AS=USER] await_learned SBATCH_ARGUMENT...: until the gate has a cost for such a job, which is a
+# moment after the audit shows it.
+await_learned() {
+  local probe
+  probe=$(as_user "${AS:-root}" sbatch --parsable --output=/dev/null --hold "$@")
+  wait_until explained "$probe" '.weight_source == "learned"'
+  scancel "$probe"
+}

@@ -77,9 +77,9 @@ END
   batch=$(submit -N 2 --wrap "$READ_ONCE; srun $READ_ONCE; srun -N 1 -n 1 $READ_ONCE")
   alone=$(srun -N 2 sh -c "$READ_ONCE; echo \$SLURM_JOB_ID" | sort -u)
   allocated=$(salloc -Q sh -c "srun $READ_ONCE; sleep 3; srun $READ_ONCE; echo \$SLURM_JOB_ID")
-  wait_until measured "$batch" "$READS == 4 and .cpus == 2"
-  wait_until measured "$alone" "$READS == 2"
-  wait_until measured "$allocated" "$READS == 2 and .wall_seconds >= 2"
+  expect "$batch" "$READS == 4 and .cpus == 2"
+  expect "$alone" "$READS == 2"
+  expect "$allocated" "$READS == 2 and .wall_seconds >= 2"
   [[ $(iogate audit --json | jq '.vos[0].jobs') == 3 ]]
 }
 
@@ -90,7 +90,7 @@ END
   wait_until test -e warm
   scontrol update "JobId=$job" Name=second Comment='IOWeight=1'
   scancel "$job"
-  wait_until measured "$job" '.read_bytes > 16e6 and .name == "first" and .declared == 0.1'
+  expect "$job" '.read_bytes > 16e6 and .name == "first" and .declared == 0.1'
 }
 
 @test "io_weight gives a job a blkio group of its own, which is removed, also with no job service" {

@@ -17,7 +17,7 @@ start() {
   chmod +x read_mib
 }
 
-has_read() { wait_until measured "$1" "(.read_bytes / ($2 * 1048576) - 1 | fabs) < 0.1"; }
+has_read() { expect "$1" "(.read_bytes / ($2 * 1048576) - 1 | fabs) < 0.1"; }
 is_listed() { iogate top --json | jq -e "any(.jobs[]; .job_number == $1 and .read_bytes_per_second > 0)" >/dev/null; }
 
 @test "a job's totals are whole after the monitor is killed, even if a step ends meanwhile" {
