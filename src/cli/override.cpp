@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <iterator>
 #include <memory>
 
 #include "cli/command.hpp"
@@ -68,9 +67,7 @@ Overrides::Entry entry_for(const std::string& name, const Options& options, Wall
   return entry;
 }
 
-/// Adds the overrides that --clear ends to `removed`.
-Overrides change(const Config& config, const Options& options,
-                 std::vector<Overrides::Entry>& removed) {
+Overrides change(const Config& config, const Options& options) {
   const std::optional<ResourceId> id = config.find_resource(options.name);
   if (!id && !options.clear) throw Error("iogate.conf defines no {}", printable(options.name));
   const WallTime now = wall_now();
@@ -78,14 +75,21 @@ Overrides change(const Config& config, const Options& options,
       entry_for(id ? config.resources[*id].name : options.name, options, now);
   return edit_overrides(config, [&](Overrides& overrides) {
     if (!options.clear) return overrides.add(entry, now);
-    const auto is_cleared = [&](const Overrides::Entry& old) {
+    const std::size_t removed = std::erase_if(overrides.entries, [&](const auto& old) {
       return iequals(old.resource, entry.resource) &&
              (entry.party.empty() || old.is_for_same_party(entry));
-    };
-    std::ranges::copy_if(overrides.entries, std::back_inserter(removed), is_cleared);
-    if (std::erase_if(overrides.entries, is_cleared) == 0 && !entry.party.empty())
+    });
+    if (removed == 0 && !entry.party.empty())
       throw Error("{} has no limit for {}", printable(entry.resource), printable(entry.party));
   });
+}
+
+std::vector<std::string> lines_of(const Overrides& overrides, WallTime now) {
+  std::vector<std::string> lines;
+  lines.reserve(overrides.entries.size());
+  for (const Overrides::Entry& entry : overrides.entries)
+    lines.push_back(fmt::format("{}: {}", entry.resource, describe(entry, now)));
+  return lines;
 }
 
 int run(const Options& options) {
@@ -98,25 +102,26 @@ int run(const Options& options) {
   }
   if (options.from && !options.close) throw UsageError{"--from needs --close"};
   const Config config = load_site_config();
-  std::vector<Overrides::Entry> removed;
-  const Overrides overrides =
-      options.name.empty() ? read_overrides(config) : change(config, options, removed);
+  const Overrides before = read_overrides(config);
+  const Overrides overrides = options.name.empty() ? before : change(config, options);
   if (const Mode mode = config.settings.mode; mode != Mode::kEnforce && !overrides.entries.empty())
     fmt::print(stderr, "iogate: overrides hold nothing while iogate_mode is {}\n", name_of(mode));
   if (options.json) {
     fmt::print("{}\n", Json::parse(encode_overrides(overrides)).dump(2));
     return 0;
   }
-  for (const Overrides::Entry& entry : removed)
-    fmt::print("{}: removed: {}\n", entry.resource, describe(entry, wall_now()));
+  const WallTime now = wall_now();
+  const std::vector<std::string> lines = lines_of(overrides, now);
   if (options.clear) {
+    for (const std::string& line : lines_of(before, now)) {
+      if (std::ranges::count(lines, line) == 0) fmt::print("Removed {}\n", line);
+    }
     const std::string party = options.user.value_or(options.account.value_or(""));
     fmt::print("{}: back to normal{}{}\n", printable(options.name), party.empty() ? "" : " for ",
                printable(party));
   }
-  if (overrides.entries.empty()) fmt::print("No overrides.\n");
-  for (const Overrides::Entry& entry : overrides.entries)
-    fmt::print("{}: {}\n", entry.resource, describe(entry, wall_now()));
+  if (lines.empty()) fmt::print("No overrides.\n");
+  for (const std::string& line : lines) fmt::print("{}\n", line);
   return 0;
 }
 

@@ -26,7 +26,7 @@ local_time() { date -d "@$1" +%FT%T; }
   ctld_start
   wait_until held_number 2
   stays 2 started 0 'long|unlimited'
-  [[ $(iogate override se1 --clear) == "se1: removed: to be closed from $from"* ]]
+  [[ $(iogate override se1 --clear) == "Removed se1: to be closed from $from"* ]]
   wait_until started 2 'long|unlimited'
 
   from=$((EPOCHSECONDS + 7))
