@@ -279,7 +279,8 @@ TEST(slowdown, an_se_that_stays_slow_gets_half_the_streams_for_a_ninth_of_the_ti
   };
   ck_assert_double_eq_tol(probed_part(3, 4), 1.0 / 9, 0.02);
   ck_assert_double_eq_tol(probed_part(3, 4, 17), 1.0 / 9, 0.02);
-  ck_assert_double_eq(probed_part(1.5, 4), 0);
+  ck_assert_double_eq_tol(probed_part(1.5, 4), 1.0 / 17, 0.01);
+  ck_assert_double_eq(probed_part(1.2, 4), 0);
   ck_assert_double_eq(probed_part(3, 20), 0);
 }
 
@@ -338,5 +339,8 @@ TEST(slowdown, the_peak_is_not_forgotten_in_a_quiet_night_of_changing_speeds) {
     ck_assert_double_eq_tol(before, 60, 20);
     for (int spell = 0; spell < 20; ++spell) best_after(4 + spell % 3, 1 + spell % 4 / 3.0, 0);
     ck_assert_double_eq_tol(best_after(4, 1, 0), before, 6);
+    // The same where the jobs end one by one.
+    for (int streams = 50; streams > 4; --streams) best_after(streams, 1 + streams % 4 / 4.0, 0);
+    ck_assert_double_gt(best_after(4, 1, 0), before / 3);
   });
 }

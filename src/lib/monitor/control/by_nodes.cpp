@@ -59,7 +59,7 @@ Advice NodesController::update(const Observation& observation, Time now) {
   if (felt.crowd >= kLeastStreams && tells_of_peak(felt, usage)) {
     fitted_speed_ = felt.speed;
     estimator_.add({felt.crowd, felt.crowd * felt.speed}, usage.held_for_budget > 0);
-    weigh_evidence(felt);
+    weigh_evidence(felt, usage.held_for_budget > 0);
   }
   const double gain = 1 - std::pow(1 - kMeanGain, part_of_interval);
   mean_streams_ = std::lerp(mean_streams_, felt.streams, gain);
@@ -106,7 +106,7 @@ bool NodesController::tells_of_peak(const slowdown::Felt& felt, const Usage& usa
   return !is_quiet || felt.speed > slowdown::kCalm * fitted_speed_;
 }
 
-void NodesController::weigh_evidence(const slowdown::Felt& felt) {
+void NodesController::weigh_evidence(const slowdown::Felt& felt, bool is_wanted) {
   fewest_seen_ = std::min(fewest_seen_.value_or(kVast), felt.crowd);
   if (tried_for_ == 0) speed_before_trial_ = felt.speed;
   // Streams that get faster as others close had been slowed.
@@ -117,7 +117,9 @@ void NodesController::weigh_evidence(const slowdown::Felt& felt) {
   const bool is_slowed = felt.slowdown >= clear && felt.crowd > slowdown::kFewStreams;
   has_slowed_ = has_slowed_ || has_gained || is_slowed;
   is_calm_ = felt.slowdown < slowdown::kCalm;
-  if (has_slowed_) reached_ = std::min(reached_, estimator_.optimum());
+  // If it followed the streams down as jobs end, no reading would ever count as quiet.
+  if (has_slowed_ && (is_wanted || felt.load() >= 1))
+    reached_ = std::min(reached_, estimator_.optimum());
   reached_ = std::max(reached_, felt.crowd);
 }
 

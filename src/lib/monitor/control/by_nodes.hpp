@@ -21,7 +21,7 @@ class NodesController final : public Controller {
  private:
   Advice wait_for_answers(const slowdown::Felt& felt, const Usage& usage, double part_of_interval);
   bool tells_of_peak(const slowdown::Felt& felt, const Usage& usage) const;
-  void weigh_evidence(const slowdown::Felt& felt);
+  void weigh_evidence(const slowdown::Felt& felt, bool is_wanted);
   void follow_optimum(const slowdown::Felt& felt, double part_of_interval);
   void note_collapse(const slowdown::Felt& felt, double estimate, double part_of_interval);
   /// The streams that serve the cluster best. Infinite without a slowdown.

@@ -1,5 +1,7 @@
 #include "monitor/control/downward_probe.hpp"
 
+#include <algorithm>
+
 #include "common/state/room.hpp"
 
 namespace iogate::control {
@@ -31,9 +33,12 @@ void DownwardProbe::update(const slowdown::Felt& felt, double optimum, bool is_w
     return;
   }
   // If as many streams were calm before, the cause is elsewhere.
-  const bool is_slow = felt.load() >= 1 && felt.streams > slowdown::kCalm * felt.calm_streams;
+  const bool is_slow =
+      felt.slowdown >= kClearSlowdown && felt.streams > slowdown::kCalm * felt.calm_streams;
   if (!is_slow) slow_for_ = 0;
-  if (is_slow && is_wanted && felt.streams <= kOverfull * optimum) slow_for_ += passed;
+  // A slight slowdown counts too, only later: the usual speed may have been learned on the floor.
+  if (is_slow && is_wanted && felt.streams <= kOverfull * optimum)
+    slow_for_ += passed * std::min(felt.load(), 1.0);
   if (slow_for_ >= patience_ && kPart * felt.streams > slowdown::kFewStreams)
     probe_ = {kPart * felt.streams, felt.streams};
 }
