@@ -53,7 +53,8 @@ in *SchedulerParameters*:
 
 *iogate_burst*
 	Starts per window of one user's IO-bound jobs that name no file (20, or a
-	quarter of the budget if that is more).
+	quarter of the budget if that is more; no limit where the nodes are the
+	monitor).
 
 *iogate_node_slots*
 	Slots per node (no limit). Needs the select wrapper.
