@@ -52,7 +52,7 @@ struct Site {
   }
 
   double throughput(double streams) const {
-    return std::min(streams, peak * std::sqrt(peak / streams));
+    return std::min(streams, peak * std::pow(peak / streams, fall));
   }
 
   /// Returns the mean throughput, as a part of the peak.
@@ -89,6 +89,8 @@ struct Site {
   sim::Random random;
   int figures;
   double peak = 40;
+  /// Past the peak, throughput falls as the streams to this power.
+  double fall = 0.5;
   double noise = 0;
   std::size_t lag = 0;
   double streams_per_job = 1;
@@ -193,6 +195,22 @@ TEST(auto, keeps_what_it_knows_through_a_quiet_night) {
     site.own().demand = 1e6;
     ck_assert_double_gt(site.run(200), 0.85);
   }
+}
+
+TEST(auto, finds_the_knee_of_a_plateau_that_it_has_run_far_onto) {
+  double mean = 0;
+  for (int seed = 1; seed <= kSeeds; ++seed) {
+    Site site(seed, kThroughput | kStreams);
+    site.fall = 0;
+    // A throttled server lets a burst through, and so seems to have room.
+    site.peak *= 3;
+    while (site.own().jobs < 0.8 * site.peak) site.run(1);
+    site.peak /= 3;
+    site.run(400);
+    ck_assert_double_gt(site.run(100), 0.9);
+    mean += site.own().budget() / site.peak / kSeeds;
+  }
+  ck_assert_double_lt(mean, 1.4);
 }
 
 TEST(auto, two_clusters_settle_on_a_fair_split) {

@@ -85,14 +85,18 @@ Advice AutoController::update(const Observation& observation, Time now) {
                         load.value_or(0) / thresholds_.high};
   average(reading);
   if (throughput) {
-    estimator_.add({reading.streams, *throughput, reading.load}, usage.held_for_budget > 0);
+    // A load says where the knee is, and slots leave out the streams of other clients.
+    const bool may_dip = streams && !load;
+    estimator_.add({reading.streams, *throughput, reading.load, may_dip},
+                   usage.held_for_budget > 0);
   } else if (std::isfinite(estimator_.optimum())) {
     estimator_ = Estimator();
   }
 
   const double aim = next_aim(usage);
   const double fill = reading.streams / aim;
-  set_budget(usage, reading, aim, now);
+  // A dip lowers only the budget, or it would show as an overload.
+  set_budget(usage, reading, estimator_.dip().value_or(aim), now);
   // A job takes a moment from its start to its first read.
   const Occupancy occupancy{fill, room(usage, fill, aim), now - past.time + interval_ / 2};
   const double pace = file_pace(usage, std::max(fill, reading.streams / estimator_.optimum()));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/state/room.hpp"
+
 namespace iogate::control {
 namespace {
 
@@ -18,6 +20,12 @@ constexpr int kMostRepeats = 4;
 /// there.
 constexpr int kCycle = 16;
 constexpr int kProbePoints = 2;
+/// Streams that are so many times slower than they have been may be far past the knee. One dip
+/// serves for all optima within the same factor.
+constexpr double kFar = 1.5;
+/// The first half of a dip's points are on its way there. A throughput that trails the streams
+/// would make them look like a peak, so they are not fitted.
+constexpr int kDipPoints = 4;
 
 double distance(const CurveFit::Point& from, const CurveFit::Point& to) {
   return std::hypot(change(from.streams, to.streams), change(from.throughput, to.throughput));
@@ -43,7 +51,12 @@ void Estimator::add(const Reading& reading, bool is_wanted) {
   const bool has_moved =
       distance(last_, mean) >= kSignificant * mean.error || has_other_capacity(last_, mean);
   if (mean.error > kWantedError && count_ < kMostReadings && !has_moved) return;
-  take(mean, is_wanted);
+  if (dip_points_ <= kDipPoints / 2) take(mean, is_wanted);
+  if (dip_points_ > 0) {
+    --dip_points_;
+  } else if (reading.may_dip) {
+    plan_dip(mean);
+  }
   last_ = mean;
   sum_ = {};
   count_ = 0;
@@ -76,6 +89,18 @@ void Estimator::take(const Point& point, bool is_wanted) {
   fitted.error = std::hypot(point.error, change(last_.streams, point.streams) / count_);
   fit_.add(fitted);
   optimum_ = fit_.optimum(least_gain_);
+}
+
+void Estimator::plan_dip(const Point& point) {
+  if (point.streams < 1) return;
+  const double speed = point.throughput / point.streams;
+  fastest_ = std::max(fastest_, speed);
+  const bool has_settled =
+      repeats_ > 1 && kOverfull * point.streams > optimum_ && point.streams < kOverfull * optimum_;
+  const bool is_new = optimum_ > kFar * dipped_from_ || kFar * optimum_ < dipped_from_;
+  if (!has_settled || !is_new || fastest_ < kFar * speed) return;
+  dipped_from_ = optimum_;
+  dip_points_ = kDipPoints;
 }
 
 void Estimator::restore(const Json& saved) {

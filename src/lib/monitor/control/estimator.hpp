@@ -17,6 +17,8 @@ class Estimator {
     double throughput = 0;
     /// Over High, and 0 if the monitor gives none.
     double load = 0;
+    /// The caller will follow dip().
+    bool may_dip = false;
   };
 
   /// See CurveFit::optimum().
@@ -28,6 +30,10 @@ class Estimator {
   void add(const Reading& reading, bool is_wanted);
   /// Whether it asks for somewhat more streams than the optimum, to see what they gain.
   bool is_probing() const;
+  /// The streams that it asks for during a dip. Far out on a plateau, no small step shows the knee.
+  std::optional<double> dip() const {
+    return dip_points_ > 0 ? std::optional(dipped_from_ / 2) : std::nullopt;
+  }
   /// Infinite while no peak is known.
   double optimum() const { return optimum_; }
   /// The streams past which 1% more of them are expected to lose `loss` percent of throughput.
@@ -43,6 +49,7 @@ class Estimator {
 
   bool has_other_capacity(const Point& before, const Point& point) const;
   void take(const Point& point, bool is_wanted);
+  void plan_dip(const Point& point);
 
   double least_gain_;
   CurveFit fit_;
@@ -59,6 +66,11 @@ class Estimator {
   int repeats_ = 0;
   /// Counts the points from one probe to the next.
   int phase_ = 0;
+  /// One stream's speed at the best point so far.
+  double fastest_ = 0;
+  /// The optimum as the latest dip began, and the points that are left of it.
+  double dipped_from_ = 0;
+  int dip_points_ = 0;
 };
 
 }  // namespace iogate::control
