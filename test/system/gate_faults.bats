@@ -133,7 +133,8 @@ all_ran_once() {
   wait_until started 4 'io.'
   scontrol takeover
   wait_until logged slurmctld-backup 'se1 is underused.*slots 4 of 4, 4 running, 4 held'
-  finish io1
+  # Jobs that came before the nodes had registered again may have stepped aside.
+  finish "$(start_order 'io.' | cut -d ' ' -f 1)"
   wait_until started 5 'io.'
   daemon_stop slurmctld
   ctld_start

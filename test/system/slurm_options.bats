@@ -30,6 +30,13 @@ use_private_tmp() {
   done >"$CLUSTER_DIR/job_container.conf"
 }
 
+# use_namespaces FLAG...: slurmstepd itself runs in each job's namespaces.
+use_namespaces() {
+  cluster_set NamespaceType=namespace/linux PrologFlags=Contain
+  jq -n --arg base "$CLUSTER_DIR/spool/private-%n" --args '{defaults: {auto_base_path: true, base_path: $base,
+    dirs: "/var/tmp", disable_bpf_token: true, clone_ns_flags: $ARGS.positional}}' "$@" >"$CLUSTER_DIR/namespace.yaml"
+}
+
 use_auth_slurm() {
   head -c 1024 /dev/urandom | install -o slurm -m 600 /dev/stdin "$CLUSTER_DIR/slurm.key"
   install -d -o slurm /run/slurmctld
@@ -68,6 +75,23 @@ everything_works() {
   everything_works
   seen=$(srun stat -c %d:%i "$private")
   [[ $seen != "$(stat -c %d:%i "$private")" ]]
+}
+
+@test "everything works with a process namespace for each job" {
+  need_slurm 25.11
+  create
+  use_namespaces CLONE_NEWPID
+  everything_works
+  [[ $(srun cat /proc/1/comm) == slurmstepd ]]
+}
+
+@test "everything works with a user namespace for each job too" {
+  need_slurm 25.11
+  create
+  use_namespaces CLONE_NEWPID CLONE_NEWUSER
+  everything_works
+  seen=$(srun readlink /proc/self/ns/user)
+  [[ $seen != "$(readlink /proc/self/ns/user)" ]]
 }
 
 @test "everything works under contain_spank" {
