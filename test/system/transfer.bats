@@ -87,6 +87,16 @@ no_holders() { ! pgrep -x iogate-slot; }
   wait_until test -e c
 }
 
+@test "an override does not wait for the next poll" {
+  start Slots=1 --iogate PollInterval=300 --iogate StaleAfter=900
+  hold a user1
+  wait_until test -e a
+  hold b user1
+  stays 2 test ! -e b
+  iogate override se1 --slots 2
+  wait_until test -e b
+}
+
 @test "--file spreads out the readers of one file, whatever its URL, and logs no token" {
   start Slots=9 --sched iogate_same_file_running=1
   hold a user1 --file 'root://door//vo/a.root?authz=SECRET'

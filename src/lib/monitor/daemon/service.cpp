@@ -136,7 +136,8 @@ bool Service::exchange(Time now) {
   log_.attempt(
       "time limits", [this] { jobs_.exchange(*config_); }, now);
   take_news(now);
-  return has_news_ && now >= next_news_;
+  const std::optional<FileStamp> stamp = stamp_of(overrides_path(config_->state_dir));
+  return std::exchange(overrides_stamp_, stamp) != stamp || (has_news_ && now >= next_news_);
 }
 
 void Service::take_news(Time now) {

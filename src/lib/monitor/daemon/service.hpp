@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/util/file.hpp"
 #include "monitor/daemon/gate_report.hpp"
 #include "monitor/daemon/incident_command.hpp"
 #include "monitor/daemon/job_watch.hpp"
@@ -27,7 +28,7 @@ class Service {
   /// Publishes what is new and does what is due. Returns when it must next be called.
   Time step(Time now);
   /// Far cheaper than step(), and to be called every kExchangeInterval. Returns whether the nodes
-  /// have news that should not wait for the next poll.
+  /// or the admin have news that should not wait for the next poll.
   bool exchange(Time now);
   /// Saves what the controllers have learned.
   void save(Time now);
@@ -56,6 +57,7 @@ class Service {
   bool published_ = false;
   GateReport gate_;
   Overrides overrides_;
+  std::optional<FileStamp> overrides_stamp_;
   std::vector<PrivateStatus::File> wanted_files_;
   Prestager prestager_;
   JobWatch jobs_;
