@@ -70,7 +70,7 @@ std::string steps_after_setup(const SlurmConf& slurm, const std::vector<Draft::F
   }
   if (plan.needs_restart) steps.emplace_back("Restart the controller: systemctl restart slurmctld");
   steps.emplace_back("Have Slurm's daemons read their files again: scontrol reconfigure");
-  steps.emplace_back("See that it works: iogate check; iogate status");
+  steps.emplace_back("See that it works: iogate check --job; iogate status");
   if (plan.config.settings.mode == Mode::kObserve) {
     steps.emplace_back(
         "Observe mode holds no job. When the status looks right: iogate setup --apply --enforce");
